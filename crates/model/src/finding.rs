@@ -1,0 +1,118 @@
+//! Something that a rule found.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Revision;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    #[default]
+    Info,
+    Warning,
+    Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Finding {
+    pub rule: String,
+    pub gate: u8,
+    pub severity: Severity,
+    /// The tool, resource or prompt concerned.
+    pub subject: Option<String>,
+    // A baseline leaves these three out.
+    #[serde(default)]
+    pub message: String,
+    #[serde(default)]
+    pub remedy: String,
+    /// How many times the one cause was seen.
+    #[serde(default)]
+    pub count: usize,
+    /// The same from run to run for the same cause.
+    pub fingerprint: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<Revision>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Evidence>,
+    /// The tool calls that show it, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Call>,
+    /// A command line that repeats the last of `calls`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reproduce: Option<String>,
+    /// A JSON pointer into the contract, until it is turned into a location.
+    #[serde(skip)]
+    pub pointer: Option<String>,
+}
+
+impl Finding {
+    /// An error that is about the run itself, and has no traffic behind it.
+    pub fn about_run(rule: &str, message: &str, remedy: &str) -> Self {
+        Self {
+            rule: rule.to_owned(),
+            gate: 1,
+            severity: Severity::Error,
+            message: message.to_owned(),
+            remedy: remedy.to_owned(),
+            count: 1,
+            fingerprint: crate::json::checksum(rule),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub kind: EvidenceKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EvidenceKind {
+    Sent,
+    Received,
+    Stderr,
+    Definition,
+    Note,
+}
+
+impl fmt::Display for EvidenceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(crate::json::text(&serde_json::json!(self)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub tool: String,
+    pub arguments: Value,
+}

@@ -1,0 +1,221 @@
+//! Small helpers for JSON that came from someone else.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use crate::Limits;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ParseError {
+    #[error("JSON is nested more than {0} levels deep (raise the limit with --max-depth)")]
+    TooDeep(usize),
+    #[error(transparent)]
+    Syntax(#[from] serde_json::Error),
+}
+
+pub fn parse(text: &str, max_depth: usize) -> Result<Value, ParseError> {
+    if text.trim_start().starts_with(['{', '[']) && nests_deeper_than(text, max_depth) {
+        return Err(ParseError::TooDeep(max_depth));
+    }
+    let mut parser = serde_json::Deserializer::from_str(text);
+    parser.disable_recursion_limit();
+    let value = Value::deserialize(&mut parser)?;
+    parser.end()?;
+    Ok(value)
+}
+
+/// For text that may or may not be JSON, such as a tool's answer.
+pub fn try_parse(text: &str) -> Option<Value> {
+    parse(text, Limits::DEEPEST).ok()
+}
+
+fn nests_deeper_than(text: &str, limit: usize) -> bool {
+    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
+    for byte in text.bytes() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' if in_string => escaped = true,
+            b'"' => in_string = !in_string,
+            b'{' | b'[' if !in_string => depth += 1,
+            b'}' | b']' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > limit {
+            return true;
+        }
+    }
+    false
+}
+
+/// The elements of an array; none for any other value.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The members of an object; none for any other value.
+pub fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// A string's text; empty for any other value.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// A string without its quotes, or anything else as compact JSON.
+pub fn plain(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+}
+
+pub fn is_integer(value: &Value) -> bool {
+    value.as_f64().is_some_and(|number| number.fract() == 0.0)
+}
+
+pub fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+/// A number written without a fraction where it has none.
+pub fn number(value: f64) -> Value {
+    const EXACT: f64 = 9_007_199_254_740_992.0;
+    if value.fract() == 0.0 && value.abs() <= EXACT { Value::from(value as i64) } else { Value::from(value) }
+}
+
+/// Equality in which `1` and `1.0` are one number.
+pub fn same(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+        }
+        _ => left == right,
+    }
+}
+
+/// Compact JSON with sorted keys, for use as a key.
+pub fn canonical(value: &Value) -> String {
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    sorted.to_string()
+}
+
+/// The first 16 hex digits of the text's SHA-256.
+pub fn checksum(text: &str) -> String {
+    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn pretty(value: &Value) -> String {
+    format!("{value:#}")
+}
+
+/// Calls `visit` with every string in a value, object keys included.
+pub fn each_string<'v>(value: &'v Value, visit: &mut impl FnMut(&'v str)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().for_each(|item| each_string(item, visit)),
+        Value::Object(members) => members.iter().for_each(|(key, member)| {
+            visit(key);
+            each_string(member, visit);
+        }),
+        _ => {}
+    }
+}
+
+/// Calls `visit` with every scalar in a value and its JSON pointer.
+pub fn each_leaf<'v>(value: &'v Value, visit: &mut impl FnMut(&str, &'v Value)) {
+    fn walk<'v>(value: &'v Value, pointer: &str, visit: &mut impl FnMut(&str, &'v Value)) {
+        match value {
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(index, item)| walk(item, &format!("{pointer}/{index}"), visit));
+            }
+            Value::Object(members) => {
+                members.iter().for_each(|(key, member)| walk(member, &child(pointer, key), visit))
+            }
+            _ => visit(pointer, value),
+        }
+    }
+    walk(value, "", visit);
+}
+
+/// A copy with every string, keys included, passed through `change`.
+pub fn map_strings(value: &Value, change: &impl Fn(&str) -> String) -> Value {
+    match value {
+        Value::String(text) => Value::String(change(text)),
+        Value::Array(items) => items.iter().map(|item| map_strings(item, change)).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, member)| (change(key), map_strings(member, change))).collect::<Map<_, _>>().into()
+        }
+        other => other.clone(),
+    }
+}
+
+/// The pointer to a member of the value at `pointer`.
+pub fn child(pointer: &str, key: &str) -> String {
+    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+pub fn segments(pointer: &str) -> impl DoubleEndedIterator<Item = String> {
+    let steps = pointer.strip_prefix('/').into_iter().flat_map(|rest| rest.split('/'));
+    steps.map(|step| step.replace("~1", "/").replace("~0", "~"))
+}
+
+/// `/tags/0/name` as people write it: `tags[0].name`.
+pub fn dotted(pointer: &str) -> String {
+    segments(pointer).fold(String::new(), |path, step| match step.parse::<usize>() {
+        Ok(index) => format!("{path}[{index}]"),
+        Err(_) if path.is_empty() => step,
+        Err(_) => format!("{path}.{step}"),
+    })
+}
+
+/// A copy with the value at `pointer` replaced, or removed for `None`. Its parent must exist.
+pub fn with(value: &Value, pointer: &str, replacement: Option<Value>) -> Value {
+    let mut copy = value.clone();
+    let (Some((parent, _)), Some(last)) = (pointer.rsplit_once('/'), segments(pointer).next_back()) else {
+        return replacement.unwrap_or_default();
+    };
+    match (copy.pointer_mut(parent), replacement) {
+        (Some(Value::Object(members)), Some(new)) => drop(members.insert(last, new)),
+        (Some(Value::Object(members)), None) => drop(members.shift_remove(&last)),
+        (Some(Value::Array(items)), new) => match (last.parse::<usize>().ok().filter(|&at| at < items.len()), new) {
+            (Some(at), Some(new)) => items[at] = new,
+            (Some(at), None) => drop(items.remove(at)),
+            (None, _) => {}
+        },
+        _ => {}
+    }
+    copy
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn depth_is_refused_just_above_the_limit() {
+        let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+        assert!(parse(&nested(128), 128).is_ok());
+        assert!(matches!(parse(&nested(129), 128), Err(ParseError::TooDeep(128))));
+        assert!(parse(&json!(["[".repeat(500)]).to_string(), 2).is_ok(), "brackets in strings do not nest");
+    }
+
+    #[test]
+    fn pointers_survive_awkward_keys() {
+        let value = json!({"a/b": {"~": [1, 2]}});
+        let pointer = child(&child("", "a/b"), "~") + "/0";
+        assert_eq!(dotted(&pointer), "a/b.~[0]");
+        assert_eq!(with(&value, &pointer, None), json!({"a/b": {"~": [2]}}));
+    }
+}

@@ -1,0 +1,34 @@
+//! Bounds on what a server or a file may make us hold.
+
+pub const MIB: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub message_bytes: usize,
+    pub depth: usize,
+    pub pages: usize,
+    pub items: usize,
+    /// Frames that a server may send in a row without answering anything.
+    pub notifications: usize,
+    pub stderr_bytes: usize,
+    pub document_bytes: usize,
+}
+
+impl Limits {
+    /// No flag raises `depth` past this, because JSON values are walked recursively.
+    pub const DEEPEST: usize = 512;
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            message_bytes: 32 * MIB,
+            depth: 128,
+            pages: 1_000,
+            items: 100_000,
+            notifications: 10_000,
+            stderr_bytes: MIB,
+            document_bytes: 64 * MIB,
+        }
+    }
+}

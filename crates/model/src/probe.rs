@@ -1,0 +1,82 @@
+//! Why a frame was sent. Rules use this where the frame alone does not show the intent.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Probe {
+    /// Finds out the era or the transport; any answer is legal.
+    Detect,
+    /// Shows that the server has dealt with what came before, and still answers.
+    FollowUp,
+
+    UnknownMethod,
+    UnknownNotification,
+    StringId,
+    Malformed,
+    Batch,
+    UnknownVersion,
+    BeforeInitialize,
+    SecondInitialize,
+    MissingMeta,
+    UndeclaredFeature,
+    BadCursor,
+    UnknownTool,
+    NamelessCall,
+    UnknownResource,
+    UnknownPrompt,
+    MissingPromptArgument,
+
+    ForeignOrigin,
+    EventStream,
+    EndSession,
+    NoSession,
+    EndedSession,
+    BadVersionHeader,
+    NoVersionHeader,
+    WrongMirrorHeader,
+    /// We hung up, or cancelled, before the answer came.
+    Abandoned,
+    AfterDrop,
+
+    /// Ordinary arguments that we hope the tool accepts.
+    Valid,
+    Boundary,
+    Invalid,
+    Injection,
+    Repeat,
+    /// One of the calls that are also made at once.
+    OneByOne,
+    AtOnce,
+    Memory,
+}
+
+impl Probe {
+    /// Whether the frame breaks the protocol on purpose, so that only its own rule judges the answer.
+    pub fn is_irregular(self) -> bool {
+        use Probe::*;
+        matches!(
+            self,
+            Detect
+                | Malformed
+                | Batch
+                | UnknownVersion
+                | BeforeInitialize
+                | SecondInitialize
+                | MissingMeta
+                | ForeignOrigin
+                | EventStream
+                | EndSession
+                | NoSession
+                | EndedSession
+                | BadVersionHeader
+                | NoVersionHeader
+                | WrongMirrorHeader
+                | Abandoned
+        )
+    }
+
+    pub fn name(self) -> String {
+        crate::json::text(&serde_json::json!(self)).to_owned()
+    }
+}

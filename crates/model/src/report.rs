@@ -1,0 +1,321 @@
+//! The outcome of any run. Every output format is written from this.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, SystemTime},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Finding, Location, Revision, Severity, Transport};
+
+pub const SCHEMA_VERSION: u64 = 1;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub schema_version: u64,
+    pub mcprove_version: String,
+    pub command: String,
+    pub target: Option<String>,
+    pub started_at: String,
+    pub duration_ms: f64,
+    pub verdict: Verdict,
+    /// Why the verdict is not a pass.
+    pub reasons: Vec<String>,
+    /// Warnings counted as failures.
+    pub strict: bool,
+    /// The run was interrupted, or a shard is missing.
+    pub partial: bool,
+    pub seed: Option<u64>,
+    pub servers: Vec<Server>,
+    pub gates: Vec<Gate>,
+    pub findings: Vec<Finding>,
+    pub ignored: Vec<Ignored>,
+    pub cases: Vec<Case>,
+    pub tools: Vec<ToolOutcome>,
+    pub timings: Vec<Timing>,
+    pub skipped: Vec<Skipped>,
+    /// Such as `2/4`, where this is one part of a suite.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trials: Option<Trials>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mutation: Option<Mutation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Comparison>,
+    /// Tests whose outcome depends on the protocol revision.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
+}
+
+/// Of the tests that ran `k` times, the percentages that passed at least once and every time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trials {
+    pub k: usize,
+    pub pass_at_k: f64,
+    pub pass_all_k: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Coverage {
+    pub tools: Covered,
+    pub parameters: Covered,
+    pub resources: Covered,
+    pub prompts: Covered,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Covered {
+    pub covered: BTreeSet<String>,
+    pub uncovered: BTreeSet<String>,
+}
+
+impl Coverage {
+    pub fn parts(&self) -> [(&'static str, &Covered); 4] {
+        [
+            ("tools", &self.tools),
+            ("parameters", &self.parameters),
+            ("resources", &self.resources),
+            ("prompts", &self.prompts),
+        ]
+    }
+}
+
+impl Covered {
+    pub fn total(&self) -> usize {
+        self.covered.len() + self.uncovered.len()
+    }
+
+    /// Something covered anywhere is covered.
+    pub fn note(&mut self, name: String, is_covered: bool) {
+        if is_covered {
+            self.uncovered.remove(&name);
+            self.covered.insert(name);
+        } else if !self.covered.contains(&name) {
+            self.uncovered.insert(name);
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Mutation {
+    pub total: usize,
+    pub caught: usize,
+    /// The percentage caught.
+    pub score: f64,
+    pub survivors: Vec<Survivor>,
+}
+
+impl Mutation {
+    pub fn add(&mut self, caught: usize, survivors: Vec<Survivor>) {
+        self.total += caught + survivors.len();
+        self.caught += caught;
+        self.score = percent(self.caught, self.total);
+        self.survivors.extend(survivors);
+    }
+}
+
+/// A change to an answer that no expectation noticed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Survivor {
+    pub test: String,
+    pub location: Location,
+    pub change: String,
+}
+
+/// How a run differs from an earlier one. Each entry is a line for people to read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Comparison {
+    pub regressions: Vec<String>,
+    pub improvements: Vec<String>,
+    pub added: Vec<String>,
+    /// The fingerprints of findings that the earlier run did not have, or had as less severe.
+    pub new_findings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Difference {
+    pub test: String,
+    pub outcomes: BTreeMap<Revision, String>,
+}
+
+/// Rounded down to one decimal, so that 100 means all.
+pub fn percent(part: usize, whole: usize) -> f64 {
+    (part * 1000).checked_div(whole).map_or(0.0, |tenths| tenths as f64 / 10.0)
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Passed,
+    Failed,
+    #[default]
+    Untested,
+}
+
+impl Verdict {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Passed => 0,
+            Self::Failed => 1,
+            Self::Untested => 3,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Server {
+    pub name: String,
+    pub version: String,
+    pub target: String,
+    pub transport: Option<Transport>,
+    pub revisions: Vec<Revision>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Gate {
+    pub number: u8,
+    pub name: String,
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ignored {
+    pub reason: String,
+    pub finding: Finding,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Pass,
+    Fail,
+    #[default]
+    Skip,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Case {
+    pub name: String,
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    pub status: Status,
+    pub duration_ms: f64,
+    pub transport: Option<Transport>,
+    pub revision: Option<Revision>,
+    /// Whether each trial passed, where there were several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trials: Vec<bool>,
+    /// Why it was skipped, or anything unusual about how it ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Mismatch>,
+    /// The server's last lines, for a failed case.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stderr: Option<String>,
+}
+
+/// One expectation that did not hold.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mismatch {
+    pub message: String,
+    pub location: Option<Location>,
+    /// The line of the suite at `location`.
+    pub source: Option<String>,
+    pub expected: Option<String>,
+    pub actual: Option<String>,
+    pub hint: Option<String>,
+}
+
+/// How far generated calls got with one tool.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolOutcome {
+    pub name: String,
+    pub calls: usize,
+    /// At least one call got past validation to a real answer.
+    pub answered: bool,
+    /// An estimate of what its definition costs in a model's context.
+    pub tokens: usize,
+    /// The start of its first real answer, or else of its first refusal.
+    pub preview: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Timing {
+    pub name: String,
+    pub count: usize,
+    pub min_ms: f64,
+    pub mean_ms: f64,
+    pub max_ms: f64,
+    /// In square milliseconds.
+    pub variance: f64,
+}
+
+impl Timing {
+    pub fn of(name: String, samples: &[Duration]) -> Option<Self> {
+        let samples: Vec<f64> = samples.iter().copied().map(millis).collect();
+        let mean = |values: &mut dyn Iterator<Item = f64>| values.sum::<f64>() / samples.len() as f64;
+        let mean_ms = mean(&mut samples.iter().copied());
+        let round = |value: f64| (value * 1e3).round() / 1e3;
+        Some(Self {
+            name,
+            count: samples.len(),
+            min_ms: samples.iter().copied().reduce(f64::min)?,
+            max_ms: samples.iter().copied().reduce(f64::max)?,
+            mean_ms: round(mean_ms),
+            variance: round(mean(&mut samples.iter().map(|sample| (sample - mean_ms).powi(2)))),
+        })
+    }
+}
+
+/// Something that was not checked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub subject: String,
+    pub reason: String,
+    /// What would have it checked.
+    pub flag: Option<String>,
+}
+
+pub fn millis(duration: Duration) -> f64 {
+    duration.as_micros() as f64 / 1e3
+}
+
+impl Report {
+    pub fn begin(command: &str) -> Self {
+        Self {
+            schema_version: SCHEMA_VERSION,
+            mcprove_version: crate::VERSION.to_owned(),
+            command: command.to_owned(),
+            started_at: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            ..Self::default()
+        }
+    }
+
+    pub fn findings_of(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(move |finding| finding.severity == severity)
+    }
+
+    pub fn cases_with(&self, status: Status) -> usize {
+        self.cases.iter().filter(|case| case.status == status).count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn timing_gives_the_population_variance() {
+        let timing = Timing::of("t".into(), &[2, 4, 4, 4, 5, 5, 7, 9].map(Duration::from_millis)).unwrap();
+        assert_eq!((timing.min_ms, timing.mean_ms, timing.max_ms, timing.variance), (2.0, 5.0, 9.0, 4.0));
+        assert!(Timing::of("t".into(), &[]).is_none());
+    }
+}

@@ -1,0 +1,91 @@
+//! JSON-RPC and MCP vocabulary.
+
+use serde_json::{Value, json};
+
+pub const PARSE_ERROR: i64 = -32700;
+pub const INVALID_REQUEST: i64 = -32600;
+pub const METHOD_NOT_FOUND: i64 = -32601;
+pub const INVALID_PARAMS: i64 = -32602;
+pub const INTERNAL_ERROR: i64 = -32603;
+pub const RESOURCE_NOT_FOUND: i64 = -32002;
+pub const HEADER_MISMATCH: i64 = -32020;
+pub const MISSING_CAPABILITY: i64 = -32021;
+pub const UNSUPPORTED_VERSION: i64 = -32022;
+
+pub const META_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub const META_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+pub const META_CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+pub const META_SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+pub const META_LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+pub const META_SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+
+pub const LOG_LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
+pub fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
+}
+
+pub fn notification(method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "method": method, "params": params})
+}
+
+pub fn success(id: &Value, result: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "result": result})
+}
+
+pub fn failure(id: &Value, code: i64, message: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
+}
+
+/// Lenient on purpose: an answer with neither `result` nor `error` is still somebody's answer.
+pub fn is_response(message: &Value) -> bool {
+    let has = |key| message.get(key).is_some();
+    has("result") || has("error") || (has("id") && !has("method"))
+}
+
+pub fn is_request(message: &Value) -> bool {
+    !is_response(message) && message.get("id").is_some()
+}
+
+/// The `error` member, unless it is the `null` that some servers send beside a result.
+pub fn error_of(reply: &Value) -> Option<&Value> {
+    reply.get("error").filter(|error| !error.is_null())
+}
+
+/// `-32602 "Unknown tool"`.
+pub fn describe_error(error: &Value) -> String {
+    format!("{} {}", error["code"], crate::text::quote(error["message"].as_str().unwrap_or_default()))
+}
+
+/// The `params` member that names what a request acts on.
+pub fn name_member(method: &str) -> Option<&'static str> {
+    match method {
+        "tools/call" | "prompts/get" => Some("name"),
+        "resources/read" => Some("uri"),
+        _ => None,
+    }
+}
+
+/// The client capability that a request from the server depends on.
+pub fn capability_for(method: &str) -> Option<&'static str> {
+    match method {
+        "sampling/createMessage" => Some("sampling"),
+        "elicitation/create" => Some("elicitation"),
+        "roots/list" => Some("roots"),
+        _ => None,
+    }
+}
+
+pub fn is_input_required(result: &Value) -> bool {
+    result["resultType"] == "input_required"
+}
+
+/// The text blocks of a tool result; its structured content if it has none.
+pub fn result_text(result: &Value) -> String {
+    let blocks = crate::json::items(&result["content"]).iter().filter(|block| block["type"] == "text");
+    let texts: Vec<&str> = blocks.filter_map(|block| block["text"].as_str()).collect();
+    match result.get("structuredContent") {
+        Some(structured) if texts.is_empty() => structured.to_string(),
+        _ => texts.join("\n"),
+    }
+}

@@ -1,0 +1,12 @@
+//! JSON Schema: validating against it, walking it, and making values from it.
+
+pub mod edges;
+pub mod generate;
+pub mod headers;
+mod pattern;
+pub mod shrink;
+mod validate;
+pub mod walk;
+pub mod words;
+
+pub use validate::{Defect, Schema, Violation};

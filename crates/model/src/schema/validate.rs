@@ -1,0 +1,178 @@
+//! A compiled schema. It never fetches anything, and refuses what would take too long.
+
+use std::collections::HashMap;
+
+use jsonschema::{Draft, PatternOptions, error::ValidationErrorKind};
+use serde_json::Value;
+
+use super::walk;
+use crate::{json, text};
+
+pub struct Schema(jsonschema::Validator);
+
+/// Why a schema cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Defect {
+    #[error("{}{message}", at(pointer))]
+    Invalid { pointer: String, message: String },
+    #[error("$ref {} points at nothing in the schema", text::quote(.0))]
+    DanglingRef(String),
+    #[error("$ref {} points outside the schema", text::quote(.0))]
+    RemoteRef(String),
+    #[error("$schema names an unknown dialect, {}", text::quote(.0))]
+    UnknownDialect(String),
+    #[error("its $refs and combinators expand to more than {MOST_STEPS} checks for one value")]
+    TooCostly,
+}
+
+const MOST_STEPS: usize = 100_000;
+
+/// One way in which a value breaks a schema.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{message}", at(pointer))]
+pub struct Violation {
+    pub pointer: String,
+    pub keyword: String,
+    pub message: String,
+}
+
+fn at(pointer: &str) -> String {
+    if pointer.is_empty() { String::new() } else { format!("`{}`: ", json::dotted(pointer)) }
+}
+
+impl Schema {
+    /// In the schema's own dialect, or 2020-12. Formats are not asserted, as the dialects advise.
+    pub fn compile(schema: &Value) -> Result<Self, Defect> {
+        Self::build(schema, Draft::Draft202012, false)
+    }
+
+    /// Like [`Self::compile`], but falls back on draft 7, which older revisions allowed unnamed.
+    pub fn compile_any(schema: &Value) -> Result<Self, Defect> {
+        Self::compile(schema).or_else(|defect| Self::build(schema, Draft::Draft7, false).map_err(|_| defect))
+    }
+
+    /// For values of our own making, which should also hold up where formats are asserted.
+    pub fn compile_with_formats(schema: &Value) -> Result<Self, Defect> {
+        Self::build(schema, Draft::Draft202012, true).or_else(|_| Self::build(schema, Draft::Draft7, true))
+    }
+
+    fn build(schema: &Value, default: Draft, formats: bool) -> Result<Self, Defect> {
+        check_references(schema)?;
+        let draft = default.detect(schema);
+        if draft == Draft::Unknown {
+            return Err(Defect::UnknownDialect(json::text(&schema["$schema"]).to_owned()));
+        }
+        let options = jsonschema::options()
+            .offline()
+            .with_draft(draft)
+            .should_validate_formats(formats)
+            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(100_000));
+        options.build(schema).map(Self).map_err(|error| {
+            let pointer = error.instance_path().to_string();
+            let message = match json::segments(&pointer).next_back().as_deref() {
+                Some("type") => format!("{} is not a JSON Schema type", text::clip(&error.instance().to_string(), 60)),
+                _ => text::clip(&error.to_string(), 200),
+            };
+            Defect::Invalid { pointer, message }
+        })
+    }
+
+    pub fn accepts(&self, value: &Value) -> bool {
+        self.0.is_valid(value)
+    }
+
+    pub fn violations(&self, value: &Value) -> Vec<Violation> {
+        if self.accepts(value) {
+            return Vec::new();
+        }
+        // A pattern that we gave up on says nothing about the value.
+        let decided = self
+            .0
+            .iter_errors(value)
+            .filter(|it| !matches!(it.kind(), ValidationErrorKind::BacktrackLimitExceeded { .. }));
+        let violation = |error: jsonschema::ValidationError| Violation {
+            pointer: error.instance_path().to_string(),
+            keyword: error.kind().keyword().to_owned(),
+            message: text::clip(&error.masked_with(text::clip(&error.instance().to_string(), 60)).to_string(), 240),
+        };
+        decided.take(20).map(violation).collect()
+    }
+}
+
+fn check_references(root: &Value) -> Result<(), Defect> {
+    let subschemas = walk::subschemas(root);
+    let has_own_ids = subschemas.iter().any(|(_, schema)| schema["$id"].is_string());
+    let mut costs = HashMap::new();
+    for (_, schema) in &subschemas {
+        match schema["$ref"].as_str() {
+            Some(reference)
+                if reference.starts_with("#/") && !has_own_ids && walk::resolve(root, reference).is_none() =>
+            {
+                return Err(Defect::DanglingRef(reference.to_owned()));
+            }
+            Some(reference)
+                if !reference.starts_with('#') && !has_own_ids && !reference.contains("://json-schema.org/") =>
+            {
+                return Err(Defect::RemoteRef(reference.to_owned()));
+            }
+            _ if cost(schema, root, &mut costs, 0) > MOST_STEPS => return Err(Defect::TooCostly),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// How many subschemas apply to one value. Others descend into the value, so its size bounds them.
+fn cost(schema: &Value, root: &Value, known: &mut HashMap<*const Value, usize>, depth: usize) -> usize {
+    if let Some(&cost) = known.get(&std::ptr::from_ref(schema)) {
+        return cost;
+    }
+    if depth > crate::Limits::DEEPEST {
+        return usize::MAX;
+    }
+    known.insert(schema, 1);
+    let lists = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|key| json::items(&schema[key]));
+    let singles = ["not", "if", "then", "else"].into_iter().filter_map(|key| schema.get(key));
+    let target = schema["$ref"].as_str().and_then(|reference| walk::resolve(root, reference));
+    let total = lists
+        .chain(singles)
+        .chain(target)
+        .fold(1usize, |sum, next| sum.saturating_add(cost(next, root, known, depth + 1)));
+    known.insert(schema, total);
+    total
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn references_that_double_at_each_step_are_refused() {
+        let mut schema = json!({"$ref": "#/$defs/d60", "$defs": {"d0": {"type": "string"}}});
+        for level in 1..=60 {
+            let below = json!({"$ref": format!("#/$defs/d{}", level - 1)});
+            schema["$defs"][format!("d{level}")] = json!({"allOf": [below, below]});
+        }
+        assert_eq!(Schema::compile(&schema).err(), Some(Defect::TooCostly));
+    }
+
+    #[test]
+    fn a_reference_to_itself_does_not_recurse_for_ever() {
+        let outcome = Schema::compile(&json!({"allOf": [{"$ref": "#"}], "type": "string"}));
+        assert!(outcome.is_err() || !outcome.unwrap().accepts(&json!(1)));
+    }
+
+    #[test]
+    fn a_property_called_ref_is_not_a_reference() {
+        let schema = json!({"properties": {"$ref": {"type": "string"}}, "default": {"$ref": "http://host.test"}});
+        assert!(Schema::compile(&schema).is_ok());
+    }
+
+    #[test]
+    fn the_dialect_decides() {
+        let tuple = json!({"type": "array", "items": [{"type": "string"}]});
+        assert!(Schema::compile(&tuple).is_err());
+        assert!(!Schema::compile_any(&tuple).unwrap().accepts(&json!([1])));
+    }
+}

@@ -1,0 +1,230 @@
+//! Everything that passed between us and a server, and its JSONL form on disk.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    Probe, Revision, Transport,
+    doc::{DocError, Position, Problem, Source},
+    redact,
+    report::Skipped,
+    text,
+};
+
+pub const FORMAT_VERSION: u64 = 1;
+const FORMAT_KEY: &str = "mcprove_transcript";
+
+pub type Headers = Vec<(String, String)>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Transcript {
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    /// Microseconds since the run began.
+    pub us: u64,
+    /// One process, or one HTTP session. 0 stands for the run as a whole.
+    pub conn: u32,
+    #[serde(flatten)]
+    pub kind: EventKind,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum EventKind {
+    Open {
+        transport: Transport,
+        target: String,
+    },
+    /// Both sides have settled on a revision.
+    Ready {
+        revision: Revision,
+    },
+    /// We gave up on reaching the server.
+    ConnectFailed {
+        message: String,
+    },
+    Send {
+        seq: u64,
+        text: Arc<str>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        probe: Option<Probe>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        http: Option<HttpRequest>,
+    },
+    /// The head of the HTTP response to a `Send`.
+    Status {
+        seq: u64,
+        status: u16,
+        headers: Headers,
+    },
+    Receive {
+        /// The `Send` whose HTTP response carried this frame.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        seq: Option<u64>,
+        text: Arc<str>,
+        /// In hex, each run of bytes that `text` shows as U+FFFD.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        invalid_utf8: Vec<String>,
+    },
+    Unanswered {
+        seq: u64,
+        failure: Failure,
+    },
+    /// The server went past one of our limits.
+    Limit {
+        limit: Limit,
+        message: String,
+    },
+    Stderr {
+        text: String,
+        total_bytes: u64,
+    },
+    Exit(Exit),
+    /// Resident memory of the server's process tree.
+    Memory {
+        bytes: u64,
+    },
+    /// A request reached our own listener.
+    Callback {
+        path: String,
+    },
+    Skipped(Skipped),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HttpRequest {
+    pub method: String,
+    pub headers: Headers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    MessageSize,
+    Depth,
+    Flood,
+    Pages,
+}
+
+/// Why a request has no answer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "cause", rename_all = "snake_case")]
+pub enum Failure {
+    Timeout {
+        ms: u64,
+    },
+    Exited {
+        status: String,
+    },
+    /// The connection had ended before this request could go out.
+    NotSent {
+        detail: String,
+    },
+    Dropped {
+        detail: String,
+    },
+    /// An HTTP response that held no JSON-RPC answer.
+    Http {
+        status: u16,
+    },
+    WrongId {
+        id: Value,
+    },
+    /// The answer came, but not as valid JSON.
+    Garbled,
+    Limit {
+        message: String,
+    },
+}
+
+impl Failure {
+    pub fn timeout(after: Duration) -> Self {
+        Self::Timeout { ms: after.as_millis() as u64 }
+    }
+
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::Timeout { .. })
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Timeout { ms } => write!(f, "timed out after {}", text::duration(Duration::from_millis(*ms))),
+            Self::Exited { status } => write!(f, "the server exited ({status})"),
+            Self::NotSent { detail } | Self::Limit { message: detail } => f.write_str(detail),
+            Self::Dropped { detail } => write!(f, "the connection closed ({detail})"),
+            Self::Http { status } => write!(f, "HTTP {status} with no JSON-RPC answer"),
+            Self::WrongId { id } => write!(f, "the answer carried the wrong id, {id}"),
+            Self::Garbled => f.write_str("the answer was not valid JSON"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exit {
+    pub status: String,
+    pub ending: Ending,
+    /// How long we let it run after closing its stdin.
+    pub waited_ms: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Unasked,
+    StdinClosed,
+    Terminated,
+    Killed,
+}
+
+impl Transcript {
+    pub fn is_transcript(source: &Source) -> bool {
+        version_of(source).is_some()
+    }
+
+    /// One JSON object a line, with secrets redacted.
+    pub fn to_jsonl(&self) -> String {
+        let header = json!({FORMAT_KEY: FORMAT_VERSION, "written_by": crate::VERSION});
+        let lines = self.events.iter().map(|event| redact::value(&json!(event)));
+        std::iter::once(header).chain(lines).map(|line| format!("{line}\n")).collect()
+    }
+
+    pub fn load(source: &Source) -> Result<Self, DocError> {
+        match version_of(source) {
+            None => return Err(DocError::new(&source.path, "not an mcprove transcript")),
+            Some(version) if version > FORMAT_VERSION => {
+                let message =
+                    format!("transcript format {version} is newer than this mcprove reads ({FORMAT_VERSION})");
+                return Err(DocError::new(&source.path, message));
+            }
+            Some(_) => {}
+        }
+        let mut lines = source.text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).skip(1).peekable();
+        let mut events = Vec::new();
+        while let Some((index, line)) = lines.next() {
+            match serde_json::from_str(line) {
+                Ok(event) => events.push(event),
+                // A writer that was killed leaves half a line; the rest is still good.
+                Err(error) if error.is_eof() && lines.peek().is_none() => {}
+                Err(error) => {
+                    let at = Position { line: index + 1, column: error.column().max(1) };
+                    return Err(source.error(Problem { at, message: format!("not a transcript event: {error}") }));
+                }
+            }
+        }
+        Ok(Self { events })
+    }
+}
+
+fn version_of(source: &Source) -> Option<u64> {
+    let first = source.text.lines().find(|line| !line.trim().is_empty()).filter(|line| line.contains(FORMAT_KEY))?;
+    serde_json::from_str::<Value>(first).ok()?[FORMAT_KEY].as_u64()
+}
