@@ -1,0 +1,336 @@
+//! Reaching a server: finding out its transport and its era, and shaking hands.
+
+use std::{
+    io,
+    sync::{Arc, Mutex, OnceLock},
+    time::Duration,
+};
+
+use mcprove_model::{
+    Endpoint, Probe, Revision, Transport, json, rpc, text,
+    transcript::{EventKind, Failure},
+};
+use serde_json::{Value, json};
+use tokio::{sync::oneshot, time::timeout};
+
+use crate::{
+    Client, Frame, Options, Recorder, Reply, RequestError,
+    client::identity,
+    http::{Http, agent},
+    inbox::Inbox,
+    link::{Link, Pipe},
+    lock,
+    stdio::Stdio,
+};
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ConnectError {
+    pub message: String,
+    /// The last lines that the process wrote to stderr.
+    pub stderr: String,
+    pub timed_out: bool,
+    /// The server is there, but turned down this way of talking to it.
+    pub refused: bool,
+}
+
+impl ConnectError {
+    fn new(message: String) -> Self {
+        Self { message, stderr: String::new(), timed_out: false, refused: false }
+    }
+
+    fn refusal(message: String) -> Self {
+        Self { refused: true, ..Self::new(message) }
+    }
+
+    fn during(step: &str, status: Option<u16>, error: &RequestError) -> Self {
+        match (status, error) {
+            (Some(status @ (401 | 403)), _) => Self::new(format!(
+                "the server wants credentials (HTTP {status}); give them with --auth TOKEN or --header"
+            )),
+            (Some(status @ 300..=399), _) => {
+                Self::new(format!("the server redirects (HTTP {status}); give the final URL"))
+            }
+            (Some(status @ (429 | 500..)), _) => Self::new(format!("{step} failed with HTTP {status}")),
+            (_, RequestError::Unanswered(failure @ Failure::Timeout { .. })) => {
+                let message = format!("no response to {step}: {failure} (allow more with --start-timeout)");
+                Self { timed_out: true, ..Self::new(message) }
+            }
+            (_, RequestError::Unanswered(Failure::Exited { status })) => {
+                Self::new(format!("the server exited before it answered ({status})"))
+            }
+            (None, RequestError::Unanswered(Failure::Dropped { detail })) => {
+                Self::new(format!("cannot connect: {detail}"))
+            }
+            (_, RequestError::Rpc(_) | RequestError::Unanswered(Failure::Http { .. })) => {
+                Self::refusal(format!("{step} got {error}"))
+            }
+            _ => Self::new(format!("{step} failed: {error}")),
+        }
+    }
+}
+
+/// Makes connections to one server, and remembers what the first one found out.
+pub struct Connector {
+    endpoint: Endpoint,
+    options: Options,
+    recorder: Recorder,
+    agent: OnceLock<Result<reqwest::Client, String>>,
+    learned: Mutex<Option<(Transport, Revision)>>,
+}
+
+impl Connector {
+    pub fn new(endpoint: Endpoint, options: Options, recorder: Recorder) -> Self {
+        endpoint.protect_secrets();
+        Self { endpoint, options, recorder, agent: OnceLock::new(), learned: Mutex::default() }
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    pub fn recorder(&self) -> &Recorder {
+        &self.recorder
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Connects on the revision asked for, or else on the newest that the server speaks.
+    pub async fn connect(&self) -> Result<Client, ConnectError> {
+        let mut outcome = self.attempt().await;
+        for _ in 0..self.options.retries {
+            if outcome.is_ok() {
+                break;
+            }
+            tokio::time::sleep(self.options.retry_delay).await;
+            outcome = self.attempt().await;
+        }
+        match &outcome {
+            Ok(client) => *lock(&self.learned) = Some((client.transport(), client.revision)),
+            Err(error) => self.recorder.record(0, EventKind::ConnectFailed { message: error.message.clone() }),
+        }
+        outcome
+    }
+
+    async fn attempt(&self) -> Result<Client, ConnectError> {
+        let learned = lock(&self.learned).map(|(_, revision)| revision);
+        self.on_each_transport(self.options.revision.or(learned)).await
+    }
+
+    /// Connects on exactly this revision. Failing to is no fault of the server's, so it is not recorded as one.
+    pub async fn connect_as(&self, revision: Revision) -> Result<Client, ConnectError> {
+        self.on_each_transport(Some(revision)).await
+    }
+
+    /// A connection on which nothing has been said yet.
+    pub async fn open_silent(&self, revision: Revision) -> Result<Client, ConnectError> {
+        self.open(self.transport().unwrap_or(Transport::Http), revision).await
+    }
+
+    fn transport(&self) -> Option<Transport> {
+        match &self.endpoint {
+            Endpoint::Command(_) => Some(Transport::Stdio),
+            Endpoint::Url(remote) => remote.transport.or(lock(&self.learned).map(|(transport, _)| transport)),
+        }
+    }
+
+    async fn on_each_transport(&self, revision: Option<Revision>) -> Result<Client, ConnectError> {
+        if let Some(transport) = self.transport() {
+            return self.on_transport(transport, revision).await;
+        }
+        match self.on_transport(Transport::Http, revision).await {
+            Err(first) if first.refused => self
+                .on_transport(Transport::Sse, revision)
+                .await
+                .map_err(|second| if second.refused { first } else { second }),
+            outcome => outcome,
+        }
+    }
+
+    async fn on_transport(&self, transport: Transport, revision: Option<Revision>) -> Result<Client, ConnectError> {
+        // HTTP+SSE is older than the stateless era, so it is not probed for it unless asked.
+        if revision.is_none() && transport != Transport::Sse {
+            return self.detect(transport).await;
+        }
+        self.start(transport, revision.unwrap_or(Revision::LATEST_WITH_HANDSHAKE), revision.is_some()).await
+    }
+
+    async fn start(&self, transport: Transport, revision: Revision, exactly: bool) -> Result<Client, ConnectError> {
+        let client = self.open(transport, revision).await?;
+        let reply =
+            client.link.exchange(&client.opening_frame(revision.as_str(), None), self.options.start_timeout).await;
+        client.finish_opening(reply, exactly).await
+    }
+
+    async fn detect(&self, transport: Transport) -> Result<Client, ConnectError> {
+        let patience = self.options.start_timeout;
+        let mut client = self.open(transport, Revision::LATEST).await?;
+        let link = client.link.clone();
+        let probe = client.opening_frame(Revision::LATEST.as_str(), Some(Probe::Detect));
+        let discovering = link.exchange(&probe, patience);
+        tokio::pin!(discovering);
+        // An old server may ignore `server/discover`, and a slow start looks just the same.
+        let head_start = (patience / 2).min(Duration::from_secs(3));
+        let early = timeout(head_start, &mut discovering).await.ok();
+        let status = early.as_ref().and_then(|reply| reply.status);
+        match early.as_ref().map(|reply| &reply.answer) {
+            Some(Ok(answer)) if is_stateless_answer(answer) => {
+                return client.finish_opening(early.expect("just matched"), false).await;
+            }
+            Some(Err(Failure::Exited { .. })) => {
+                // Some old servers die on anything that comes before `initialize`.
+                return self.start(transport, Revision::LATEST_WITH_HANDSHAKE, false).await;
+            }
+            _ if matches!(status, Some(401 | 403)) => {
+                return client.finish_opening(early.expect("it has a status"), false).await;
+            }
+            _ => {}
+        }
+        client.revision = Revision::LATEST_WITH_HANDSHAKE;
+        let hello = client.opening_frame(client.revision.as_str(), None);
+        let reply = if early.is_some() {
+            link.exchange(&hello, patience).await
+        } else {
+            let greeting = link.exchange(&hello, patience - head_start);
+            tokio::pin!(greeting);
+            tokio::select! {
+                biased;
+                late = &mut discovering => match late.answer {
+                    Ok(answer) if is_stateless_answer(&answer) => {
+                        // A process keeps to the first era that it hears, and this one has heard both.
+                        client.close_within(Duration::ZERO).await;
+                        return self.start(transport, Revision::LATEST, true).await;
+                    }
+                    Err(Failure::Exited { .. }) => return self.start(transport, Revision::LATEST_WITH_HANDSHAKE, false).await,
+                    _ => greeting.await,
+                },
+                reply = &mut greeting => reply,
+            }
+        };
+        let reply = Reply {
+            answer: reply.answer.map_err(|it| if it.is_timeout() { Failure::timeout(patience) } else { it }),
+            ..reply
+        };
+        if reply.answer.as_ref().is_ok_and(is_stateless_answer) {
+            client.close_within(Duration::ZERO).await;
+            return self.start(transport, Revision::LATEST, true).await;
+        }
+        client.finish_opening(reply, false).await
+    }
+
+    async fn open(&self, transport: Transport, revision: Revision) -> Result<Client, ConnectError> {
+        let conn = self.recorder.open(transport, self.endpoint.to_string());
+        let (inbox, requests) = Inbox::new(self.recorder.clone(), conn, self.options.limits);
+        let pipe = match &self.endpoint {
+            Endpoint::Command(launch) => {
+                Pipe::Stdio(Stdio::start(launch, self.options.clean_env, &inbox).map_err(|error| {
+                    let cause = if error.kind() == io::ErrorKind::NotFound {
+                        "no such command".into()
+                    } else {
+                        error.to_string()
+                    };
+                    ConnectError::new(format!("cannot start {}: {cause}", text::quote(&launch.program)))
+                })?)
+            }
+            Endpoint::Url(remote) => {
+                let agent = self.agent.get_or_init(|| agent::build(&remote.url, self.options.ca_cert.as_deref()));
+                Pipe::Http(Arc::new(Http::new(
+                    agent.clone().map_err(ConnectError::new)?,
+                    remote.clone(),
+                    inbox.clone(),
+                )))
+            }
+        };
+        let link = Link::new(transport, inbox.clone(), pipe, requests, self.options.abilities.clone());
+        if let Some(http) = link.http().filter(|_| transport == Transport::Sse).cloned() {
+            let patience = self.options.start_timeout;
+            let stream = timeout(patience, http.open_endpoint())
+                .await
+                .unwrap_or(Err(Failure::timeout(patience)))
+                .map_err(|failure| {
+                    let status = if let Failure::Http { status } = failure { Some(status) } else { None };
+                    ConnectError::during("the request for the `endpoint` event", status, &failure.into())
+                })?;
+            link.spawn(async move { inbox.close(http.read_events(stream, None).await) });
+        }
+        Ok(Client::new(link, revision, self.options.clone()))
+    }
+}
+
+/// Whether only a server of the stateless era would answer so.
+fn is_stateless_answer(answer: &Value) -> bool {
+    let named = json::items(&answer["result"]["supportedVersions"])
+        .iter()
+        .chain(json::items(&answer["error"]["data"]["supported"]));
+    let known: Vec<Revision> = named.filter_map(|name| json::text(name).parse().ok()).collect();
+    let code = answer["error"]["code"].as_i64().unwrap_or_default();
+    let speaks_that_way = answer["result"].get("supportedVersions").is_some()
+        || (rpc::UNSUPPORTED_VERSION..=rpc::HEADER_MISMATCH).contains(&code);
+    speaks_that_way && (known.is_empty() || known.iter().any(|revision| revision.is_stateless()))
+}
+
+impl Client {
+    /// `initialize` or `server/discover`, as the client's era has it, asking for any version.
+    pub fn opening_frame(&self, version: &str, probe: Option<Probe>) -> Frame {
+        let message = if self.revision.is_stateless() {
+            self.message("server/discover", json!({"_meta": {rpc::META_VERSION: version}}))
+        } else {
+            let capabilities = self.options.abilities.capabilities(self.revision);
+            self.message(
+                "initialize",
+                json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": identity()}),
+            )
+        };
+        self.frame(&message, probe)
+    }
+
+    async fn finish_opening(mut self, reply: Reply, exactly: bool) -> Result<Self, ConnectError> {
+        if let Err(error) = self.agree(reply, exactly) {
+            self.close_within(Duration::ZERO).await;
+            return Err(ConnectError { stderr: text::last_lines(&self.stderr(), 20), ..error });
+        }
+        self.link.inbox.record(EventKind::Ready { revision: self.revision });
+        if self.revision.is_stateless() {
+            return Ok(self);
+        }
+        let streamable = self.link.http().filter(|_| self.transport() == Transport::Http).cloned();
+        if let Some(http) = streamable.as_ref().filter(|_| self.revision >= Revision::Jun2025) {
+            http.send_always("MCP-Protocol-Version", self.revision.as_str());
+        }
+        self.send(&Frame::of(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}), None)).await;
+        if let Some(http) = streamable {
+            // Messages that belong to no request come on this stream, and are lost until it is open.
+            let (opened, is_open) = oneshot::channel::<()>();
+            self.link.spawn(async move {
+                let stream = http.open_stream(Frame::http("GET", Some(Probe::EventStream))).await.ok()?;
+                drop(opened);
+                Some(http.read_events(stream, None).await)
+            });
+            // Some servers hold back the response's head until they have an event to send.
+            let _ = timeout(Duration::from_millis(250), is_open).await;
+        }
+        Ok(self)
+    }
+
+    fn agree(&mut self, reply: Reply, exactly: bool) -> Result<(), ConnectError> {
+        let (asked, status) = (self.revision, reply.status);
+        let step = if asked.is_stateless() { "server/discover" } else { "initialize" };
+        self.opening = reply.result().map_err(|error| ConnectError::during(step, status, &error))?;
+        let offered = &self.opening[if asked.is_stateless() { "supportedVersions" } else { "protocolVersion" }];
+        let agreed = match offered {
+            Value::Array(names) if asked.is_stateless() => {
+                names.iter().any(|name| name == asked.as_str()).then_some(asked)
+            }
+            name => {
+                json::text(name).parse().ok().filter(|it: &Revision| !it.is_stateless() && (!exactly || *it == asked))
+            }
+        };
+        let offered = text::clip(&offered.to_string(), 120);
+        self.revision = agreed.ok_or_else(|| {
+            ConnectError::refusal(format!("asked for protocol version {asked}, the server offers {offered}"))
+        })?;
+        Ok(())
+    }
+}

@@ -1,0 +1,221 @@
+//! The two HTTP transports. Both POST each message; they differ in where answers come back.
+
+pub mod agent;
+pub mod mirror;
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use mcprove_model::{
+    Probe, redact, rpc, secrets,
+    target::Remote,
+    text,
+    transcript::{EventKind, Failure, Headers, HttpRequest},
+};
+use reqwest::{Method, Response};
+use serde_json::Value;
+use url::Url;
+
+use crate::{Frame, inbox::Inbox, lock, sse};
+
+const SESSION: &str = "Mcp-Session-Id";
+
+pub struct Http {
+    agent: reqwest::Client,
+    remote: Remote,
+    inbox: Arc<Inbox>,
+    /// Where to POST, which an HTTP+SSE server announces.
+    post_url: Mutex<Url>,
+    /// The session id and protocol version, once they are known.
+    standing: Mutex<Headers>,
+}
+
+/// An open event stream.
+pub struct Stream {
+    response: Response,
+    parser: sse::Parser,
+    seq: Option<u64>,
+}
+
+impl Http {
+    pub fn new(agent: reqwest::Client, remote: Remote, inbox: Arc<Inbox>) -> Self {
+        Self { agent, post_url: Mutex::new(remote.url.clone()), remote, inbox, standing: Mutex::default() }
+    }
+
+    pub fn send_always(&self, name: &str, value: &str) {
+        lock(&self.standing).push((name.to_owned(), value.to_owned()));
+    }
+
+    pub fn has_session(&self) -> bool {
+        lock(&self.standing).iter().any(|(name, _)| name == SESSION)
+    }
+
+    /// Records and sends a frame, and waits for the head of the response.
+    pub async fn send(&self, seq: u64, frame: &Frame) -> Result<Response, Failure> {
+        let headers = self.headers_for(frame);
+        let is_users = |header: &(String, String)| self.remote.headers.contains(header);
+        let shown =
+            headers.iter().map(|it| (it.0.clone(), if is_users(it) { redact::REDACTED.into() } else { it.1.clone() }));
+        let http = Some(HttpRequest { method: frame.verb.to_owned(), headers: shown.collect() });
+        self.inbox.record(EventKind::Send { seq, text: frame.text.clone(), probe: frame.probe, http });
+
+        let url = if frame.verb == "POST" { lock(&self.post_url).clone() } else { self.remote.url.clone() };
+        let mut request = self.agent.request(Method::from_bytes(frame.verb.as_bytes()).unwrap_or_default(), url);
+        request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        if frame.verb == "POST" {
+            request = request.body(frame.text.to_string());
+        }
+        let response = request.send().await.map_err(|error| match agent::explain(&error) {
+            detail if error.is_builder() => Failure::NotSent { detail },
+            detail => Failure::Dropped { detail },
+        })?;
+
+        let received = response.headers().iter().map(|(name, value)| {
+            let is_secret = secrets::is_secret_name(name.as_str());
+            (
+                name.to_string(),
+                if is_secret { redact::REDACTED.into() } else { String::from_utf8_lossy(value.as_bytes()).into() },
+            )
+        });
+        self.inbox.record(EventKind::Status { seq, status: response.status().as_u16(), headers: received.collect() });
+        if let Some(session) = header(&response, SESSION).filter(|_| frame.opens_session && !self.has_session()) {
+            self.send_always(SESSION, &session);
+        }
+        Ok(response)
+    }
+
+    fn headers_for(&self, frame: &Frame) -> Headers {
+        let basic: &[(&str, &str)] = match frame.verb {
+            "POST" => &[("Content-Type", "application/json"), ("Accept", "application/json, text/event-stream")],
+            "GET" => &[("Accept", "text/event-stream")],
+            _ => &[],
+        };
+        let mut headers: Headers =
+            basic.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect();
+        let settled = lock(&self.standing).iter().chain(&self.remote.headers).cloned().collect::<Vec<_>>();
+        for (name, value) in settled.into_iter().map(|(name, value)| (name, Some(value))).chain(frame.headers.clone()) {
+            headers.retain(|(other, _)| !other.eq_ignore_ascii_case(&name));
+            headers.extend(value.map(|value| (name, value)));
+        }
+        headers
+    }
+
+    /// Delivers a response's body, and says why the request `id` is unanswered in case it is.
+    pub async fn read_body(
+        self: Arc<Self>,
+        mut response: Response,
+        seq: u64,
+        id: Option<Value>,
+        resumable: bool,
+    ) -> Failure {
+        let status = response.status().as_u16();
+        if is_event_stream(&response) {
+            return self.read_events(self.stream(response, Some(seq)), id.as_ref().filter(|_| resumable)).await;
+        }
+        let mut body = Vec::new();
+        loop {
+            match response.chunk().await {
+                Ok(Some(chunk)) if body.len() + chunk.len() <= self.inbox.limits.message_bytes => body.extend(chunk),
+                Ok(Some(_)) => {
+                    self.inbox.too_large();
+                    return Failure::Http { status };
+                }
+                Ok(None) => break,
+                Err(error) => return Failure::Dropped { detail: agent::explain(&error) },
+            }
+        }
+        let unclaimed = if body.is_empty() { None } else { self.inbox.deliver(body, Some(seq)) };
+        match (unclaimed, id) {
+            (Some(reply), Some(id)) if status >= 400 && reply["error"].is_object() => self.inbox.settle(&id, Ok(reply)),
+            (Some(reply), _) if status < 300 && rpc::is_response(&reply) => {
+                return Failure::WrongId { id: reply["id"].clone() };
+            }
+            _ => {}
+        }
+        Failure::Http { status }
+    }
+
+    fn stream(&self, response: Response, seq: Option<u64>) -> Stream {
+        Stream { response, parser: sse::Parser::new(self.inbox.limits.message_bytes), seq }
+    }
+
+    /// Delivers events until the stream ends. A server may end it early and expect us back for `resume_for`.
+    pub async fn read_events(&self, mut stream: Stream, resume_for: Option<&Value>) -> Failure {
+        loop {
+            let ended = match self.next_events(&mut stream).await {
+                Ok(events) => {
+                    events.into_iter().for_each(|event| self.deliver(event, stream.seq));
+                    continue;
+                }
+                Err(ended) => ended,
+            };
+            let unanswered = resume_for.is_some_and(|id| self.inbox.is_waiting(id));
+            let Some(last_id) = stream.parser.last_id.clone().filter(|_| unanswered) else { return ended };
+            let retry = stream.parser.retry;
+            tokio::time::sleep(retry.unwrap_or(Duration::from_millis(100))).await;
+            let Ok(resumed) = self.open_stream(Frame::http("GET", None).header("Last-Event-ID", &last_id)).await else {
+                return ended;
+            };
+            stream = Stream { seq: stream.seq, ..resumed };
+            stream.parser.retry = retry;
+        }
+    }
+
+    fn deliver(&self, event: sse::Event, seq: Option<u64>) {
+        if event.name.is_empty() || event.name == "message" {
+            self.inbox.deliver(event.data, seq);
+        }
+    }
+
+    async fn next_events(&self, stream: &mut Stream) -> Result<Vec<sse::Event>, Failure> {
+        let dropped = |detail| Failure::Dropped { detail };
+        if let Some(failure) = self.inbox.closed() {
+            return Err(failure);
+        }
+        let chunk = stream.response.chunk().await.map_err(|error| dropped(agent::explain(&error)))?;
+        let chunk = chunk.ok_or_else(|| dropped("the event stream ended".into()))?;
+        Ok(stream.parser.feed(&chunk).unwrap_or_else(|_| {
+            self.inbox.too_large();
+            Vec::new()
+        }))
+    }
+
+    pub async fn open_stream(&self, frame: Frame) -> Result<Stream, Failure> {
+        let response = self.send(self.inbox.recorder.next_seq(), &frame).await?;
+        match response.status().as_u16() {
+            200 if is_event_stream(&response) => Ok(self.stream(response, None)),
+            status => Err(Failure::Http { status }),
+        }
+    }
+
+    /// Opens the stream of an HTTP+SSE server, and learns from it where to POST.
+    pub async fn open_endpoint(&self) -> Result<Stream, Failure> {
+        let mut stream = self.open_stream(Frame::http("GET", Some(Probe::Detect))).await?;
+        let mut events = Vec::new();
+        while events.is_empty() {
+            events = self.next_events(&mut stream).await?;
+        }
+        let first = events.remove(0);
+        let named = String::from_utf8_lossy(&first.data);
+        let refuse = |detail| Err(Failure::NotSent { detail });
+        match self.remote.url.join(named.trim()) {
+            _ if first.name != "endpoint" => {
+                return refuse("the event stream did not start with an `endpoint` event".into());
+            }
+            Ok(url) if url.origin() == self.remote.url.origin() => *lock(&self.post_url) = url,
+            _ => return refuse(format!("the `endpoint` event names another origin, {}", text::quote(&named))),
+        }
+        events.into_iter().for_each(|event| self.deliver(event, None));
+        Ok(stream)
+    }
+}
+
+pub fn header(response: &Response, name: &str) -> Option<String> {
+    response.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+}
+
+fn is_event_stream(response: &Response) -> bool {
+    header(response, "content-type").is_some_and(|kind| kind.to_lowercase().starts_with("text/event-stream"))
+}

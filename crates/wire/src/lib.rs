@@ -1,0 +1,35 @@
+//! Internal to mcprove, with no stability promise: use the `mcprove` crate.
+//!
+//! Raw JSON-RPC over stdio, Streamable HTTP and HTTP+SSE. No SDK is used, because a tester must be
+//! able to see and to send frames that an SDK would drop or refuse.
+
+mod abilities;
+mod client;
+mod connect;
+mod http;
+mod inbox;
+pub mod lines;
+mod link;
+mod listener;
+mod options;
+mod process;
+mod recorder;
+pub mod sse;
+mod stdio;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use abilities::Abilities;
+pub use client::{Client, RequestError, Subscription};
+pub use connect::{ConnectError, Connector};
+pub use http::agent::read_certificates;
+pub use link::{Frame, Reply};
+pub use listener::Listener;
+pub use options::Options;
+pub use process::run_command;
+pub use recorder::Recorder;
+
+/// Our locks guard plain data, which stays usable whatever happened to another holder.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,234 @@
+//! One connection to a server, on any transport: send a frame, get what comes back.
+
+use std::{
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
+};
+
+use mcprove_model::{
+    Probe, Transport, json, rpc,
+    transcript::{EventKind, Failure},
+};
+use serde_json::Value;
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::JoinSet,
+    time::timeout,
+};
+
+use crate::{
+    Abilities,
+    http::{self, Http},
+    inbox::{Answer, Inbox},
+    lock,
+    stdio::Stdio,
+};
+
+/// How long a side matter, such as ending a session, may hold us up.
+pub const BRIEFLY: Duration = Duration::from_secs(2);
+
+/// Something to send, exactly as given.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub(crate) text: Arc<str>,
+    pub(crate) probe: Option<Probe>,
+    /// The id of the answer to wait for.
+    pub(crate) id: Option<Value>,
+    pub(crate) verb: &'static str,
+    /// HTTP headers to set, or with no value to leave out.
+    pub(crate) headers: Vec<(String, Option<String>)>,
+    pub(crate) opens_session: bool,
+    pub(crate) resumable: bool,
+}
+
+impl Frame {
+    /// Text that need not be JSON. No answer is awaited.
+    pub fn raw(text: &str, probe: Option<Probe>) -> Self {
+        Self {
+            text: text.into(),
+            probe,
+            id: None,
+            verb: "POST",
+            headers: Vec::new(),
+            opens_session: false,
+            resumable: false,
+        }
+    }
+
+    pub fn of(message: &Value, probe: Option<Probe>) -> Self {
+        let id = rpc::is_request(message).then(|| message["id"].clone());
+        Self { id, opens_session: message["method"] == "initialize", ..Self::raw(&message.to_string(), probe) }
+    }
+
+    /// An HTTP request with no body. Only the head of the response is read.
+    pub fn http(verb: &'static str, probe: Option<Probe>) -> Self {
+        Self { verb, ..Self::raw("", probe) }
+    }
+
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.to_owned(), Some(value.to_owned())));
+        self
+    }
+
+    pub fn without_header(mut self, name: &str) -> Self {
+        self.headers.push((name.to_owned(), None));
+        self
+    }
+
+    /// For a request to which silence is a normal answer.
+    pub fn unawaited(self) -> Self {
+        Self { id: None, ..self }
+    }
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: Option<u16>,
+    pub retry_after: Option<Duration>,
+    /// The whole JSON-RPC response; null when none was awaited.
+    pub answer: Answer,
+}
+
+pub enum Pipe {
+    Stdio(Stdio),
+    Http(Arc<Http>),
+}
+
+pub struct Link {
+    pub transport: Transport,
+    pub inbox: Arc<Inbox>,
+    pub pipe: Pipe,
+    /// Aborted when the link is dropped.
+    tasks: Mutex<JoinSet<()>>,
+}
+
+impl Link {
+    pub fn new(
+        transport: Transport,
+        inbox: Arc<Inbox>,
+        pipe: Pipe,
+        requests: mpsc::UnboundedReceiver<Value>,
+        abilities: Abilities,
+    ) -> Arc<Self> {
+        let link = Arc::new(Self { transport, inbox, pipe, tasks: Mutex::default() });
+        link.spawn(answer_requests(Arc::downgrade(&link), requests, abilities));
+        link
+    }
+
+    pub fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
+        let mut tasks = lock(&self.tasks);
+        while tasks.try_join_next().is_some() {}
+        tasks.spawn(async move { drop(task.await) });
+    }
+
+    pub fn http(&self) -> Option<&Arc<Http>> {
+        match &self.pipe {
+            Pipe::Http(http) => Some(http),
+            Pipe::Stdio(_) => None,
+        }
+    }
+
+    pub async fn exchange(&self, frame: &Frame, patience: Duration) -> Reply {
+        let mut reply = Reply { status: None, retry_after: None, answer: Ok(Value::Null) };
+        if let Some(failure) = self.inbox.closed() {
+            reply.answer = Err(Failure::NotSent { detail: failure.to_string() });
+            return reply;
+        }
+        let seq = self.inbox.recorder.next_seq();
+        let awaited = frame.id.as_ref().map(|id| self.inbox.expect(id));
+        let _guard = frame.id.as_ref().map(|id| GiveUp(&self.inbox, id));
+        if awaited.is_none() {
+            self.allow_late_answers(frame);
+        }
+        let outcome = timeout(patience, self.carry(seq, frame, awaited, &mut reply)).await;
+        reply.answer = outcome.unwrap_or(Err(Failure::timeout(patience)));
+        if let Err(failure) = &reply.answer {
+            self.inbox.record(EventKind::Unanswered { seq, failure: failure.clone() });
+        }
+        reply
+    }
+
+    fn allow_late_answers(&self, frame: &Frame) {
+        let sent = json::try_parse(&frame.text).unwrap_or_default();
+        let messages = json::items(&sent).iter().chain([&sent]);
+        messages.filter(|message| rpc::is_request(message)).for_each(|request| self.inbox.give_up(&request["id"]));
+    }
+
+    async fn carry(
+        &self,
+        seq: u64,
+        frame: &Frame,
+        awaited: Option<oneshot::Receiver<Answer>>,
+        reply: &mut Reply,
+    ) -> Answer {
+        let expects_answer = awaited.is_some();
+        let answer = async {
+            let Some(awaited) = awaited else { return Ok(Value::Null) };
+            awaited.await.unwrap_or(Err(Failure::Dropped { detail: "the request was given up".into() }))
+        };
+        let http = match &self.pipe {
+            Pipe::Http(http) => http,
+            Pipe::Stdio(stdio) => {
+                self.inbox.record(EventKind::Send { seq, text: frame.text.clone(), probe: frame.probe, http: None });
+                stdio.write(&frame.text);
+                return answer.await;
+            }
+        };
+        let response = http.send(seq, frame).await?;
+        reply.status = Some(response.status().as_u16());
+        reply.retry_after =
+            http::header(&response, "retry-after").and_then(|it| it.parse().ok()).map(Duration::from_secs);
+        let answered_elsewhere = self.transport == Transport::Sse && response.status().is_success();
+        if frame.verb != "POST" || answered_elsewhere {
+            return answer.await;
+        }
+        let mut body = Box::pin(http.clone().read_body(response, seq, frame.id.clone(), frame.resumable));
+        if !expects_answer {
+            let _ = timeout(BRIEFLY, body).await;
+            return Ok(Value::Null);
+        }
+        tokio::pin!(answer);
+        tokio::select! {
+            biased;
+            failure = &mut body => {
+                frame.id.iter().for_each(|id| self.inbox.settle(id, Err(failure.clone())));
+                answer.await
+            }
+            answer = &mut answer => {
+                // Reading to the end records what follows the answer, and frees the socket for reuse.
+                self.spawn(timeout(BRIEFLY, body));
+                answer
+            }
+        }
+    }
+
+    /// `patience` is how long a process may take to exit by itself.
+    pub async fn close(&self, patience: Duration) {
+        match &self.pipe {
+            Pipe::Stdio(stdio) => stdio.stop(patience).await,
+            Pipe::Http(http) if http.has_session() => {
+                drop(self.exchange(&Frame::http("DELETE", Some(Probe::EndSession)), BRIEFLY).await)
+            }
+            Pipe::Http(_) => {}
+        }
+        self.inbox.close(Failure::NotSent { detail: "the connection is closed".into() });
+        lock(&self.tasks).abort_all();
+    }
+}
+
+/// Stops waiting for an id however the wait ends, a dropped future included.
+struct GiveUp<'l>(&'l Inbox, &'l Value);
+
+impl Drop for GiveUp<'_> {
+    fn drop(&mut self) {
+        if self.0.is_waiting(self.1) {
+            self.0.give_up(self.1);
+        }
+    }
+}
+
+async fn answer_requests(link: Weak<Link>, mut requests: mpsc::UnboundedReceiver<Value>, abilities: Abilities) {
+    while let Some((request, link)) = requests.recv().await.and_then(|request| Some((request, link.upgrade()?))) {
+        link.exchange(&Frame::of(&abilities.reply_to(&request), None), BRIEFLY).await;
+    }
+}

@@ -1,0 +1,190 @@
+//! A server's process and everything that it starts.
+
+use std::{
+    collections::HashMap,
+    ffi::OsString,
+    io,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use mcprove_model::{target::Launch, text};
+use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+/// What a program needs to run at all, kept under `--clean-env`.
+const ESSENTIAL_VARIABLES: [&str; 16] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "TERM",
+    "LANG",
+    "TMPDIR",
+    "TEMP",
+    "PATHEXT",
+    "SYSTEMROOT",
+    "SYSTEMDRIVE",
+    "COMSPEC",
+    "APPDATA",
+    "LOCALAPPDATA",
+    "USERPROFILE",
+];
+
+/// A process group on Unix, a job object on Windows. Dropping it kills all of it.
+pub struct Tree {
+    pub child: Box<dyn ChildWrapper>,
+    pub pid: u32,
+    /// Descendants with their start times, since one that left the group would outlive it.
+    descendants: Vec<(Pid, u64)>,
+    leader_ended: bool,
+    killed: bool,
+}
+
+impl Tree {
+    pub fn spawn(launch: &Launch, clean_env: bool) -> io::Result<Self> {
+        let here = std::env::current_dir()?;
+        let folder = launch.cwd.as_ref().map_or(here.clone(), |cwd| here.join(cwd));
+        let search_path = launch.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
+        // This finds `npx.cmd` for `npx`. Where it finds nothing, the system's own error says more.
+        let program =
+            which::which_in(&launch.program, search_path, &folder).unwrap_or_else(|_| launch.program.clone().into());
+        let mut command = CommandWrap::with_new(program, |command| {
+            if clean_env {
+                let kept = ESSENTIAL_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+                command.env_clear().envs(kept);
+            }
+            command.args(&launch.args).envs(&launch.env).current_dir(&folder);
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        });
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::tokio::JobObject);
+        let child = command.wrap(KillOnDrop).spawn()?;
+        Ok(Self {
+            pid: child.id().unwrap_or_default(),
+            child,
+            descendants: Vec::new(),
+            leader_ended: false,
+            killed: false,
+        })
+    }
+
+    /// Waits for the process that we started, not for its children.
+    pub async fn wait(&mut self) -> String {
+        let status = self.child.inner_mut().wait().await;
+        self.leader_ended = true;
+        status.map_or_else(|error| error.to_string(), describe)
+    }
+
+    /// Must be called while the leader lives: orphans cannot be traced to it.
+    pub fn note_descendants(&mut self) {
+        if !self.leader_ended
+            && let Some(system) = snapshot(ProcessesToUpdate::All, ProcessRefreshKind::nothing())
+        {
+            let below = family(&system, self.pid).into_iter().skip(1);
+            self.descendants.extend(below.map(|process| (process.pid(), process.start_time())));
+        }
+    }
+
+    /// Asks politely where the platform can.
+    pub fn terminate(&mut self) {
+        #[cfg(unix)]
+        {
+            const SIGTERM: i32 = 15;
+            let _ = self.child.signal(SIGTERM);
+        }
+        #[cfg(not(unix))]
+        self.kill();
+    }
+
+    pub fn kill(&mut self) {
+        if std::mem::replace(&mut self.killed, true) {
+            return;
+        }
+        self.note_descendants();
+        let _ = self.child.start_kill();
+        let pids: Vec<Pid> = self.descendants.iter().map(|(pid, _)| *pid).collect();
+        if pids.is_empty() {
+            return;
+        }
+        let Some(system) = snapshot(ProcessesToUpdate::Some(&pids), ProcessRefreshKind::nothing()) else { return };
+        for (pid, started) in &self.descendants {
+            // The start time guards against a number that has since gone to another process.
+            system.process(*pid).filter(|process| process.start_time() == *started).map(sysinfo::Process::kill);
+        }
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// The resident memory of a process and its descendants.
+pub fn resident_bytes(pid: u32) -> Option<u64> {
+    let system = snapshot(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_memory())?;
+    Some(family(&system, pid).iter().map(|process| process.memory()).sum()).filter(|bytes| *bytes > 0)
+}
+
+fn snapshot(which: ProcessesToUpdate, details: ProcessRefreshKind) -> Option<System> {
+    let mut system = System::new().ok()?;
+    system.refresh_processes_specifics(which, true, details.without_tasks());
+    Some(system)
+}
+
+/// The process itself comes first.
+fn family(system: &System, pid: u32) -> Vec<&sysinfo::Process> {
+    let mut children: HashMap<Pid, Vec<&sysinfo::Process>> = HashMap::new();
+    for process in system.processes().values() {
+        process.parent().into_iter().for_each(|parent| children.entry(parent).or_default().push(process));
+    }
+    let mut found: Vec<_> = system.process(Pid::from_u32(pid)).into_iter().collect();
+    let mut next = 0;
+    while let Some(parent) = found.get(next).copied() {
+        // Windows keeps a dead parent's number, so an older process is no child of this one.
+        let born_later =
+            children.remove(&parent.pid()).into_iter().flatten().filter(|it| it.start_time() >= parent.start_time());
+        found.extend(born_later);
+        next += 1;
+    }
+    found
+}
+
+fn describe(status: ExitStatus) -> String {
+    status.code().map_or_else(|| status.to_string(), |code| format!("exit status {code}"))
+}
+
+/// Runs a helper command to its end. The error says how it failed, with the end of its output.
+pub async fn run_command(launch: &Launch, input: &[u8], patience: Duration) -> Result<(), String> {
+    async fn tail(pipe: Option<impl AsyncRead + Unpin>) -> String {
+        let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
+        let Some(mut pipe) = pipe else { return String::new() };
+        while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
+            kept.drain(..kept.len().saturating_sub(chunk.len()));
+            kept.extend(&chunk[..length]);
+        }
+        text::last_lines(&String::from_utf8_lossy(&kept), 10)
+    }
+    let mut tree = Tree::spawn(launch, false).map_err(|error| format!("it cannot be started: {error}"))?;
+    let (stdin, stdout, stderr) = (tree.child.stdin().take(), tree.child.stdout().take(), tree.child.stderr().take());
+    let feed = async { stdin?.write_all(input).await.ok() };
+    let finish = async {
+        let status = tree.wait().await;
+        // Whatever it left running would hold the pipes open.
+        tree.kill();
+        status
+    };
+    let all = tokio::time::timeout(patience, async { tokio::join!(finish, feed, tail(stdout), tail(stderr)) });
+    let (status, _, stdout, stderr) =
+        all.await.map_err(|_| format!("it was still running after {}", text::duration(patience)))?;
+    if status == describe(ExitStatus::default()) {
+        Ok(())
+    } else {
+        Err([status, stdout, stderr].join("\n").trim().replace("\n\n", "\n"))
+    }
+}

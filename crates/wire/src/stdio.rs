@@ -1,0 +1,177 @@
+//! The stdio transport: a child process, one message a line.
+
+use std::{
+    collections::VecDeque,
+    io,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use mcprove_model::{
+    target::Launch,
+    transcript::{Ending, EventKind, Exit, Failure},
+};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{ChildStderr, ChildStdin, ChildStdout},
+    sync::{mpsc, watch},
+    task::JoinHandle,
+    time::{Instant, timeout},
+};
+
+use crate::{inbox::Inbox, lines::Lines, lock, process::Tree};
+
+/// How long a process gets to obey SIGTERM, and its pipes to empty once it is gone.
+const GRACE: Duration = Duration::from_millis(500);
+
+pub struct Stdio {
+    pub pid: u32,
+    lines: mpsc::UnboundedSender<Vec<u8>>,
+    stderr: Arc<Mutex<Tail>>,
+    /// Carries how long to wait after closing stdin. Dropping it kills the tree at once.
+    stop: watch::Sender<Option<Duration>>,
+}
+
+#[derive(Default)]
+struct Tail {
+    kept: VecDeque<u8>,
+    total: u64,
+}
+
+impl Tail {
+    fn text(&mut self) -> String {
+        String::from_utf8_lossy(self.kept.make_contiguous()).into_owned()
+    }
+}
+
+impl Stdio {
+    pub fn start(launch: &Launch, clean_env: bool, inbox: &Arc<Inbox>) -> io::Result<Self> {
+        let mut tree = Tree::spawn(launch, clean_env)?;
+        let pipes = (tree.child.stdin().take(), tree.child.stdout().take(), tree.child.stderr().take());
+        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
+            return Err(io::Error::other("no pipes to the process"));
+        };
+        let (lines, to_write) = mpsc::unbounded_channel();
+        let (stop, stopped) = watch::channel(None);
+        let (pid, tail) = (tree.pid, Arc::<Mutex<Tail>>::default());
+        let supervisor = Supervisor {
+            tree,
+            writer: tokio::spawn(write_lines(stdin, to_write)),
+            readers: [
+                tokio::spawn(read_messages(stdout, inbox.clone())),
+                tokio::spawn(drain_stderr(stderr, tail.clone(), inbox.limits.stderr_bytes)),
+            ],
+            stderr: tail.clone(),
+            inbox: inbox.clone(),
+        };
+        tokio::spawn(supervisor.run(stopped));
+        Ok(Self { pid, lines, stderr: tail, stop })
+    }
+
+    /// Never blocks, so a server that stops reading cannot hold us past a time-out.
+    pub fn write(&self, text: &str) {
+        let _ = self.lines.send([text.as_bytes(), b"\n"].concat());
+    }
+
+    pub fn stderr(&self) -> String {
+        lock(&self.stderr).text()
+    }
+
+    /// Closes stdin, waits, then signals, as the specification orders it.
+    pub async fn stop(&self, patience: Duration) {
+        self.stop.send_replace(Some(patience));
+        self.stop.closed().await;
+    }
+}
+
+struct Supervisor {
+    tree: Tree,
+    writer: JoinHandle<()>,
+    readers: [JoinHandle<()>; 2],
+    stderr: Arc<Mutex<Tail>>,
+    inbox: Arc<Inbox>,
+}
+
+impl Supervisor {
+    async fn run(mut self, mut stopped: watch::Receiver<Option<Duration>>) {
+        let exit = tokio::select! {
+            biased;
+            status = self.tree.wait() => Exit { status, ending: Ending::Unasked, waited_ms: 0 },
+            _ = stopped.changed() => {
+                let patience = *stopped.borrow();
+                self.shut_down(patience).await
+            }
+        };
+        self.tree.kill();
+        self.writer.abort();
+        for mut reader in self.readers {
+            let _ = timeout(GRACE, &mut reader).await;
+            reader.abort();
+        }
+        let mut tail = lock(&self.stderr);
+        if tail.total > 0 {
+            self.inbox.record(EventKind::Stderr { text: tail.text(), total_bytes: tail.total });
+        }
+        self.inbox.record(EventKind::Exit(exit.clone()));
+        self.inbox.close(Failure::Exited { status: exit.status });
+    }
+
+    async fn shut_down(&mut self, patience: Option<Duration>) -> Exit {
+        let mut waited_ms = 0;
+        if let Some(patience) = patience {
+            self.tree.note_descendants();
+            self.writer.abort();
+            let began = Instant::now();
+            let on_its_own = timeout(patience, self.tree.wait()).await;
+            waited_ms = began.elapsed().as_millis() as u64;
+            if let Ok(status) = on_its_own {
+                return Exit { status, ending: Ending::StdinClosed, waited_ms };
+            }
+            self.tree.terminate();
+            if let Ok(status) = timeout(GRACE, self.tree.wait()).await {
+                return Exit { status, ending: Ending::Terminated, waited_ms };
+            }
+        }
+        self.tree.kill();
+        Exit { status: self.tree.wait().await, ending: Ending::Killed, waited_ms }
+    }
+}
+
+async fn write_lines(mut stdin: ChildStdin, mut lines: mpsc::UnboundedReceiver<Vec<u8>>) {
+    while let Some(line) = lines.recv().await {
+        if stdin.write_all(&line).await.is_err() || stdin.flush().await.is_err() {
+            break;
+        }
+    }
+}
+
+async fn read_messages(mut stdout: ChildStdout, inbox: Arc<Inbox>) {
+    let mut lines = Lines::new(inbox.limits.message_bytes);
+    let mut chunk = vec![0; 1 << 16];
+    let deliver = |line: Vec<u8>| drop(inbox.deliver(line, None));
+    while let Ok(length @ 1..) = stdout.read(&mut chunk).await {
+        if lines.feed(&chunk[..length], deliver).is_err() {
+            inbox.too_large();
+        }
+        if matches!(inbox.closed(), Some(Failure::Limit { .. })) {
+            return;
+        }
+    }
+    Some(lines.finish()).filter(|rest| !rest.is_empty()).into_iter().for_each(deliver);
+    // Usually the process is exiting, and its status makes the better explanation.
+    tokio::spawn(async move {
+        tokio::time::sleep(GRACE * 4).await;
+        inbox.close(Failure::Dropped { detail: "the server closed its stdout".into() });
+    });
+}
+
+async fn drain_stderr(mut stderr: ChildStderr, tail: Arc<Mutex<Tail>>, keep: usize) {
+    let mut chunk = vec![0; 1 << 16];
+    while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
+        let mut tail = lock(&tail);
+        tail.total += length as u64;
+        tail.kept.extend(&chunk[..length]);
+        let excess = tail.kept.len().saturating_sub(keep);
+        tail.kept.drain(..excess);
+    }
+}
