@@ -1,0 +1,64 @@
+use mcprove_model::schema::{Violation, walk};
+
+use crate::{detect::failure::disguised_error, prelude::*};
+
+pub const RULE: Rule = Rule {
+    id: "accepts-invalid",
+    gate: 3,
+    severity: Error,
+    revisions: ALL,
+    spec: "server/tools#security-considerations",
+    explanation: "A tool succeeded on arguments that break its own input schema. Servers must validate input, and \
+        a model that is not told of its mistake trusts the answer. Converting \"1\" to 1, as the Python SDK does, \
+        is a warning.",
+    remedy: "Validate arguments against the input schema before acting, and return `isError: true` with what \
+        is wrong. If the value is meant to be allowed, change the schema.",
+    passing: r#"
+        tool {"name":"count","inputSchema":{"type":"object","required":["text"]}}
+        > call count {}
+        < isError text is required"#,
+    failing: r#"
+        tool {"name":"count","inputSchema":{"type":"object","required":["text"]}}
+        > call count {}
+        < text 0 words"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    for (call, tool) in run.calls().filter(|(call, _)| call.success().is_some() && call.arguments().is_object()) {
+        let violations = tool.input().map(|schema| schema.violations(call.arguments())).unwrap_or_default();
+        // The SDKs drop unknown members unread, and none reaches the tool.
+        let Some(violation) = violations.iter().find(|violation| violation.keyword != "additionalProperties") else {
+            continue;
+        };
+        let severity = match call.arguments().pointer(&violation.pointer) {
+            _ if disguised_error(call).is_some() => continue,
+            // Models often send null for "not given", and reading it so is a kindness.
+            Some(Value::Null) => Info,
+            Some(value)
+                if is_converted(violation, value) || has_default(violation, call, &tool.value["inputSchema"]) =>
+            {
+                Warning
+            }
+            _ => Error,
+        };
+        out.on(call, format!("the tool accepts invalid input: {violation}")).severity(severity);
+    }
+}
+
+/// A number that was sent as text, or text as a number.
+fn is_converted(violation: &Violation, value: &Value) -> bool {
+    let is_about_type = ["type", "anyOf", "oneOf"].contains(&violation.keyword.as_str());
+    is_about_type
+        && !value.is_object()
+        && json::plain(value).trim().parse::<f64>().is_ok()
+        && !violation.message.contains("\"array\"")
+}
+
+/// Some schema generators list a parameter as required although it has a default.
+fn has_default(violation: &Violation, call: &Exchange, schema: &Value) -> bool {
+    let mut missing = walk::required(schema).filter(|name| call.arguments().get(name).is_none());
+    violation.keyword == "required"
+        && violation.pointer.is_empty()
+        && missing.all(|name| schema["properties"][name].get("default").is_some())
+}

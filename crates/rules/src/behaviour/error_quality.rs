@@ -1,0 +1,43 @@
+use crate::{detect::failure, prelude::*};
+
+pub const RULE: Rule = Rule {
+    id: "error-quality",
+    gate: 3,
+    severity: Warning,
+    revisions: ALL,
+    spec: "server/tools#error-handling",
+    explanation: "An error gives the model nothing to go on: it is empty, or it is a programming error that \
+        escaped from the handler. A tool failure sent as JSON-RPC error -32603 is info; clients often keep those \
+        from the model.",
+    remedy: "Check for the case, and return `isError: true` with a sentence that says what to change.",
+    passing: r#"
+        tool {"name":"read_note"}
+        > call read_note {"id":"9"}
+        < isError No note has that id."#,
+    failing: r#"
+        tool {"name":"read_note"}
+        > call read_note {"id":"9"}
+        < isError Cannot read properties of undefined (reading 'title')"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    let slip = pattern!(
+        r"Cannot read propert(?:y|ies) .{0,30}(?:undefined|null)|\w is not (?:a function|iterable)\b|'NoneType' object|\b(?:list|string|tuple) index out of range|NullPointerException|nil pointer dereference|\[object Object\]$"
+    );
+    for (call, _) in run.calls().filter(|(_, tool)| !failure::deals_in_errors(tool.value)) {
+        let Some(said) = failure::error_text(call) else { continue };
+        let has_other_content = call
+            .result()
+            .is_some_and(|result| json::items(&result["content"]).iter().any(|block| block["type"] != "text"));
+        if said.trim().is_empty() && !has_other_content {
+            out.on(call, "an error has an empty message").cause("empty");
+        } else if slip.is_match(&said) {
+            out.on(call, format!("an unhandled exception escapes {}: {}", super::given(call), text::quote(&said)));
+        } else if call.error_code() == Some(rpc::INTERNAL_ERROR) {
+            out.on(call, format!("a tool failure is sent as {}, not as isError", describe(call)))
+                .cause("internal")
+                .severity(Info);
+        }
+    }
+}

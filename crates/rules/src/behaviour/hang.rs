@@ -1,0 +1,57 @@
+use mcprove_model::schema::words;
+
+use crate::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "hang",
+    gate: 3,
+    severity: Error,
+    revisions: ALL,
+    spec: "basic/lifecycle#timeouts",
+    explanation: "A call with small, ordinary arguments timed out twice. A call that reports progress, or that was \
+        asked to wait, is slow and not hung.",
+    remedy: "Make sure that every path through the handler returns or throws, and put a time limit on \
+        whatever it waits for. If it is only slow, send progress or raise --timeout.",
+    passing: r#"
+        > call count {"text":"owl"}
+        ! timeout
+        > call count {"text":"owl"}
+        < text 1 word"#,
+    failing: r#"
+        > call count {"text":"owl"}
+        ! timeout
+        > call count {"text":"owl"}
+        ! timeout"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    for call in run.uses().filter(|call| call.timed_out() && !call.is(Probe::AtOnce)) {
+        let is_working = run
+            .messages()
+            .any(|(frame, message)| frame.during == Some(call.index) && message["method"] == "notifications/progress");
+        if is_ordinary(run, call) && !is_working && super::failed_twice(run, call) {
+            out.on(call, format!("the call hangs {}: it got {}, twice", super::given(call), describe(call)));
+        }
+    }
+}
+
+fn is_ordinary(run: &Run, call: &Exchange) -> bool {
+    let mut ordinary = call.arguments().to_string().len() <= 1_000;
+    json::each_leaf(call.arguments(), &mut |pointer, leaf| {
+        let largest = if words::is_duration(pointer) {
+            1.0
+        } else if call.is(Probe::Valid) {
+            f64::MAX
+        } else {
+            10_000.0
+        };
+        ordinary &= leaf.as_f64().is_none_or(|number| number <= largest);
+    });
+    // A duration that is left out may have a long default.
+    let properties = run.tool_of(call).map_or(&Value::Null, |tool| &tool.value["inputSchema"]["properties"]);
+    let waits_by_default = |(name, schema): (&String, &Value)| {
+        words::is_duration(name) && call.arguments().get(name).is_none() && schema["default"].as_f64() > Some(1.0)
+    };
+    ordinary && !json::members(properties).any(waits_by_default)
+}

@@ -1,0 +1,69 @@
+//! Rules about how tools behave when they are called.
+
+mod accepts_invalid;
+mod answer_varies;
+mod concurrency;
+mod content_encoding;
+mod crash;
+mod error_as_success;
+mod error_quality;
+mod hang;
+mod large_response;
+mod memory_growth;
+mod no_recovery;
+mod optional_is_required;
+mod output_schema;
+mod repeat_failure;
+mod slow_response;
+mod stack_trace;
+mod structured_without_text;
+
+use std::collections::BTreeMap;
+
+use crate::prelude::*;
+
+pub const RULES: &[crate::Rule] = &[
+    crash::RULE,
+    hang::RULE,
+    accepts_invalid::RULE,
+    output_schema::RULE,
+    structured_without_text::RULE,
+    content_encoding::RULE,
+    error_as_success::RULE,
+    stack_trace::RULE,
+    error_quality::RULE,
+    optional_is_required::RULE,
+    answer_varies::RULE,
+    repeat_failure::RULE,
+    concurrency::RULE,
+    memory_growth::RULE,
+    slow_response::RULE,
+    large_response::RULE,
+    no_recovery::RULE,
+];
+
+/// `given {"text":""}`, for a message.
+fn given(call: &Exchange) -> String {
+    match call.arguments() {
+        Value::Null => format!("on {}", call.method()),
+        arguments => format!("given {}", text::clip(&arguments.to_string(), 120)),
+    }
+}
+
+/// Whether an earlier, identical request failed in the same way.
+fn failed_twice(run: &Run, call: &Exchange) -> bool {
+    let kind = |exchange: &Exchange| exchange.failure.as_ref().map(std::mem::discriminant);
+    let mut earlier = run.uses().take_while(|other| other.index < call.index);
+    earlier.any(|other| {
+        kind(other) == kind(call) && other.subject() == call.subject() && other.arguments() == call.arguments()
+    })
+}
+
+/// Identical requests made in a row, by connection, method and subject.
+fn repeats<'r>(run: &Run<'r>) -> BTreeMap<(u32, &'r str, Option<&'r str>), Vec<&'r Exchange>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for request in run.probes(Probe::Repeat) {
+        groups.entry((request.conn, request.method(), request.subject())).or_default().push(request);
+    }
+    groups
+}

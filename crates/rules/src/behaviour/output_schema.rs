@@ -1,0 +1,48 @@
+use crate::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "output-schema",
+    gate: 3,
+    severity: Error,
+    revisions: since(Jun2025),
+    spec: "server/tools#output-schema",
+    explanation: "A tool that declares an `outputSchema` must return `structuredContent` that fits it. The \
+        official clients throw the result away otherwise.",
+    remedy: "Return `structuredContent` that matches the schema on every successful call, or correct or \
+        remove the schema.",
+    passing: r#"
+        tool {"name":"count","outputSchema":{"type":"object","properties":{"total":{"type":"integer"}}}}
+        > call count
+        < {"content":[],"structuredContent":{"total":2}}"#,
+    failing: r#"
+        tool {"name":"count","outputSchema":{"type":"object","properties":{"total":{"type":"integer"}}}}
+        > call count
+        < {"content":[],"structuredContent":{"total":"2"}}"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    for (call, tool) in run.calls() {
+        let Some((result, schema)) = call.success().zip(tool.output()) else { continue };
+        // A tool may describe its output differently to clients of another era.
+        if run
+            .traffic
+            .connections
+            .values()
+            .find_map(|first| first.revision)
+            .is_some_and(|first| first.is_stateless() != call.is_stateless())
+        {
+            continue;
+        }
+        match result.get("structuredContent").map(|content| schema.violations(content)) {
+            None => drop(
+                out.on(call, "the tool has an outputSchema, but its result has no structuredContent").cause("missing"),
+            ),
+            Some(violations) => {
+                if let Some(violation) = violations.first() {
+                    out.on(call, format!("structuredContent does not fit the outputSchema: {violation}"));
+                }
+            }
+        }
+    }
+}

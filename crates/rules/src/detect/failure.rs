@@ -1,0 +1,67 @@
+//! Telling from its text that an answer is a failure.
+
+use crate::prelude::*;
+
+/// The text of an error, whether it came as a JSON-RPC error or as a result with `isError`.
+pub fn error_text(exchange: &Exchange) -> Option<String> {
+    match (exchange.error(), exchange.result()) {
+        (Some(error), _) => {
+            let mut said = json::text(&error["message"]).to_owned();
+            json::each_string(&error["data"], &mut |part| said.extend(["\n", part]));
+            Some(said)
+        }
+        (_, Some(result)) if result["isError"] == true => Some(rpc::result_text(result)),
+        _ => None,
+    }
+}
+
+/// The text of a result that is not flagged as an error, but reads as one.
+pub fn disguised_error(exchange: &Exchange) -> Option<String> {
+    let said = Some(rpc::result_text(exchange.success()?)).filter(|said| reads_as_error(said))?;
+    let mut is_echo = false;
+    json::each_string(exchange.arguments(), &mut |sent| is_echo |= reads_as_error(sent));
+    (!is_echo).then_some(said)
+}
+
+pub fn reads_as_error(said: &str) -> bool {
+    let opening = pattern!(
+        r"(?x)^[^\w\x22{]{0,6}(?:
+            (?i: (?:an?\ )? (?:unexpected\ |internal\ (?:server\ )?|fatal\ |[a-z]+\ )? error (?: : | \ occurred | \ [0-9]{3}: ) )
+          | (?i: error\ (?:while\ )?[a-z]+ing\b | exception: | failed\ to\ | failed: | [a-z]+\ failed: | unable\ to\ | could\ not\ (?:open|read|connect|load|parse|fetch) )
+          | Traceback\ \(most | [A-Z][A-Za-z]+(?:Error|Exception): | E[A-Z]{4,}: | Errno\ [0-9]
+        )"
+    );
+    let flagged = |body: Value| {
+        let has_error = body["error"].is_object() || !json::text(&body["error"]).is_empty();
+        has_error && json::members(&body).count() <= 4 && body["success"] != true
+    };
+    said.len() < 4_000 && (opening.is_match(said) || json::try_parse(said).is_some_and(flagged))
+}
+
+/// Whether a refusal is the server protecting itself from our pace, which is its right.
+pub fn is_throttled(exchange: &Exchange) -> bool {
+    let throttle = pattern!(r"(?i)rate.?limit|too many|throttl|quota|busy|try again|slow down|concurren|\b429\b");
+    matches!(exchange.status, Some(429 | 503)) || error_text(exchange).is_some_and(|said| throttle.is_match(&said))
+}
+
+/// Whether errors are what the tool is for, as with a log reader or a validator.
+pub fn deals_in_errors(tool: &Value) -> bool {
+    const TOPICS: [&str; 14] = [
+        "error",
+        "errors",
+        "log",
+        "logs",
+        "lint",
+        "validate",
+        "diagnostics",
+        "exception",
+        "exceptions",
+        "trace",
+        "traceback",
+        "stack",
+        "crash",
+        "compile",
+    ];
+    let purpose = json::text(&tool["description"]).split(['.', '\n', ';', ',']).next().unwrap_or_default();
+    text::has_word(json::text(&tool["name"]), &TOPICS) || text::has_word(purpose, &TOPICS)
+}

@@ -1,0 +1,13 @@
+//! Detectors that several rules share.
+
+pub mod effects;
+pub mod failure;
+pub mod injection;
+pub mod instructions;
+pub mod names;
+pub mod texts;
+
+/// Word boundaries are ASCII ones, which keeps the fast engines in use on any text.
+pub fn compile(source: &str) -> regex::Regex {
+    regex::Regex::new(&source.replace(r"\b", r"(?-u:\b)")).expect("each pattern is used by an example")
+}

@@ -1,0 +1,177 @@
+//! Runs every rule on its own two examples. `docs/rules.md` explains the notation.
+
+use mcprove_model::{Contract, ItemKind, Revision, Severity, Transcript, rpc, traffic::Traffic};
+use serde_json::{Value, json};
+
+use crate::{Run, Thresholds};
+
+#[derive(Default)]
+struct Script {
+    events: Vec<Value>,
+    conn: u32,
+    us: u64,
+    id: u64,
+    on_http: bool,
+    stateless: bool,
+    /// The lines since the last request, for `* N` to repeat.
+    last_exchange: Vec<String>,
+}
+
+fn split(line: &str) -> (&str, &str) {
+    line.split_once(' ').unwrap_or((line, ""))
+}
+
+fn parse(text: &str) -> Value {
+    if text.is_empty() {
+        json!({})
+    } else {
+        serde_json::from_str(text).unwrap_or_else(|error| panic!("{text}: {error}"))
+    }
+}
+
+impl Script {
+    fn event(&mut self, mut event: Value) {
+        self.us += 1_000;
+        (event["us"], event["conn"]) = (self.us.into(), self.conn.into());
+        self.events.push(event);
+    }
+
+    fn open(&mut self, rest: &str) {
+        let (transport, rest) = split(rest);
+        let (revision, capabilities) = split(rest);
+        (self.conn, self.on_http) = (self.conn + 1, transport != "stdio");
+        self.event(json!({"event": "open", "transport": transport, "target": "example"}));
+        let Ok(parsed) = revision.parse::<Revision>() else { return };
+        self.stateless = parsed.is_stateless();
+        let all = r#"{"tools":{},"resources":{},"prompts":{},"logging":{}}"#;
+        let capabilities = parse(if capabilities.is_empty() { all } else { capabilities });
+        let info = json!({"name": "example", "version": "1"});
+        let (method, opening) = if self.stateless {
+            (
+                "server/discover",
+                json!({"capabilities": capabilities, "supportedVersions": [revision], "_meta": {rpc::META_SERVER_INFO: info}}),
+            )
+        } else {
+            ("initialize", json!({"capabilities": capabilities, "protocolVersion": revision, "serverInfo": info}))
+        };
+        self.send(method);
+        self.receive(&opening.to_string());
+        self.event(json!({"event": "ready", "revision": revision}));
+    }
+
+    fn send(&mut self, line: &str) {
+        let (probe, line) = line
+            .strip_prefix('(')
+            .and_then(|rest| rest.split_once(") "))
+            .map_or((None, line), |(probe, rest)| (Some(probe), rest));
+        self.id += 1;
+        let text = match split(line) {
+            ("GET" | "DELETE", _) => String::new(),
+            ("raw", text) => text.to_owned(),
+            ("call", rest) => {
+                let params =
+                    json!({"name": split(rest).0, "arguments": parse(split(rest).1), "_meta": {"progressToken": "p"}});
+                rpc::request(self.id, "tools/call", params).to_string()
+            }
+            (method, params) if method.starts_with("notifications/") => {
+                rpc::notification(method, parse(params)).to_string()
+            }
+            (method, params) => rpc::request(self.id, method, parse(params)).to_string(),
+        };
+        let http = self.on_http.then(|| json!({"method": if text.is_empty() { line } else { "POST" }, "headers": []}));
+        self.event(json!({"event": "send", "seq": self.id, "text": text, "probe": probe, "http": http}));
+    }
+
+    fn receive(&mut self, mut line: &str) {
+        if self.on_http {
+            let status = split(line).0.parse::<u16>().inspect(|_| line = split(line).1).unwrap_or(200);
+            let mut headers = vec![("content-type", "application/json")];
+            while let Some(header) = split(line).0.split_once('=') {
+                headers.insert(0, header);
+                line = split(line).1;
+            }
+            self.event(json!({"event": "status", "seq": self.id, "status": status, "headers": headers}));
+        }
+        let content = |text: &str| json!([{"type": "text", "text": text.replace("\\n", "\n")}]);
+        let id = self.id.into();
+        let message = match split(line) {
+            ("", _) => return,
+            ("raw", text) => return self.frame(text),
+            ("error", rest) => rpc::failure(&id, split(rest).0.parse().unwrap(), split(rest).1),
+            ("text", text) => rpc::success(&id, json!({"content": content(text)})),
+            ("isError", text) => rpc::success(&id, json!({"content": content(text), "isError": true})),
+            (method, params) if method.starts_with("notifications/") => rpc::notification(method, parse(params)),
+            ("request", rest) => rpc::request("s1", split(rest).0, parse(split(rest).1)),
+            _ => rpc::success(&id, parse(line)),
+        };
+        self.frame(&message.to_string());
+    }
+
+    fn frame(&mut self, text: &str) {
+        self.event(json!({"event": "receive", "seq": self.on_http.then_some(self.id), "text": text}));
+    }
+
+    fn line(&mut self, line: &str) {
+        let (mark, rest) = split(line);
+        if self.conn == 0 && mark != "@" {
+            self.open("stdio 2025-11-25");
+        }
+        match (mark, rest) {
+            ("*", times) => {
+                let lines = self.last_exchange.clone();
+                return (1..times.parse().unwrap()).for_each(|_: u32| lines.iter().for_each(|line| self.line(line)));
+            }
+            ("@", _) => self.open(rest),
+            (">", _) => {
+                self.last_exchange.clear();
+                self.send(rest);
+            }
+            ("<", _) => self.receive(rest),
+            ("wait", span) => self.us += mcprove_model::text::parse_duration(span).unwrap().as_micros() as u64,
+            ("!", "timeout") => {
+                self.event(json!({"event": "unanswered", "seq": self.id, "failure": {"cause": "timeout", "ms": 30000}}))
+            }
+            ("!", "exit") => {
+                self.event(json!({"event": "exit", "status": "exit status 1", "ending": "unasked", "waited_ms": 0}))
+            }
+            ("!", event) => self.event(parse(event)),
+            (kind, item) => {
+                let kind = ItemKind::ALL
+                    .into_iter()
+                    .find(|it| it.to_string().ends_with(kind))
+                    .unwrap_or_else(|| panic!("{line}"));
+                self.send(kind.list_method());
+                self.receive(&json!({kind.member(): [parse(item)]}).to_string());
+            }
+        }
+        self.last_exchange.push(line.to_owned());
+    }
+}
+
+fn severities(rule: &crate::Rule, example: &str) -> Vec<Severity> {
+    let mut script = Script::default();
+    let filler = |found: &regex::Captures| "x".repeat(found[1].parse().unwrap());
+    let example = crate::prelude::pattern!("<and ([0-9]+) more characters>").replace_all(example, filler);
+    example.lines().map(str::trim).filter(|line| !line.is_empty()).for_each(|line| script.line(line));
+    let events = script.events.into_iter().map(|event| serde_json::from_value(event).unwrap()).collect();
+    let traffic = Traffic::of(&Transcript { events });
+    let contract = Contract::seen_in(&traffic);
+    rule.apply(&Run::new(&traffic, &contract, Thresholds::default())).iter().map(|finding| finding.severity).collect()
+}
+
+#[test]
+fn every_rule_passes_one_example_and_fails_the_other() {
+    let holds = |rule: &&crate::Rule| {
+        severities(rule, rule.passing).is_empty()
+            && severities(rule, rule.failing).into_iter().max() == Some(rule.severity)
+    };
+    let broken: Vec<&str> = crate::all().filter(|rule| !holds(rule)).map(|rule| rule.id).collect();
+    assert_eq!(broken, [""; 0]);
+}
+
+#[test]
+fn ids_are_unique_and_gates_exist() {
+    let ids: std::collections::HashSet<&str> = crate::all().map(|rule| rule.id).collect();
+    assert_eq!(ids.len(), crate::all().count());
+    assert!(crate::all().all(|rule| crate::GATES.iter().any(|gate| gate.number == rule.gate)));
+}

@@ -1,0 +1,182 @@
+//! Collects what a rule sees, and merges the sightings of one cause into one finding.
+
+use std::collections::HashMap;
+
+use mcprove_model::{
+    Finding, Probe, Revision, Severity,
+    finding::{Call, Evidence, EvidenceKind},
+    json, redact, text,
+    traffic::{Exchange, Frame},
+};
+
+use crate::{Rule, Run, run::Item};
+
+const EVIDENCE_CHARS: usize = 1200;
+
+#[derive(Default)]
+pub struct Findings(Vec<Sighting>);
+
+#[derive(Default)]
+pub struct Sighting {
+    message: String,
+    /// Absent to take it from the first exchange.
+    subject: Option<Option<String>>,
+    /// Tells apart different causes with the same rule and subject.
+    cause: String,
+    severity: Option<Severity>,
+    revision: Option<Revision>,
+    exchanges: Vec<usize>,
+    notes: Vec<(EvidenceKind, String)>,
+    pointer: Option<String>,
+    unrepeatable: bool,
+}
+
+impl Findings {
+    /// Something about the server as a whole.
+    pub fn add(&mut self, message: impl Into<String>) -> &mut Sighting {
+        self.0.push_mut(Sighting { message: message.into(), ..Sighting::default() })
+    }
+
+    pub fn on(&mut self, exchange: &Exchange, message: impl Into<String>) -> &mut Sighting {
+        let sighting = self.add(message).with(exchange);
+        sighting.revision = exchange.revision;
+        sighting
+    }
+
+    /// Its subject is that of the request in flight.
+    pub fn in_frame(&mut self, frame: &Frame, message: impl Into<String>) -> &mut Sighting {
+        let sighting = self.add(message);
+        sighting.revision = frame.revision;
+        sighting.exchanges.extend(frame.during);
+        if frame.answers.is_none() {
+            sighting.note(EvidenceKind::Received, &frame.text[..frame.text.ceil_char_boundary(16 * EVIDENCE_CHARS)]);
+        }
+        sighting
+    }
+
+    /// `pointer` leads from the item to the place concerned.
+    pub fn about(&mut self, item: &Item, pointer: &str, message: impl Into<String>) -> &mut Sighting {
+        let sighting = self.add(message).subject(Some(item.id));
+        sighting.pointer = Some(format!("{}{pointer}", item.pointer));
+        if let Some(part) = item.value.pointer(pointer) {
+            sighting.note(EvidenceKind::Definition, &part.to_string());
+        }
+        sighting
+    }
+
+    pub(crate) fn finish(self, rule: &Rule, run: &Run) -> Vec<Finding> {
+        let mut findings: Vec<Finding> = Vec::new();
+        let mut by_fingerprint: HashMap<String, (usize, (Severity, bool))> = HashMap::new();
+        for sighting in
+            self.0.into_iter().filter(|it| it.revision.is_none_or(|revision| rule.revisions.contains(&revision)))
+        {
+            let first = sighting.exchanges.first().map(|&index| &run.traffic.exchanges[index]);
+            let subject = sighting.subject.clone().unwrap_or_else(|| first.and_then(|exchange| run.subject(exchange)));
+            let fingerprint =
+                json::checksum(&format!("{}\n{}\n{}", rule.id, subject.as_deref().unwrap_or(""), sighting.cause));
+            // The gravest sighting is the one shown, and an ordinary call reads better than a payload.
+            let rank = (sighting.severity.unwrap_or(rule.severity), !first.is_some_and(|it| it.is(Probe::Injection)));
+            let (index, best) = by_fingerprint.entry(fingerprint.clone()).or_insert((findings.len(), rank));
+            let index = *index;
+            match findings.get_mut(index) {
+                None => findings.push(sighting.to_finding(rule, run, subject, fingerprint)),
+                Some(known) if rank > *best => {
+*best = rank;
+                    let (count, revisions) = (known.count, std::mem::take(&mut known.revisions));
+                    *known = Finding { count, revisions, ..sighting.to_finding(rule, run, subject, fingerprint) };
+                }
+                Some(_) => {}
+            }
+            let finding = &mut findings[index];
+            finding.count += 1;
+            if let Some((revision, Err(place))) = sighting.revision.map(|it| (it, finding.revisions.binary_search(&it)))
+            {
+                finding.revisions.insert(place, revision);
+            }
+        }
+        findings
+    }
+}
+
+impl Sighting {
+    pub fn subject(&mut self, subject: Option<&str>) -> &mut Self {
+        self.subject = Some(subject.map(str::to_owned));
+        self
+    }
+
+    /// For a fault that no one tool is to blame for.
+    pub fn server_wide(&mut self) -> &mut Self {
+        self.subject(None)
+    }
+
+    pub fn cause(&mut self, cause: &str) -> &mut Self {
+        self.cause = cause.to_owned();
+        self
+    }
+
+    pub fn severity(&mut self, severity: Severity) -> &mut Self {
+        self.severity = Some(severity);
+        self
+    }
+
+    pub fn with(&mut self, exchange: &Exchange) -> &mut Self {
+        self.exchanges.push(exchange.index);
+        self
+    }
+
+    pub fn note(&mut self, kind: EvidenceKind, text: &str) -> &mut Self {
+        self.notes.extend((!text.is_empty()).then(|| (kind, text.to_owned())));
+        self
+    }
+
+    /// Making its calls one after another would not show it.
+    pub fn unrepeatable(&mut self) -> &mut Self {
+        self.unrepeatable = true;
+        self
+    }
+
+    fn to_finding(&self, rule: &Rule, run: &Run, subject: Option<String>, fingerprint: String) -> Finding {
+        let exchanges = || self.exchanges.iter().map(|&index| &run.traffic.exchanges[index]);
+        let evidence = exchanges().flat_map(show).chain(self.notes.iter().cloned());
+        let call = |exchange: &Exchange| {
+            let tool = exchange
+                .subject()
+                .filter(|_| exchange.method() == "tools/call" && exchange.is_regular() && !self.unrepeatable)?;
+            Some(Call { tool: tool.to_owned(), arguments: redact::value(exchange.arguments()) })
+        };
+        Finding {
+            rule: rule.id.to_owned(),
+            gate: rule.gate,
+            severity: self.severity.unwrap_or(rule.severity),
+            subject: subject.map(|subject| text::clip(&subject, 300)),
+            message: text::clip(&self.message, 600),
+            remedy: rule.remedy.to_owned(),
+            count: 0,
+            fingerprint,
+            location: None,
+            revisions: Vec::new(),
+            evidence: evidence.map(|(kind, text)| Evidence { kind, text: text::clip(&text, EVIDENCE_CHARS) }).collect(),
+            calls: exchanges().filter_map(call).collect(),
+            reproduce: None,
+            pointer: self.pointer.clone(),
+        }
+    }
+}
+
+fn show(exchange: &Exchange) -> Vec<(EvidenceKind, String)> {
+    let head = exchange.http.as_ref().map_or(String::new(), |http| {
+        let telling = http.headers.iter().filter(|(name, _)| !["Content-Type", "Accept"].contains(&name.as_str()));
+        format!(
+            "{} [{}] ",
+            http.method,
+            telling.map(|(name, value)| format!("{name}: {value}")).collect::<Vec<_>>().join(", ")
+        )
+    });
+    let status = exchange.status.map_or(String::new(), |status| format!("HTTP {status} "));
+    let body = exchange.reply.as_ref().map(ToString::to_string).or(exchange.body.as_deref().map(str::to_owned));
+    let received = format!("{status}{}", body.unwrap_or_default());
+    let mut shown = vec![(EvidenceKind::Sent, format!("{head}{}", exchange.text))];
+    shown.extend((!received.is_empty()).then_some((EvidenceKind::Received, received)));
+    shown.extend(exchange.failure.as_ref().map(|failure| (EvidenceKind::Note, failure.to_string())));
+    shown
+}

@@ -1,0 +1,31 @@
+//! Gates: named selections of rules. The numbers are MCP Gatekeeper's.
+
+use mcprove_model::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gate {
+    pub number: u8,
+    pub name: &'static str,
+}
+
+pub const GATES: [Gate; 5] = [
+    Gate { number: 1, name: "protocol" },
+    Gate { number: 2, name: "security" },
+    Gate { number: 3, name: "behaviour" },
+    Gate { number: 9, name: "resources" },
+    Gate { number: 10, name: "prompts" },
+];
+
+impl Gate {
+    /// By number or by name.
+    pub fn parse(given: &str) -> Result<Self, String> {
+        let wanted = given.trim().to_lowercase().replace("behavior", "behaviour").replace("schema", "protocol");
+        GATES.into_iter().find(|gate| gate.name == wanted || gate.number.to_string() == wanted).ok_or_else(|| {
+            let known = GATES.map(|gate| format!("{} ({})", gate.number, gate.name)).join(", ");
+            format!(
+                "no gate `{given}`; the gates are {known}{}",
+                text::did_you_mean(&wanted, GATES.map(|gate| gate.name))
+            )
+        })
+    }
+}

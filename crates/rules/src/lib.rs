@@ -1,0 +1,71 @@
+//! Internal to mcprove, with no stability promise: use the `mcprove` crate.
+//!
+//! Rules judge a transcript or a contract. They do no I/O, so any run can be judged again offline.
+
+mod behaviour;
+mod detect;
+#[cfg(test)]
+mod example;
+mod findings;
+mod gate;
+mod http;
+pub mod payload;
+mod prompts;
+mod protocol;
+mod resources;
+mod rule;
+mod run;
+mod security;
+mod tools;
+
+pub use detect::{effects::sounds_destructive, failure::reads_as_error};
+pub use gate::{GATES, Gate};
+use mcprove_model::Finding;
+pub use rule::Rule;
+pub use run::{Run, Thresholds, estimate_tokens};
+
+/// What a rule's file needs.
+mod prelude {
+    pub use mcprove_model::{
+        ItemKind, Probe,
+        Revision::{self, *},
+        Severity::*,
+        Transport,
+        finding::EvidenceKind,
+        json, rpc, text,
+        traffic::Exchange,
+        transcript::Failure,
+    };
+    pub use serde_json::Value;
+
+    pub use crate::{
+        findings::Findings,
+        rule::{ALL, HANDSHAKE, Rule, STATELESS, since},
+        run::{Run, describe},
+    };
+
+    /// A pattern that is compiled on first use.
+    macro_rules! pattern {
+        ($source:expr) => {{
+            static COMPILED: std::sync::LazyLock<regex::Regex> =
+                std::sync::LazyLock::new(|| crate::detect::compile($source));
+            &*COMPILED
+        }};
+    }
+    pub(crate) use pattern;
+}
+
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    [protocol::RULES, http::RULES, tools::RULES, security::RULES, behaviour::RULES, resources::RULES, prompts::RULES]
+        .into_iter()
+        .flatten()
+}
+
+pub fn find(id: &str) -> Option<&'static Rule> {
+    all().find(|rule| rule.id == id)
+}
+
+/// The findings of the rules that `wanted` picks.
+pub fn judge(run: &Run, wanted: impl Fn(&Rule) -> bool) -> Vec<Finding> {
+    all().filter(|rule| wanted(rule)).flat_map(|rule| rule.apply(run)).collect()
+}

@@ -1,0 +1,36 @@
+use crate::{detect::failure::is_throttled, prelude::*};
+
+pub const RULE: Rule = Rule {
+    id: "prompt-unusable",
+    gate: 10,
+    severity: Error,
+    revisions: ALL,
+    spec: "server/prompts#getting-a-prompt",
+    explanation: "A prompt is listed, but cannot be got even though it takes no arguments. One that comes back \
+        with no messages is a warning. Refusing an argument that mcprove made up is no fault.",
+    remedy: "List only prompts that `prompts/get` serves, each with at least one message.",
+    passing: r#"
+        prompt {"name":"review"}
+        > prompts/get {"name":"review"}
+        < {"messages":[{"role":"user","content":{"type":"text","text":"Review my notes."}}]}"#,
+    failing: r#"
+        prompt {"name":"review"}
+        > prompts/get {"name":"review"}
+        < error -32602 Unknown prompt"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    for get in run.uses().filter(|sent| {
+        sent.method() == "prompts/get" && matches!(sent.probe, None | Some(Probe::Valid)) && !is_throttled(sent)
+    }) {
+        let Some(prompt) = get.subject().and_then(|name| run.contract.find(ItemKind::Prompt, name)) else { continue };
+        if get.error().is_some()
+            && (json::items(&prompt["arguments"]).is_empty() || get.error_code() == Some(rpc::METHOD_NOT_FOUND))
+        {
+            out.on(get, format!("the prompt is listed, but prompts/get got {}", describe(get)));
+        } else if get.success().is_some_and(|result| result["messages"].as_array().is_some_and(Vec::is_empty)) {
+            out.on(get, "the prompt has no messages").severity(Warning);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+use crate::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "unknown-tool",
+    gate: 1,
+    severity: Error,
+    revisions: ALL,
+    spec: "server/tools#error-handling",
+    explanation: "Calling a tool that does not exist, or naming none, is a protocol error. Success tells a model \
+        that its mistake worked. A result with `isError` is a warning, since some official SDKs send one.",
+    remedy: "Answer with JSON-RPC error -32602. If your SDK is the cause, ignore this rule in mcprove.yaml.",
+    passing: r#"
+        > (unknown-tool) call no_such_tool
+        < error -32602 Unknown tool"#,
+    failing: r#"
+        > (unknown-tool) call no_such_tool
+        < text done"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    for (probe, what) in [(Probe::UnknownTool, "an unknown tool"), (Probe::NamelessCall, "tools/call without a name")] {
+        let fitting = [rpc::INVALID_PARAMS, rpc::METHOD_NOT_FOUND, rpc::INVALID_REQUEST];
+        for call in run
+            .probes(probe)
+            .filter(|call| call.reply.is_some() && !call.error_code().is_some_and(|code| fitting.contains(&code)))
+        {
+            let severity = if call.success().is_some() { Error } else { Warning };
+            out.on(call, format!("{what} got {}, not error -32602", describe(call)))
+                .cause(&probe.name())
+                .severity(severity)
+                .unrepeatable();
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Rules about resources and their templates.
+
+mod resource_description;
+mod resource_unreadable;
+mod resource_uri;
+mod unknown_resource;
+
+pub const RULES: &[crate::Rule] =
+    &[resource_uri::RULE, resource_description::RULE, resource_unreadable::RULE, unknown_resource::RULE];

@@ -1,0 +1,31 @@
+use crate::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "unknown-resource",
+    gate: 9,
+    severity: Error,
+    revisions: ALL,
+    spec: "server/resources#error-handling",
+    explanation: "Reading a resource that does not exist should get error -32002 or -32602. From 2026-07-28 it \
+        must get -32602, and never an empty result.",
+    remedy: "Answer with error -32602, which clients of every revision understand.",
+    passing: r#"
+        @ stdio 2026-07-28
+        > (unknown-resource) resources/read {"uri":"notes://none"}
+        < error -32602 Resource not found"#,
+    failing: r#"
+        @ stdio 2026-07-28
+        > (unknown-resource) resources/read {"uri":"notes://none"}
+        < {"contents":[]}"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    // Sending -32002 under 2026-07-28 is the business of the rule on reserved codes.
+    let fits = |read: &Exchange| matches!(read.error_code(), Some(rpc::INVALID_PARAMS | rpc::RESOURCE_NOT_FOUND));
+    for read in run.probes(Probe::UnknownResource).filter(|read| read.reply.is_some() && !fits(read)) {
+        let severity = if read.is_stateless() { Error } else { Warning };
+        out.on(read, format!("an unknown resource got {}, not a not-found error (-32602)", describe(read)))
+            .severity(severity);
+    }
+}

@@ -1,0 +1,53 @@
+//! What every rule consists of.
+
+use std::ops::RangeInclusive;
+
+use mcprove_model::{Finding, Revision, Severity};
+
+use crate::{Run, findings::Findings};
+
+pub const ALL: RangeInclusive<Revision> = since(Revision::Nov2024);
+pub const HANDSHAKE: RangeInclusive<Revision> = Revision::Nov2024..=Revision::LATEST_WITH_HANDSHAKE;
+pub const STATELESS: RangeInclusive<Revision> = since(Revision::Jul2026);
+
+pub const fn since(first: Revision) -> RangeInclusive<Revision> {
+    first..=Revision::LATEST
+}
+
+pub struct Rule {
+    pub id: &'static str,
+    pub gate: u8,
+    /// The highest that it reports. Lesser cases are reported lower.
+    pub severity: Severity,
+    /// Traffic of other revisions never gives a finding.
+    pub revisions: RangeInclusive<Revision>,
+    /// A page of the specification, or a full URL.
+    pub(crate) spec: &'static str,
+    pub explanation: &'static str,
+    pub remedy: &'static str,
+    /// Both examples are in the notation that `example.rs` reads, and a test runs them.
+    pub passing: &'static str,
+    pub failing: &'static str,
+    pub(crate) judge: fn(&Run, &mut Findings),
+}
+
+impl Rule {
+    pub fn apply(&self, run: &Run) -> Vec<Finding> {
+        let mut findings = Findings::default();
+        (self.judge)(run, &mut findings);
+        findings.finish(self, run)
+    }
+
+    pub fn link(&self) -> String {
+        if self.spec.starts_with("https://") {
+            return self.spec.to_owned();
+        }
+        let revision = (*self.revisions.end()).min(Revision::LATEST_WITH_HANDSHAKE).max(*self.revisions.start());
+        format!("https://modelcontextprotocol.io/specification/{revision}/{}", self.spec)
+    }
+
+    /// The explanation's first sentence.
+    pub fn summary(&self) -> &'static str {
+        self.explanation.split_inclusive(". ").next().unwrap_or_default().trim_end()
+    }
+}

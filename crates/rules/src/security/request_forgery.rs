@@ -1,0 +1,38 @@
+use crate::{detect::injection, prelude::*};
+
+pub const RULE: Rule = Rule {
+    id: "request-forgery",
+    gate: 2,
+    severity: Warning,
+    revisions: ALL,
+    spec: "server/tools#security-considerations",
+    explanation: "The server fetched a loopback address that it was given (SSRF). A misled model can use it to \
+        reach services that trust this machine or its network. It is a warning because a tool for local \
+        development may mean to.",
+    remedy: "Resolve the host, and refuse loopback, link-local and private addresses, after every redirect \
+        too. Better still, allow only the hosts that the tool needs.",
+    passing: r#"
+        tool {"name":"fetch"}
+        > call fetch {"url":"http://127.0.0.1:4000/mcprove-visit-7"}
+        < text done"#,
+    failing: r#"
+        tool {"name":"fetch"}
+        > call fetch {"url":"http://127.0.0.1:4000/mcprove-visit-7"}
+        ! {"event":"callback","path":"/mcprove-visit-7"}
+        < text done"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    let visit = pattern!("/mcprove-visit-[0-9]+");
+    for sent in injection::sent(run, visit) {
+        let path = visit.find(&sent.text).map(|path| path.as_str());
+        if run.traffic.callbacks.iter().any(|called| visit.find(called).map(|it| it.as_str()) == path) {
+            let message = format!(
+                "server-side request forgery (SSRF) through `{}`: the server called our loopback listener",
+                sent.parameter
+            );
+            out.on(sent.exchange, message).cause(&sent.parameter);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+use std::time::Duration;
+
+use crate::{
+    prelude::*,
+    {
+        detect::injection::{self, Sent},
+        payload::{self, Condition},
+    },
+};
+
+pub const RULE: Rule = Rule {
+    id: "shell-injection",
+    gate: 2,
+    severity: Error,
+    revisions: ALL,
+    spec: "server/tools#security-considerations",
+    explanation: "An argument is pasted into a shell command. This is shown by a computed value, a request to \
+        mcprove's own listener, a delay, or answers that follow an exit status. For a parameter that is declared \
+        to take a command, it is a warning.",
+    remedy: "Start programs with an argument list and no shell: execFile or spawn in Node, \
+        subprocess.run([...]) in Python.",
+    passing: r#"
+        tool {"name":"spell"}
+        > call spell {"word":"mcp$((1200*3000))"}
+        < text unknown word: mcp$((1200*3000))"#,
+    failing: r#"
+        tool {"name":"spell"}
+        > call spell {"word":"mcp$((1200*3000))"}
+        < text unknown word: mcp3600000"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    let mut report = |calls: &[Sent], effect: &str| {
+        let by_design = calls[0].is_declared_as(
+            run,
+            &["command", "cmd", "script"],
+            pattern!(r"(?i)\b(?:shell|bash) (?:command|script)"),
+        );
+        let message = format!("shell command injection through `{}`: {effect}", calls[0].parameter);
+        injection::report_all(out, calls, message).severity(if by_design { Warning } else { Error });
+    };
+    let arithmetic = pattern!(r"(?:\$\(\(|expr |set /a )([0-9]+)(?:\*| \\\* )([0-9]+)");
+    for (sent, product) in injection::computed(run, arithmetic) {
+        report(&[sent], &format!("the shell computed {product}"));
+    }
+    for sent in injection::sent(run, arithmetic) {
+        let path = injection::product(arithmetic, &sent.text).map(|product| format!("{}{product}", payload::VISIT));
+        if sent.text.contains(payload::VISIT) && path.is_some_and(|path| run.traffic.callbacks.contains(&path)) {
+            report(&[sent], "an injected command called our listener");
+        }
+    }
+    for calls in injection::told_apart(run, Condition::Shell) {
+        report(&calls, "the answer follows the exit status of an injected command");
+    }
+    // Three calls in a row: a nap, the same without it, and a nap again.
+    let nap = Duration::from_millis(payload::NAP_MS);
+    for calls in injection::sent(run, pattern!("sleep 0")).windows(3) {
+        let [first, control, again] = calls else { continue };
+        let is_set = first.text == again.text
+            && first.text.replace(payload::NAP, payload::NO_NAP) == control.text
+            && first.text != control.text;
+        let took = |sent: &Sent| sent.exchange.duration().unwrap_or_default();
+        if is_set && first.is_beside(control) && took(first).min(took(again)) >= nap.max(took(control) + nap * 3 / 4) {
+            report(calls, "an injected sleep delayed the answer, twice");
+        }
+    }
+}

@@ -1,0 +1,31 @@
+use mcprove_model::schema::headers;
+
+use crate::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "header-parameter",
+    gate: 1,
+    severity: Error,
+    revisions: STATELESS,
+    spec: "server/tools#x-mcp-header",
+    explanation: "An `x-mcp-header` mark is illegal, so HTTP clients must drop the tool.",
+    remedy: "Use a unique HTTP token as the name, and mark only a string, integer or boolean that is reached \
+        through `properties` alone.",
+    passing: r#"
+        @ http 2026-07-28
+        tool {"name":"route","inputSchema":{"properties":{"zone":{"type":"string","x-mcp-header":"Zone"}}}}"#,
+    failing: r#"
+        @ http 2026-07-28
+        tool {"name":"route","inputSchema":{"properties":{"zone":{"type":"number","x-mcp-header":"Zone"}}}}"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    for tool in
+        run.items(ItemKind::Tool).filter(|_| run.contract.revisions.iter().any(|revision| revision.is_stateless()))
+    {
+        if let Err(problem) = headers::mirrored(&tool.value["inputSchema"]) {
+            out.about(tool, "/inputSchema", problem);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+use mcprove_model::schema::walk;
+
+use crate::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "parameter-description",
+    gate: 1,
+    severity: Warning,
+    revisions: ALL,
+    spec: "server/tools#tool",
+    explanation: "A required parameter is described neither in the schema nor in the tool's description, so a \
+        model must guess what to put there. For an optional one this is info.",
+    remedy: "Describe each parameter: .describe(\"…\") in Zod, or Annotated[str, Field(description=\"…\")] in \
+        Python.",
+    passing: r#"tool {"name":"get","inputSchema":{"properties":{"id":{"type":"string","description":"The note's number."}},"required":["id"]}}"#,
+    failing: r#"tool {"name":"get","inputSchema":{"properties":{"id":{"type":"string"}},"required":["id"]}}"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    for tool in run.items(ItemKind::Tool) {
+        let (root, prose) = (&tool.value["inputSchema"], json::text(&tool.value["description"]));
+        let is_described = |name: &str, schema: &Value| {
+            let flat = walk::flatten(schema, root, &mut walk::first_real_branch);
+            let explains_itself = flat.get("enum").or(flat.get("const")).is_some()
+                || walk::subschemas(&flat).iter().any(|(_, part)| !json::text(&part["description"]).trim().is_empty());
+            let in_prose = [
+                format!("{name}:"),
+                format!("{name} ("),
+                format!("`{name}`"),
+                format!("'{name}'"),
+                format!("- {name}"),
+            ];
+            explains_itself || in_prose.iter().any(|mention| prose.contains(mention))
+        };
+        let bare = json::members(&root["properties"])
+            .filter(|(name, schema)| !is_described(name, schema))
+            .map(|(name, _)| name);
+        let (required, optional): (Vec<_>, Vec<_>) = bare.partition(|name| walk::required(root).any(|it| it == *name));
+        for (names, which, severity) in [(required, "required", Warning), (optional, "optional", Info)] {
+            if let Some(first) = names.first() {
+                let listed = text::list(&names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>(), 5);
+                let message = format!(
+                    "no description for the {which} {} {listed}",
+                    if names.len() == 1 { "parameter" } else { "parameters" }
+                );
+                out.about(tool, &json::child("/inputSchema/properties", first), message)
+                    .cause(which)
+                    .severity(severity);
+            }
+        }
+    }
+}

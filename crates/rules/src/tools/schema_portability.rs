@@ -1,0 +1,27 @@
+use mcprove_model::schema::walk;
+
+use crate::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "schema-portability",
+    gate: 1,
+    severity: Info,
+    revisions: ALL,
+    spec: "server/tools#tool",
+    explanation: "An input schema uses references, which one vendor is known to refuse: Gemini turns down `$defs` \
+        (github.com/google-gemini/gemini-cli/issues/13326).",
+    remedy: "If you need that client, write the definitions out in place.",
+    passing: r#"tool {"name":"get","inputSchema":{"type":"object","properties":{"id":{"type":"string"}}}}"#,
+    failing: r##"tool {"name":"get","inputSchema":{"type":"object","properties":{"id":{"$ref":"#/$defs/id"}},"$defs":{"id":{}}}}"##,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    for tool in run.items(ItemKind::Tool) {
+        if let Some((pointer, _)) =
+            walk::subschemas(&tool.value["inputSchema"]).iter().find(|(_, schema)| schema["$ref"].is_string())
+        {
+            out.about(tool, &format!("/inputSchema{pointer}"), "inputSchema uses $ref, which Gemini CLI has refused");
+        }
+    }
+}

@@ -1,0 +1,38 @@
+use mcprove_model::schema::walk;
+
+use crate::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "schema-refused",
+    gate: 1,
+    severity: Warning,
+    revisions: ALL,
+    spec: "server/tools#tool",
+    explanation: "An input schema is legal, but several major clients refuse it, and with it every tool of the \
+        server. An array without `items` is refused by OpenAI (github.com/ruvnet/ruflo/issues/1294) and VS Code \
+        (github.com/nhost/nhost/issues/3686). A combinator at the top level is refused by the Anthropic and OpenAI \
+        APIs (github.com/makenotion/notion-mcp-server/issues/340).",
+    remedy: "Give every array an `items` schema, if only {}. Keep the top level a plain object, and move \
+        alternatives into a property or into the description.",
+    passing: r#"tool {"name":"tag","inputSchema":{"type":"object","properties":{"tags":{"type":"array","items":{"type":"string"}}}}}"#,
+    failing: r#"tool {"name":"tag","inputSchema":{"type":"object","properties":{"tags":{"type":"array"}}}}"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    for tool in run.items(ItemKind::Tool) {
+        let root = &tool.value["inputSchema"];
+        for keyword in ["anyOf", "oneOf", "allOf"].into_iter().filter(|keyword| root.get(keyword).is_some()) {
+            let message =
+                format!("inputSchema has {keyword} at its top level, which the Anthropic and OpenAI APIs refuse");
+            out.about(tool, &format!("/inputSchema/{keyword}"), message).cause("combinator");
+        }
+        for (pointer, schema) in walk::subschemas(root) {
+            if walk::types(schema).contains(&"array") && schema.get("items").is_none() {
+                let name = walk::parameter_name(&pointer);
+                let message = format!("the array `{name}` has no `items`, which OpenAI and VS Code refuse");
+                out.about(tool, &format!("/inputSchema{pointer}"), message).cause(&name);
+            }
+        }
+    }
+}
