@@ -1,0 +1,267 @@
+//! The flags that say which server to reach, and how. Flag beats environment beats `mcprove.yaml`.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use mcprove_model::{
+    Endpoint, Limits, Transport,
+    target::{Target, is_url},
+    text::{self, parse_bytes, parse_duration},
+};
+use mcprove_runner::{
+    Glob,
+    config::{self, Config},
+    suite::Overrides,
+};
+
+use super::Usage;
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Server")]
+pub struct Connection {
+    /// The server as one string: a URL, or a command split as a shell would
+    #[arg(long, value_name = "COMMAND|URL", env = "MCPROVE_SERVER", hide_env_values = true)]
+    server: Option<String>,
+    /// [default: auto]
+    #[arg(long, value_name = "auto|stdio|http|sse", env = "MCPROVE_TRANSPORT")]
+    transport: Option<String>,
+    /// A revision such as 2025-11-25; `test` also takes `all` [default: auto]
+    #[arg(long, value_name = "auto|REVISION", env = "MCPROVE_PROTOCOL")]
+    pub protocol: Option<String>,
+    /// An HTTP header (repeatable)
+    #[arg(long, short = 'H', value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    /// A bearer token
+    #[arg(long, value_name = "TOKEN", env = "MCPROVE_AUTH", hide_env_values = true)]
+    auth: Option<String>,
+    /// A variable for the server's environment (repeatable)
+    #[arg(long, value_name = "KEY=VALUE")]
+    env: Vec<String>,
+    /// Give the server only PATH, HOME and the like, not the whole environment
+    #[arg(long)]
+    clean_env: bool,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE", env = "MCPROVE_CA_CERT")]
+    ca_cert: Option<PathBuf>,
+    /// For each request [default: 30s]
+    #[arg(long, value_name = "DURATION", env = "MCPROVE_TIMEOUT", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// For each page of a list [default: --timeout]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    discovery_timeout: Option<Duration>,
+    /// From launch to the first answer [default: 30s]
+    #[arg(long, value_name = "DURATION", env = "MCPROVE_START_TIMEOUT", value_parser = parse_duration)]
+    start_timeout: Option<Duration>,
+    /// Further tries at connecting, and after HTTP 429 or 503 [default: 0]
+    #[arg(long, value_name = "N", env = "MCPROVE_RETRY")]
+    retry: Option<u32>,
+    /// [default: 1s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    retry_delay: Option<Duration>,
+    /// Settings [default: mcprove.yaml, if there is one here]
+    #[arg(long, value_name = "FILE", env = "MCPROVE_CONFIG")]
+    pub config: Option<PathBuf>,
+    /// The command that starts the server
+    #[arg(last = true, value_name = "COMMAND", help_heading = None::<&str>)]
+    command: Vec<String>,
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Limits")]
+pub struct LimitFlags {
+    /// [default: 32MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes, hide_short_help = true)]
+    max_message_size: Option<usize>,
+    /// Levels of JSON or YAML nesting, up to 512 [default: 128]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=Limits::DEEPEST as i64), hide_short_help = true)]
+    max_depth: Option<u16>,
+    /// Pages of a list [default: 1000]
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    max_pages: Option<usize>,
+    /// Items of a list [default: 100000]
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    max_items: Option<usize>,
+    /// Messages in a row that answer nothing [default: 10000]
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    max_notifications: Option<usize>,
+    /// How much of the end of stderr is kept [default: 1MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes, hide_short_help = true)]
+    max_stderr: Option<usize>,
+    /// A suite, contract, transcript or report [default: 64MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes, hide_short_help = true)]
+    max_document_size: Option<usize>,
+}
+
+impl LimitFlags {
+    pub fn limits(&self) -> Limits {
+        let usual = Limits::default();
+        Limits {
+            message_bytes: self.max_message_size.unwrap_or(usual.message_bytes),
+            depth: self.max_depth.map_or(usual.depth, usize::from),
+            pages: self.max_pages.unwrap_or(usual.pages),
+            items: self.max_items.unwrap_or(usual.items),
+            notifications: self.max_notifications.unwrap_or(usual.notifications),
+            stderr_bytes: self.max_stderr.unwrap_or(usual.stderr_bytes),
+            document_bytes: self.max_document_size.unwrap_or(usual.document_bytes),
+        }
+    }
+}
+
+/// What may be sent by the commands that make up their own calls.
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Generated calls")]
+pub struct Calls {
+    /// Also call tools that match, although they are not marked read-only (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = Glob::parse)]
+    allow: Vec<Glob>,
+    /// Send injection probes even though the server is on another machine
+    #[arg(long)]
+    active: bool,
+    /// Makes generated values repeat
+    #[arg(long, value_name = "N", env = "MCPROVE_SEED")]
+    seed: Option<u64>,
+}
+
+impl Calls {
+    pub fn apply(self, config: &mut Config) {
+        let settings = &mut config.settings;
+        if !self.allow.is_empty() {
+            settings.allow = self.allow;
+        }
+        settings.active |= self.active;
+        settings.seed = self.seed.or(settings.seed);
+    }
+}
+
+impl Connection {
+    /// The configuration file with the flags laid over it.
+    pub fn config(&self) -> Result<Config, Usage> {
+        let limits = self.limits.limits();
+        let path = self.config.as_deref().or(Some(Path::new(config::FILE_NAME)).filter(|path| path.exists()));
+        let mut config = path.map(|path| Config::load(path, &limits)).transpose()?.unwrap_or_default();
+        let wire = &mut config.settings.wire;
+        wire.revision = self.protocol.as_deref().map(config::parse_protocol).transpose()?.unwrap_or(wire.revision);
+        wire.timeout = self.timeout.unwrap_or(wire.timeout);
+        wire.discovery_timeout = self.discovery_timeout.or(wire.discovery_timeout);
+        wire.start_timeout = self.start_timeout.unwrap_or(wire.start_timeout);
+        wire.retries = self.retry.unwrap_or(wire.retries);
+        wire.retry_delay = self.retry_delay.unwrap_or(wire.retry_delay);
+        (wire.clean_env, wire.ca_cert, wire.limits) = (self.clean_env, self.ca_cert.clone(), limits);
+        self.ca_cert.as_deref().map(mcprove_wire::read_certificates).transpose()?;
+        Ok(config)
+    }
+
+    pub fn overrides(&self) -> Result<Overrides, Usage> {
+        let variable = |pair: &String| {
+            pair.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("--env takes KEY=VALUE")
+        };
+        let mut headers = self.header.iter().map(|header| parse_header(header)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(token) = self.auth.as_deref().map(str::trim).filter(|token| !token.is_empty()) {
+            headers.push(parse_header(&format!(
+                "Authorization: Bearer {}",
+                token.strip_prefix("Bearer ").unwrap_or(token)
+            ))?);
+        }
+        Ok(Overrides {
+            transport: self.transport.as_deref().filter(|name| *name != "auto").map(str::parse).transpose()?,
+            env: self.env.iter().map(variable).collect::<Result<_, _>>()?,
+            headers,
+            ..Overrides::default()
+        })
+    }
+
+    /// What the command line names, before any flags are applied to it.
+    pub fn named_target(&self, positional: Option<&str>, config: &Config) -> Result<Option<Target>, Usage> {
+        let is_flag = self.server.is_some() && self.server != std::env::var("MCPROVE_SERVER").ok();
+        if usize::from(positional.is_some()) + usize::from(!self.command.is_empty()) + usize::from(is_flag) > 1 {
+            return Err("give the server once: as TARGET, after `--`, or with --server".into());
+        }
+        Ok(match (positional, &self.server) {
+            (Some(word), _) => Some(resolve(word, config)?),
+            _ if !self.command.is_empty() => Some(Target::Server(Endpoint::command(&self.command)?)),
+            (_, Some(line)) => Some(Target::Server(Endpoint::parse(line)?)),
+            _ => None,
+        })
+    }
+
+    pub fn target(&self, positional: Option<&str>, config: &Config) -> Result<Target, Usage> {
+        let target = self.named_target(positional, config)?.or_else(|| default_target(config).map(Target::Server));
+        self.with_flags(target.ok_or("no server was given: add a URL, or `-- command args…` at the end of the line")?)
+    }
+
+    pub fn with_flags(&self, target: Target) -> Result<Target, Usage> {
+        let (Target::Server(endpoint), overrides) = (&target, self.overrides()?) else { return Ok(target) };
+        match (endpoint, overrides.transport) {
+            (Endpoint::Url(_), Some(Transport::Stdio)) => Err("--transport stdio needs a command, not a URL".into()),
+            (Endpoint::Command(_), Some(other @ (Transport::Http | Transport::Sse))) => {
+                Err(format!("--transport {other} needs a URL").into())
+            }
+            _ => {
+                let endpoint = overrides.apply(endpoint.clone());
+                endpoint.protect_secrets();
+                Ok(Target::Server(endpoint))
+            }
+        }
+    }
+
+    /// For the commands that need a live server.
+    pub fn endpoint(&self, positional: Option<&str>, config: &Config) -> Result<Endpoint, Usage> {
+        live(self.target(positional, config)?)
+    }
+
+    pub fn names_a_server(&self) -> bool {
+        !self.command.is_empty() || self.server.is_some()
+    }
+}
+
+pub fn live(target: Target) -> Result<Endpoint, Usage> {
+    match target {
+        Target::Server(endpoint) => Ok(endpoint),
+        Target::Path(path) => {
+            Err(format!("{0} is a file, but a server is needed; to run it, write `-- {0}`", path.display()).into())
+        }
+    }
+}
+
+/// The target called `default`, or the only one.
+pub fn default_target(config: &Config) -> Option<Endpoint> {
+    let named = config.targets.iter().find(|(name, _)| name == "default");
+    named.or(config.targets.first().filter(|_| config.targets.len() == 1)).map(|(_, endpoint)| endpoint.clone())
+}
+
+pub fn resolve(word: &str, config: &Config) -> Result<Target, Usage> {
+    if is_url(word) {
+        return Ok(Target::Server(Endpoint::url(word)?));
+    }
+    if let Some((_, endpoint)) = config.targets.iter().find(|(name, _)| name == word) {
+        return Ok(Target::Server(endpoint.clone()));
+    }
+    if Path::new(word).exists() {
+        return Ok(Target::Path(word.into()));
+    }
+    if let Some((file, name)) = word.rsplit_once('#').filter(|(file, _)| Path::new(file).is_file()) {
+        return Ok(Target::Server(config::client_entry(Path::new(file), name, &config.settings.wire.limits)?));
+    }
+    let hint = match text::did_you_mean(word, config.targets.iter().map(|(name, _)| name.as_str())) {
+        hint if hint.is_empty() => "; a command goes after `--`, and a URL starts with http:// or https://".to_owned(),
+        hint => hint,
+    };
+    Err(format!("`{word}` is not a URL, a file or a target in mcprove.yaml{hint}").into())
+}
+
+/// The error never repeats the header, which may be a credential.
+fn parse_header(header: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = header.split_once([':', '=']).ok_or("--header takes NAME: VALUE")?;
+    let is_legal = !name.is_empty()
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        && !value.contains(char::is_control);
+    if is_legal {
+        Ok((name.to_owned(), value.trim().to_owned()))
+    } else {
+        Err("a header has characters that HTTP does not allow")
+    }
+}

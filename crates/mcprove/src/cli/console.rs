@@ -1,0 +1,110 @@
+//! Stdout, stderr, the progress line and signals.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    time::Duration,
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use mcprove_model::{redact, text};
+use mcprove_runner::Control;
+
+use crate::output::{
+    github,
+    terminal::{RED, View, paint, safe},
+};
+
+/// Writes results. A reader that has gone, as `head` does, is no error.
+pub fn out(output: &str) -> io::Result<()> {
+    out_raw(&if github::is_present() { github::defuse(output) } else { output.to_owned() })
+}
+
+/// For workflow commands of our own.
+pub fn out_raw(output: &str) -> io::Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(output.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(io::Error::other(format!("cannot write to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn note(output: &str) {
+    note_raw(&if github::is_present() { github::defuse(output) } else { output.to_owned() });
+}
+
+pub fn note_raw(output: &str) {
+    let _ = anstream::stderr().write_all(output.as_bytes());
+}
+
+pub fn error(message: &str) {
+    note(&format!("{} {}\n", paint(RED, "error:"), text::escape_block(&redact::text(message))));
+}
+
+pub fn view(verbose: bool) -> View {
+    let width = terminal_size::terminal_size()
+        .filter(|_| io::stdout().is_terminal())
+        .map(|(width, _)| usize::from(width.0).clamp(60, 120));
+    // In a log or a pipe, a wrapped line is only harder to search.
+    View { verbose, width: width.unwrap_or(usize::MAX) }
+}
+
+/// A spinner on stderr, which shows only on a terminal. It is cleared when dropped.
+pub struct Progress(pub ProgressBar);
+
+impl Progress {
+    pub fn start(quiet: bool) -> Self {
+        if quiet || !io::stderr().is_terminal() {
+            return Self(ProgressBar::hidden());
+        }
+        let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}").expect("a valid template");
+        let bar = ProgressBar::new_spinner().with_style(style);
+        bar.enable_steady_tick(Duration::from_millis(100));
+        Self(bar)
+    }
+
+    /// Reports to this spinner, and stops the run on Ctrl-C or SIGTERM.
+    pub fn control(&self) -> Control {
+        let bar = self.0.clone();
+        let control = Control {
+            on_progress: Box::new(move |activity| {
+                if !bar.is_hidden() {
+                    bar.set_message(safe(activity))
+                }
+            }),
+            ..Control::default()
+        };
+        let (stop, interrupted) = (control.stop.clone(), interruption());
+        tokio::spawn(async move {
+            interrupted.await;
+            stop.send_replace(true);
+        });
+        control
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+/// Listens from the moment it is called, so that no child is started before we could clean it up.
+#[cfg(unix)]
+pub fn interruption() -> impl Future<Output = ()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()];
+    let mut signals: Vec<_> = kinds.into_iter().filter_map(|kind| signal(kind).ok()).collect();
+    std::future::poll_fn(move |context| match signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
+        true => std::task::Poll::Ready(()),
+        false => std::task::Poll::Pending,
+    })
+}
+
+#[cfg(not(unix))]
+pub async fn interruption() {
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,66 @@
+use std::time::Duration;
+
+use mcprove_model::text::parse_duration;
+use mcprove_runner::{
+    Glob,
+    fuzz::{self, Budget},
+};
+
+use super::{
+    Outcome,
+    connection::{Calls, Connection},
+    console::{self, Progress},
+    reporting::{EmitTests, Reporting, SaveTranscript},
+};
+
+/// Call tools with many generated inputs, and shrink what fails
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mcprove fuzz -- node server.js
+  mcprove fuzz --tool search --duration 2m --emit-tests mcp-tests/found -- python server.py")]
+pub struct Args {
+    /// A URL, a target in mcprove.yaml, or FILE#NAME in a client's configuration
+    target: Option<String>,
+    /// Calls of each tool [default: 300, or no limit with --duration]
+    #[arg(long, value_name = "N")]
+    runs: Option<usize>,
+    /// Stop after this long
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    duration: Option<Duration>,
+    /// Only tools that match (repeatable). One that is not read-only still needs --allow
+    #[arg(long, value_name = "GLOB", value_parser = Glob::parse)]
+    tool: Vec<Glob>,
+    #[command(flatten)]
+    calls: Calls,
+    #[command(flatten)]
+    reporting: Reporting,
+    #[command(flatten)]
+    emit: EmitTests,
+    #[command(flatten)]
+    transcript: SaveTranscript,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let mut config = args.connection.config()?;
+    args.calls.apply(&mut config);
+    let endpoint = args.connection.endpoint(args.target.as_deref(), &config)?;
+    let reporter = args.reporting.prepare(config.strict, &config.settings.wire.limits)?;
+    let seed = *config.settings.seed.get_or_insert_with(|| fastrand::u64(..1_000_000_000));
+    if !args.reporting.quiet {
+        console::note(&format!("Fuzzing with --seed {seed}\n"));
+    }
+    let budget = Budget {
+        runs: args.runs,
+        duration: args.duration,
+        tools: args.tool,
+        keep_transcript: args.transcript.save_transcript.is_some(),
+    };
+    let progress = Progress::start(args.reporting.quiet);
+    let (report, transcript) = fuzz::run(&endpoint, &config.settings, &budget, &progress.control()).await?;
+    drop(progress);
+    let saved = args.transcript.write(&transcript).and(args.emit.write(&report, &endpoint));
+    let code = reporter.finish(report)?;
+    Ok(saved.map(|()| code)?)
+}

@@ -1,0 +1,35 @@
+//! Test and audit [Model Context Protocol](https://modelcontextprotocol.io) servers from Rust.
+//!
+//! ```no_run
+//! use mcprove::{Server, json};
+//!
+//! # async fn example() -> mcprove::Result<()> {
+//! let server = Server::command("node", ["server.js"]);
+//!
+//! // Call a tool, and assert on its answer and its timing.
+//! let client = server.connect().await?;
+//! let answer = client.call("add", json!({"a": 1, "b": 2})).await?;
+//! answer.assert("the sum is 3", |answer| answer.text() == "3")?;
+//! answer.assert("it is quick", |answer| answer.duration().as_secs() < 1)?;
+//! client.close().await;
+//!
+//! // Or run all that `mcprove check` does.
+//! let report = server.check().await;
+//! assert!(report.passed(), "{report}");
+//! # Ok(()) }
+//! ```
+//!
+//! [`Tests`] gathers such assertions into a [`Report`], and [`Suite`] runs YAML tests. Everything
+//! needs a Tokio runtime, as `#[tokio::test]` gives. Nothing here prints or exits.
+#![warn(missing_docs)]
+
+mod api;
+#[doc(hidden)]
+pub mod cli;
+mod output;
+
+pub use api::{
+    Answer, Case, Client, Error, ErrorKind, Finding, Report, Result, Server, Severity, Status, Suite, Tests,
+};
+pub use output::Format;
+pub use serde_json::{Value, json};

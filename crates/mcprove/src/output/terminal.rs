@@ -1,0 +1,292 @@
+//! The report for a terminal. It always has colour, which the stream strips where it is not wanted.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use mcprove_model::{
+    Finding, Report, Severity,
+    finding::EvidenceKind,
+    redact,
+    report::{Case, Status, Verdict},
+    text,
+};
+
+use super::{duration, summary};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+pub const GREEN: Style = AnsiColor::Green.on_default().bold();
+const BLUE: Style = AnsiColor::Blue.on_default().bold();
+
+/// Beyond these, a rule gets one line, so that the summary stays on one screen.
+const RULES_IN_FULL: usize = 3;
+const RULES_SHOWN: usize = 12;
+
+#[derive(Clone, Copy)]
+pub struct View {
+    pub verbose: bool,
+    pub width: usize,
+}
+
+impl Default for View {
+    fn default() -> Self {
+        Self { verbose: false, width: 100 }
+    }
+}
+
+/// Someone else's text, made safe to show on one line.
+pub fn safe(line: &str) -> String {
+    text::escape_line(&redact::text(line))
+}
+
+pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub struct Page {
+    pub text: String,
+    width: usize,
+}
+
+impl Page {
+    pub fn new(view: &View) -> Self {
+        Self { text: String::new(), width: view.width }
+    }
+
+    pub fn line(&mut self, line: impl std::fmt::Display) {
+        let _ = writeln!(self.text, "{line}");
+    }
+
+    /// Prose, wrapped beside a label that takes `indent` columns.
+    pub fn prose(&mut self, indent: usize, label: &str, prose: &str) {
+        let (mut line, mut label) = (String::new(), label);
+        let mut flush = |page: &mut Self, line: &mut String| {
+            page.line(format!(
+                "{}{}",
+                paint(DIM, format!("{:indent$}", std::mem::take(&mut label))),
+                std::mem::take(line)
+            ));
+        };
+        for word in safe(prose).split(' ') {
+            if !line.is_empty() && indent + line.chars().count() + word.chars().count() >= self.width {
+                flush(self, &mut line);
+            }
+            line.extend([if line.is_empty() { "" } else { " " }, word]);
+        }
+        flush(self, &mut line);
+    }
+
+    /// Text as it is, line for line. The bar keeps any line of it from passing for one of ours.
+    pub fn block(&mut self, indent: usize, label: &str, block: &str, most_lines: usize) {
+        let escaped = text::escape_block(&redact::text(&block.replace("\r\n", "\n")));
+        let lines: Vec<&str> = escaped.split('\n').collect();
+        let bar = if lines.len() > 1 { "│ " } else { "" };
+        for (index, line) in lines.iter().take(most_lines).enumerate() {
+            self.line(format!("{}{line}", paint(DIM, format!("{:indent$}{bar}", if index == 0 { label } else { "" }))));
+        }
+        if lines.len() > most_lines {
+            self.line(paint(
+                DIM,
+                format!("{:indent$}{bar}… {} more", "", text::count(lines.len() - most_lines, "line")),
+            ));
+        }
+    }
+}
+
+pub fn whole(report: &Report, view: &View) -> String {
+    report.cases.iter().map(|it| case(it, view)).chain([ending(report, view)]).collect()
+}
+
+pub fn case(case: &Case, view: &View) -> String {
+    let mut page = Page::new(view);
+    let (style, word) = match case.status {
+        Status::Pass => (GREEN, "PASS"),
+        Status::Fail => (RED, "FAIL"),
+        Status::Skip => (YELLOW, "SKIP"),
+    };
+    let passes = case.trials.iter().filter(|passed| **passed).count();
+    let asides = [
+        (case.status != Status::Skip).then(|| text::duration(duration(case.duration_ms))),
+        (!case.trials.is_empty()).then(|| format!("passed {passes} of {} trials", case.trials.len())),
+        case.note.clone(),
+    ];
+    page.line(format!(
+        "{}  {}  {}",
+        paint(style, word),
+        safe(&case.name),
+        paint(DIM, safe(&asides.into_iter().flatten().collect::<Vec<_>>().join(" · ")))
+    ));
+    let most_lines = if view.verbose { usize::MAX } else { 24 };
+    for failure in &case.failures {
+        let place = failure.location.as_ref().map_or(String::new(), |location| format!("{location}: "));
+        page.line(format!("  {}", paint(BOLD, safe(&format!("{place}{}", failure.message)))));
+        let parts =
+            [("    line", &failure.source), ("    expected", &failure.expected), ("    actual", &failure.actual)];
+        parts
+            .into_iter()
+            .filter_map(|(label, part)| Some((label, part.as_ref()?)))
+            .for_each(|(label, part)| page.block(14, label, part, most_lines));
+        failure.hint.iter().for_each(|hint| page.prose(14, "    hint", hint));
+    }
+    case.stderr.iter().for_each(|stderr| page.block(14, "    stderr", stderr, most_lines));
+    page.text
+}
+
+/// All but the list of tests, which is shown as they finish.
+pub fn ending(report: &Report, view: &View) -> String {
+    let mut page = Page::new(view);
+    if report.cases.is_empty() {
+        report.servers.iter().for_each(|server| page.line(paint(BOLD, safe(&summary::server(server)))));
+    }
+    findings(&mut page, report, view);
+    page.line("");
+    if view.verbose {
+        previews(&mut page, report);
+    }
+    let names_shown = if view.verbose { usize::MAX } else { 3 };
+    let survivors = summary::survivors(report);
+    for (test, changes) in survivors.iter().take(if view.verbose { usize::MAX } else { 20 }) {
+        page.prose(13, "unnoticed", &format!("{test}: {}", text::list(changes, names_shown)));
+    }
+    if survivors.len() > 20 && !view.verbose {
+        page.prose(13, "unnoticed", &format!("in {} more; --verbose lists them", survivors.len() - 20));
+    }
+    summary::not_checked(report, names_shown).iter().for_each(|line| page.prose(13, "not checked", line));
+    summary::measures(report, names_shown.max(6)).iter().for_each(|(label, line)| page.prose(13, label, line));
+    let gate = |gate: &mcprove_model::report::Gate| match gate.status {
+        Status::Pass => format!("{} {}", paint(GREEN, "✓"), safe(&gate.name)),
+        Status::Fail => format!("{} {}", paint(RED, "✗"), safe(&gate.name)),
+        Status::Skip => paint(DIM, format!("- {}", safe(&gate.name))),
+    };
+    if !report.gates.is_empty() && report.verdict != Verdict::Untested {
+        page.line(format!(
+            "{}{}",
+            paint(DIM, "gates        "),
+            report.gates.iter().map(gate).collect::<Vec<_>>().join("  ")
+        ));
+    }
+    page.text + &verdict_line(report, view)
+}
+
+pub fn verdict_line(report: &Report, view: &View) -> String {
+    let style = if report.verdict == Verdict::Passed { GREEN } else { RED };
+    let mut said = summary::further_reasons(report).into_iter().map(str::to_owned).collect::<Vec<_>>();
+    said.extend((report.verdict != Verdict::Untested || !report.cases.is_empty()).then(|| summary::counts(report)));
+    let mut aside = format!("in {}", text::duration(duration(report.duration_ms)));
+    if report.verdict == Verdict::Passed && !report.cases.is_empty() {
+        if report.cases_with(Status::Skip) == report.cases.len() {
+            aside.push_str(" · nothing ran; --strict would fail this");
+        } else if report.findings_of(Severity::Error).chain(report.findings_of(Severity::Warning)).next().is_some()
+            && !report.strict
+        {
+            aside.push_str(" · findings fail a suite only with --strict");
+        }
+    }
+    if !view.verbose && report.findings_of(Severity::Info).next().is_some() {
+        aside.push_str(" · --verbose shows info and evidence");
+    }
+    format!(
+        "{}  {} {}\n",
+        paint(style, summary::verdict(report).to_uppercase()),
+        safe(&said.join("; ")),
+        paint(DIM, aside)
+    )
+}
+
+pub fn findings(page: &mut Page, report: &Report, view: &View) {
+    // A test that could not start has shown this already.
+    let is_told = |finding: &Finding| finding.rule == "connection-failed" && report.cases_with(Status::Fail) > 0;
+    let shown = report
+        .findings
+        .iter()
+        .filter(|finding| (view.verbose || finding.severity > Severity::Info) && !is_told(finding));
+    let groups = if view.verbose { shown.map(|finding| vec![finding]).collect() } else { summary::by_rule(shown) };
+    for (index, group) in groups.iter().enumerate() {
+        let first = group[0];
+        let style = match first.severity {
+            Severity::Error => RED,
+            Severity::Warning => YELLOW,
+            Severity::Info => BLUE,
+        };
+        let mut subjects: Vec<&str> = group.iter().filter_map(|finding| finding.subject.as_deref()).collect();
+        subjects.dedup();
+        let title = format!("{} {}", paint(style, format!("{:7}", first.severity)), paint(BOLD, safe(&first.rule)));
+        if view.verbose || index < RULES_IN_FULL {
+            let place = first
+                .location
+                .as_ref()
+                .filter(|it| it.line > 1)
+                .map_or(String::new(), |it| paint(DIM, format!("  {}", safe(&it.to_string()))));
+            page.line(format!("\n{title}  {}{place}", safe(&text::list(&subjects, 4))).trim_end());
+            in_full(page, group, view);
+        } else if index < RULES_SHOWN {
+            let others = if group.len() > 1 { format!(" (and {} more)", group.len() - 1) } else { String::new() };
+            let room = view.width.saturating_sub(first.rule.len() + others.len() + 11).max(30);
+            page.line(format!(
+                "{}{title}  {}{others}",
+                if index == RULES_IN_FULL { "\n" } else { "" },
+                text::clip(&safe(&super::headline(first)), room)
+            ));
+        }
+    }
+    if groups.len() > RULES_IN_FULL && !view.verbose {
+        let unlisted = groups.len().saturating_sub(RULES_SHOWN);
+        let more = if unlisted > 0 { format!("{} more; ", text::count(unlisted, "rule")) } else { String::new() };
+        page.line(paint(DIM, format!("        {more}--verbose shows each with its fix")));
+    }
+}
+
+fn in_full(page: &mut Page, group: &[&Finding], view: &View) {
+    let first = group[0];
+    let is_alone = group.iter().all(|finding| finding.subject == first.subject);
+    for finding in group.iter().take(if is_alone { 3 } else { 1 }) {
+        page.prose(8, "", &if is_alone { finding.message.clone() } else { super::headline(finding) });
+    }
+    for evidence in &first.evidence {
+        if view.verbose {
+            page.block(20, &format!("        {}", evidence.kind), &evidence.text, usize::MAX);
+        } else if evidence.kind == EvidenceKind::Stderr {
+            let lines = if first.rule == "connection-failed" { 12 } else { 2 };
+            page.block(15, "        stderr", &text::last_lines(&evidence.text, lines), lines);
+        }
+    }
+    page.prose(13, "        fix", &first.remedy);
+    first
+        .reproduce
+        .iter()
+        .filter(|line| view.verbose || line.len() < 600)
+        .for_each(|line| page.block(13, "        try", line, 1));
+}
+
+fn previews(page: &mut Page, report: &Report) {
+    for tool in &report.tools {
+        let preview = tool.preview.as_ref().map_or(String::new(), |preview| {
+            format!(", {} {}", if tool.answered { "answered" } else { "refused:" }, text::quote(preview))
+        });
+        page.prose(
+            13,
+            "tool",
+            &format!("{}: about {} tokens, {}{preview}", tool.name, tool.tokens, text::count(tool.calls, "call")),
+        );
+    }
+    for timing in &report.timings {
+        let figures = format!(
+            "min {:.1}, mean {:.1}, max {:.1} ms, variance {:.2}",
+            timing.min_ms, timing.mean_ms, timing.max_ms, timing.variance
+        );
+        page.prose(
+            13,
+            "latency",
+            &format!("{}: {figures}, over {}", timing.name, text::count(timing.count, "request")),
+        );
+    }
+    for ignored in &report.ignored {
+        page.prose(
+            13,
+            "ignored",
+            &format!("{}, {} ({})", ignored.finding.rule, super::headline(&ignored.finding), ignored.reason),
+        );
+    }
+}

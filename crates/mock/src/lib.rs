@@ -1,0 +1,5 @@
+//! Internal to mcprove, with no stability promise: use the `mcprove` crate.
+//!
+//! Servers that answer traffic.
+
+pub mod demo;

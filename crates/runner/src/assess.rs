@@ -1,0 +1,197 @@
+//! Has the rules judge some traffic, and puts what they say into a report.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
+
+use mcprove_model::{
+    Contract, Endpoint, Finding, ItemKind, Probe, Report, Severity,
+    finding::Call,
+    json,
+    report::{Gate, Ignored, Server, Status, Timing, ToolOutcome},
+    rpc, text,
+    traffic::{Exchange, Traffic},
+};
+use mcprove_rules::{GATES, Run};
+
+use crate::{Settings, probe::is_real_answer};
+
+/// What the selected gates find, at the severities that the user set.
+pub fn findings(traffic: &Traffic, contract: &Contract, settings: &Settings) -> Vec<Finding> {
+    let run = Run::new(traffic, contract, settings.thresholds);
+    // Whatever was asked for, the reason why it could not be tested belongs in the report.
+    let wanted = |rule: &mcprove_rules::Rule| {
+        rule.id == "connection-failed"
+            || (settings.has_gate(rule.gate) && settings.severities.get(rule.id) != Some(&None))
+    };
+    let mut findings = mcprove_rules::judge(&run, wanted);
+    for finding in &mut findings {
+        finding.severity = settings.severities.get(&finding.rule).copied().flatten().unwrap_or(finding.severity);
+    }
+    findings
+}
+
+/// Whether a finding belongs in a run that is about behaviour, where style advice would be noise.
+pub fn is_about_behaviour(finding: &Finding) -> bool {
+    finding.severity == Severity::Error
+        || (finding.severity == Severity::Warning && (finding.pointer.is_none() || finding.gate == 2))
+}
+
+pub fn ignore_reason<'s>(finding: &Finding, settings: &'s Settings) -> Option<&'s str> {
+    let subject = finding.subject.as_deref().unwrap_or_default();
+    let mut applying = settings.ignores.iter().filter(|ignore| ignore.rule == finding.rule);
+    applying
+        .find(|ignore| ignore.subject.as_ref().is_none_or(|glob| glob.matches(subject)))
+        .map(|ignore| ignore.reason.as_str())
+}
+
+/// Adds findings to a report, merging those that it has already, and puts what to fix first at the top.
+pub fn add_findings(report: &mut Report, findings: Vec<Finding>, settings: &Settings) {
+    let mut known: HashMap<String, usize> =
+        report.findings.iter().enumerate().map(|(at, it)| (it.fingerprint.clone(), at)).collect();
+    for finding in findings {
+        if let Some(reason) = ignore_reason(&finding, settings) {
+            if report.ignored.iter().all(|ignored| ignored.finding.fingerprint != finding.fingerprint) {
+                report.ignored.push(Ignored { reason: reason.to_owned(), finding });
+            }
+        } else if let Some(&index) = known.get(&finding.fingerprint) {
+            let first = &mut report.findings[index];
+            let count = first.count + finding.count;
+            if finding.severity > first.severity {
+                *first = finding;
+            }
+            first.count = count;
+        } else {
+            known.insert(finding.fingerprint.clone(), report.findings.len());
+            report.findings.push(finding);
+        }
+    }
+    // Protocol errors break every call; protocol warnings are mostly the SDK's doing.
+    let urgency = |finding: &Finding| match (finding.gate, finding.severity) {
+        (2, _) => 0,
+        (1, Severity::Error) => 1,
+        (1, _) if finding.subject.is_none() => 4,
+        (3, _) => 2,
+        _ => 3,
+    };
+    report.findings.sort_by_key(|finding| (Reverse(finding.severity), urgency(finding)));
+}
+
+/// Gives each finding that a call can show a command line that makes the call.
+pub fn add_reproductions(report: &mut Report, endpoint: &Endpoint) {
+    for finding in &mut report.findings {
+        let revision = finding
+            .revisions
+            .last()
+            .filter(|only| report.servers.iter().any(|server| server.revisions.last() > Some(only)));
+        let protocol = revision.map_or(String::new(), |revision| format!(" --protocol {revision}"));
+        finding.reproduce = finding
+            .calls
+            .last()
+            .map(|call| format!("mcprove call {}{protocol} {}", call_words(call), endpoint.as_arguments()));
+    }
+}
+
+fn call_words(call: &Call) -> String {
+    // As JSON escapes, hidden characters survive being shown and pasted.
+    let escape = |c: char| match c {
+        _ if c.is_control() || text::is_invisible(c) => {
+            c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+        }
+        _ => c.to_string(),
+    };
+    let arguments: String = call.arguments.to_string().chars().map(escape).collect();
+    format!("{} --args {}", text::shell_word(&call.tool), text::shell_word(&arguments))
+}
+
+pub fn add_gates(report: &mut Report, ran: impl Fn(u8) -> bool) {
+    let status = |number| match report.findings_of(Severity::Error).any(|finding| finding.gate == number) {
+        true => Status::Fail,
+        false if ran(number) => Status::Pass,
+        false => Status::Skip,
+    };
+    report.gates = GATES
+        .iter()
+        .map(|gate| Gate { number: gate.number, name: gate.name.to_owned(), status: status(gate.number) })
+        .collect();
+}
+
+pub fn add_server(report: &mut Report, server: Server) {
+    let is_same = |known: &&mut Server| {
+        (&known.name, &known.version, known.transport) == (&server.name, &server.version, server.transport)
+    };
+    match report.servers.iter_mut().find(is_same) {
+        Some(known) => {
+            known.revisions.extend(server.revisions);
+            known.revisions.sort();
+            known.revisions.dedup();
+        }
+        None => report.servers.push(server),
+    }
+}
+
+pub fn server_of(contract: &Contract, traffic: &Traffic) -> Server {
+    let first = traffic.connections.values().find(|connection| connection.revision.is_some());
+    Server {
+        name: text::clip(json::text(&contract.info["name"]), 100),
+        version: text::clip(json::text(&contract.info["version"]), 100),
+        target: first.map(|connection| connection.target.clone()).unwrap_or_default(),
+        transport: first.map(|connection| connection.transport),
+        revisions: contract.revisions.clone(),
+    }
+}
+
+/// Adds how far the calls of each tool got, and what was left unchecked.
+pub fn add_activity(report: &mut Report, traffic: &Traffic, contract: &Contract) {
+    let mut calls: HashMap<&str, Vec<&Exchange>> = HashMap::new();
+    for call in traffic.exchanges.iter().filter(|sent| sent.method() == "tools/call" && sent.is_regular()) {
+        calls.entry(call.subject().unwrap_or_default()).or_default().push(call);
+    }
+    if report.tools.is_empty() {
+        let outcome = |tool| {
+            let name = text::clip(ItemKind::Tool.id_of(tool), 300);
+            ToolOutcome { name, calls: 0, answered: false, tokens: mcprove_rules::estimate_tokens(tool), preview: None }
+        };
+        report.tools = contract.tools().iter().map(outcome).collect();
+    }
+    for outcome in &mut report.tools {
+        let Some(calls) = calls.get(outcome.name.as_str()) else { continue };
+        outcome.calls += calls.len();
+        let mut ordinary =
+            calls.iter().filter(|call| matches!(call.probe, None | Some(Probe::Valid | Probe::Boundary)));
+        let real = ordinary.clone().find(|call| call.result().is_some_and(is_real_answer));
+        if !outcome.answered
+            && let Some(call) = real.or(ordinary.next().filter(|_| outcome.preview.is_none()))
+        {
+            let said = call.result().map(rpc::result_text).or(call.error().map(rpc::describe_error));
+            outcome.preview =
+                said.or(call.failure.as_ref().map(ToString::to_string)).map(|said| text::clip(&said, 200));
+        }
+        outcome.answered |= real.is_some();
+    }
+    for skipped in &traffic.skipped {
+        if !report.skipped.contains(skipped) {
+            report.skipped.push(skipped.clone());
+        }
+    }
+}
+
+/// The latency of lists and of ordinary calls.
+pub fn timings(traffic: &Traffic) -> Vec<Timing> {
+    let mut samples: BTreeMap<String, Vec<Duration>> = BTreeMap::new();
+    let ordinary = |sent: &&Exchange| {
+        matches!(sent.probe, None | Some(Probe::Valid | Probe::Repeat | Probe::AtOnce)) && sent.reply.is_some()
+    };
+    for exchange in traffic.exchanges.iter().filter(ordinary) {
+        let name = match (exchange.method(), exchange.subject()) {
+            ("tools/call", Some(tool)) => text::clip(tool, 100),
+            (method, named) if named.is_some() || ItemKind::listed_by(method).is_some() => method.to_owned(),
+            _ => continue,
+        };
+        let name = if exchange.is(Probe::AtOnce) { format!("{name} (at once)") } else { name };
+        samples.entry(name).or_default().extend(exchange.duration());
+    }
+    samples.into_iter().filter_map(|(name, samples)| Timing::of(name, &samples)).collect()
+}

@@ -1,0 +1,125 @@
+//! Saved reports and baselines, and how a later run differs from one.
+
+use std::{collections::HashMap, path::Path};
+
+use mcprove_model::{
+    Finding, Limits, Report, Severity,
+    doc::{DocError, Source},
+    json,
+    report::{Case, Comparison, SCHEMA_VERSION, Status},
+};
+use serde_json::{Value, json};
+
+/// Reads a JSON report, one of our baselines, or a baseline of mcp-assert's.
+pub fn load(path: &Path, limits: &Limits) -> Result<Report, DocError> {
+    from_value(Source::read(path, limits)?.value()?).map_err(|message| DocError::new(path, message))
+}
+
+pub fn is_report(value: &Value) -> bool {
+    value.get("schema_version").is_some() || value.get("entries").is_some()
+}
+
+pub fn from_value(value: Value) -> Result<Report, String> {
+    match value["schema_version"].as_u64() {
+        Some(version) if version > SCHEMA_VERSION => {
+            Err(format!("report format {version} is newer than this mcprove reads ({SCHEMA_VERSION})"))
+        }
+        Some(_) => serde_json::from_value(value).map_err(|error| format!("not a valid report: {error}")),
+        None if value.get("entries").is_some() => {
+            let case = |entry: &Value| {
+                let status =
+                    serde_json::from_value(json::text(&entry["status"]).to_lowercase().into()).unwrap_or_default();
+                Case { name: json::text(&entry["name"]).to_owned(), status, ..Case::default() }
+            };
+            Ok(Report { cases: json::items(&value["entries"]).iter().map(case).collect(), ..Report::begin("test") })
+        }
+        None => Err("not a report or a baseline: it has no `schema_version`".into()),
+    }
+}
+
+/// A report cut down to what comparing needs, so that it changes only when a result does.
+pub fn to_json(report: &Report) -> String {
+    let cases: Value =
+        report.cases.iter().map(|case| json!({"name": case.name, "file": case.file, "status": case.status})).collect();
+    let finding = |it: &Finding| json!({"rule": it.rule, "gate": it.gate, "severity": it.severity, "subject": it.subject, "fingerprint": it.fingerprint});
+    let findings: Value =
+        report.findings.iter().filter(|finding| finding.severity > Severity::Info).map(finding).collect();
+    json::pretty(
+        &json!({"schema_version": SCHEMA_VERSION, "command": report.command, "cases": cases, "findings": findings}),
+    ) + "\n"
+}
+
+/// `was_left_out` says that a test of the earlier run still exists, but was not selected for the later one.
+pub fn compare(before: &Report, after: &Report, was_left_out: impl Fn(&Case) -> bool) -> Comparison {
+    let mut comparison = Comparison::default();
+    let mut unmatched: HashMap<&str, Vec<&Case>> = HashMap::new();
+    after.cases.iter().for_each(|case| unmatched.entry(&case.name).or_default().push(case));
+    // The file only tells namesakes apart, so that moving a suite loses nothing.
+    let mut take = |old: &Case, same_file: bool| {
+        let namesakes = unmatched.get_mut(old.name.as_str())?;
+        Some(namesakes.remove(namesakes.iter().position(|new| !same_file || new.file == old.file)?))
+    };
+    let exact: Vec<Option<&Case>> = before.cases.iter().map(|old| take(old, true)).collect();
+    for (old, new) in before.cases.iter().zip(exact) {
+        let new = if new.is_none() && was_left_out(old) && old.file.is_some() {
+            None
+        } else {
+            new.or_else(|| take(old, false))
+        };
+        match (old.status, new.map(|new| new.status)) {
+            (Status::Pass, Some(Status::Fail)) => {
+                comparison.regressions.push(format!("{}: passed, now fails", old.name))
+            }
+            (Status::Pass, Some(Status::Skip)) => {
+                comparison.regressions.push(format!("{}: passed, now skipped", old.name))
+            }
+            (Status::Skip, Some(Status::Fail)) => {
+                comparison.regressions.push(format!("{}: was skipped, now fails", old.name))
+            }
+            (Status::Pass | Status::Fail, None) if !was_left_out(old) => {
+                comparison.regressions.push(format!("{}: has vanished", old.name))
+            }
+            (Status::Fail | Status::Skip, Some(Status::Pass)) => {
+                comparison.improvements.push(format!("{}: now passes", old.name))
+            }
+            _ => {}
+        }
+    }
+    let is_new = |case: &&Case| unmatched[case.name.as_str()].iter().any(|left| std::ptr::eq(*left, *case));
+    for case in after.cases.iter().filter(is_new) {
+        match case.status {
+            Status::Fail => comparison.regressions.push(format!("{}: is new, and fails", case.name)),
+            _ => comparison.added.push(format!("{}: is new", case.name)),
+        }
+    }
+    compare_findings(before, after, &mut comparison);
+    comparison
+}
+
+fn compare_findings(before: &Report, after: &Report, comparison: &mut Comparison) {
+    let severities = |report: &Report| -> HashMap<String, Severity> {
+        report.findings.iter().map(|finding| (finding.fingerprint.clone(), finding.severity)).collect()
+    };
+    let title = |it: &Finding| {
+        format!(
+            "{} {}{}",
+            it.severity,
+            it.rule,
+            it.subject.as_ref().map_or(String::new(), |subject| format!(" in {subject}"))
+        )
+    };
+    let (old, new) = (severities(before), severities(after));
+    for finding in
+        after.findings.iter().filter(|it| it.severity > old.get(&it.fingerprint).copied().unwrap_or(Severity::Info))
+    {
+        comparison.new_findings.push(finding.fingerprint.clone());
+        comparison.added.push(format!("new {}", title(finding)));
+    }
+    let was_checked =
+        |finding: &Finding| !after.gates.iter().any(|gate| gate.number == finding.gate && gate.status == Status::Skip);
+    let gone = before
+        .findings
+        .iter()
+        .filter(|it| it.severity > Severity::Info && !new.contains_key(&it.fingerprint) && was_checked(it));
+    comparison.improvements.extend(gone.map(|finding| format!("{}: is gone", title(finding))));
+}

@@ -1,0 +1,127 @@
+//! `check`: audits a live server, a transcript or a contract.
+
+use std::time::Instant;
+
+use mcprove_model::{
+    Contract, Endpoint, Report, Severity, Transcript,
+    doc::{DocError, Source},
+    files,
+    report::{Server, Skipped, millis},
+    traffic::Traffic,
+};
+use mcprove_rules::GATES;
+use mcprove_wire::Recorder;
+
+use crate::{Control, Settings, assess, probe::Prober};
+
+/// With `dry_run`, the server is listed and nothing is called.
+pub async fn server(
+    endpoint: &Endpoint,
+    settings: &Settings,
+    dry_run: bool,
+    control: &Control,
+) -> (Report, Transcript) {
+    let (mut report, began) = (Report::begin("check"), Instant::now());
+    let recorder = Recorder::default();
+    let mut gates_run = Vec::new();
+    let work = async {
+        let Some(mut prober) = Prober::start(endpoint, settings, &recorder, control).await else { return };
+        if dry_run {
+            prober.note_plan();
+        } else {
+            run_gates(&mut prober, settings, &mut gates_run).await;
+        }
+        prober.finish().await;
+    };
+    report.partial = control.unless_stopped(work).await.is_none();
+    let transcript = recorder.transcript();
+    (control.on_progress)("judging");
+    add_judgement(&mut report, &transcript, settings);
+    if let Some(last) = gates_run.last().filter(|_| settings.stop_at_failed_gate) {
+        report.findings.retain(|finding| finding.gate <= *last);
+    }
+    assess::add_gates(&mut report, |gate| gates_run.contains(&gate));
+    assess::add_reproductions(&mut report, endpoint);
+    crate::locate::in_server_source(&mut report, endpoint);
+    (report.target, report.seed, report.duration_ms) =
+        (Some(endpoint.to_string()), settings.seed, millis(began.elapsed()));
+    (report, transcript)
+}
+
+async fn run_gates(prober: &mut Prober<'_>, settings: &Settings, gates_run: &mut Vec<u8>) {
+    if !prober.is_fit() {
+        return prober.skip("further checks", "the server did not finish listing what it offers", None);
+    }
+    if [1, 2, 3].into_iter().any(|gate| settings.has_gate(gate)) {
+        prober.find_good_arguments().await;
+    }
+    let mut failed = None;
+    for gate in GATES.iter().filter(|gate| settings.has_gate(gate.number)) {
+        if let Some(failed) = failed {
+            prober.skip(&format!("gate {}", gate.number), &format!("gate {failed} failed"), Some("--mode lenient"));
+            continue;
+        }
+        match gate.number {
+            1 => prober.probe_protocol().await,
+            2 => prober.probe_security().await,
+            3 => prober.probe_behaviour().await,
+            9 => prober.probe_resources().await,
+            _ => prober.probe_prompts().await,
+        }
+        gates_run.push(gate.number);
+        let fails_gate = |it: &mcprove_model::Finding| {
+            it.gate <= gate.number && it.severity == Severity::Error && assess::ignore_reason(it, settings).is_none()
+        };
+        if settings.stop_at_failed_gate && prober.findings_so_far().iter().any(fails_gate) {
+            failed = Some(gate.number);
+        }
+    }
+    if failed.is_none() {
+        // Only after everything has been used can a definition be said to have stayed the same.
+        prober.list_again().await;
+    }
+}
+
+fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settings) {
+    let traffic = Traffic::of(transcript);
+    let contract = Contract::seen_in(&traffic);
+    assess::add_findings(report, assess::findings(&traffic, &contract, settings), settings);
+    assess::add_activity(report, &traffic, &contract);
+    report.timings = assess::timings(&traffic);
+    if !contract.revisions.is_empty() {
+        report.servers = vec![assess::server_of(&contract, &traffic)];
+    }
+}
+
+/// Judges a saved transcript or a contract, with no server.
+pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
+    let (mut report, began) = (Report::begin("check"), Instant::now());
+    let target = files::portable(&source.path);
+    if Transcript::is_transcript(source) {
+        add_judgement(&mut report, &Transcript::load(source)?, settings);
+    } else {
+        let (contract, traffic) = (Contract::load(source)?, Traffic::default());
+        let mut findings = assess::findings(&traffic, &contract, settings);
+        // Finding lines takes a second, slower reading of the file.
+        if let Some(root) =
+            findings.iter().find(|finding| finding.pointer.is_some()).and_then(|_| source.document().ok())
+        {
+            findings
+                .iter_mut()
+                .for_each(|it| it.location = it.pointer.as_ref().map(|pointer| source.location(root.locate(pointer))));
+        }
+        assess::add_findings(&mut report, findings, settings);
+        assess::add_activity(&mut report, &traffic, &contract);
+        report.servers = vec![Server { target: target.clone(), ..assess::server_of(&contract, &traffic) }];
+        let reason = "a contract holds only definitions".to_owned();
+        report.skipped.push(Skipped {
+            subject: "protocol and behaviour".into(),
+            reason,
+            flag: Some("a live TARGET".into()),
+        });
+    }
+    let has_traffic = !report.timings.is_empty();
+    assess::add_gates(&mut report, |gate| settings.has_gate(gate) && (gate != 3 || has_traffic));
+    (report.target, report.duration_ms) = (Some(target), millis(began.elapsed()));
+    Ok(report)
+}

@@ -1,0 +1,180 @@
+//! Reads `mcprove.yaml`, and the server entries in a client's own configuration.
+
+use std::path::Path;
+
+use mcprove_model::{
+    Endpoint, Limits, Revision, Severity,
+    doc::{DocError, Fields, Node, Parsed, Source},
+    target::expand_variables,
+    text,
+};
+use mcprove_rules::{Gate, Thresholds};
+
+use crate::{Glob, Ignore, Settings, suite::ServerSpec};
+
+pub const FILE_NAME: &str = "mcprove.yaml";
+
+pub const KEYS: [&str; 19] = [
+    "version",
+    "targets",
+    "protocol",
+    "timeout",
+    "discovery_timeout",
+    "start_timeout",
+    "retry",
+    "retry_delay",
+    "allow",
+    "active",
+    "seed",
+    "gates",
+    "mode",
+    "strict",
+    "arguments",
+    "values",
+    "thresholds",
+    "severities",
+    "ignore",
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub settings: Settings,
+    pub strict: bool,
+    pub targets: Vec<(String, Endpoint)>,
+}
+
+impl Config {
+    pub fn load(path: &Path, limits: &Limits) -> Result<Self, DocError> {
+        let source = Source::read(path, limits)?;
+        if source.documents()?.is_empty() {
+            return Ok(Self::default());
+        }
+        Self::read(&source.document()?).map_err(|problem| source.error(problem))
+    }
+
+    fn read(root: &Node) -> Parsed<Self> {
+        let fields = root.fields(&KEYS)?;
+        require_version_one(fields)?;
+        let mut settings = Settings {
+            allow: fields.read_or_default("allow", |list| list.each(|glob| glob.parse(Glob::parse)))?,
+            active: fields.read_or_default("active", Node::boolean)?,
+            seed: fields.read("seed", Node::count)?.map(|seed| seed as u64),
+            stop_at_failed_gate: fields.read_or_default("mode", |mode| mode.parse(parse_mode))?,
+            arguments: fields.read_or_default("arguments", read_arguments)?,
+            values: fields.read_or_default("values", Node::object)?,
+            thresholds: fields.read_or_default("thresholds", read_thresholds)?,
+            severities: fields
+                .read_or_default("severities", |map| map.entries()?.iter().map(read_severity).collect())?,
+            ignores: fields.read_or_default("ignore", |list| list.each(read_ignore))?,
+            ..Settings::default()
+        };
+        settings.gates =
+            fields.read("gates", |list| list.each(|gate| gate.parse(Gate::parse)))?.unwrap_or(settings.gates);
+        let wire = &mut settings.wire;
+        wire.revision = fields.read_or_default("protocol", |protocol| protocol.parse(parse_protocol))?;
+        wire.timeout = fields.read("timeout", Node::duration)?.unwrap_or(wire.timeout);
+        wire.discovery_timeout = fields.read("discovery_timeout", Node::duration)?;
+        wire.start_timeout = fields.read("start_timeout", Node::duration)?.unwrap_or(wire.start_timeout);
+        wire.retries = fields.read_or_default("retry", Node::count)?.try_into().unwrap_or(u32::MAX);
+        wire.retry_delay = fields.read("retry_delay", Node::duration)?.unwrap_or(wire.retry_delay);
+        let target = |(name, server): &(Node, Node)| {
+            let endpoint = ServerSpec::read(server)?.endpoint(None).map_err(|message| server.problem(message))?;
+            Ok((name.string()?, endpoint))
+        };
+        let targets = fields.read_or_default("targets", |map| map.entries()?.iter().map(target).collect())?;
+        Ok(Self { settings, strict: fields.read_or_default("strict", Node::boolean)?, targets })
+    }
+}
+
+/// Files may say `version: 1`, so that a later format can be told from this one.
+pub(crate) fn require_version_one(fields: Fields) -> Parsed<()> {
+    match fields.get("version") {
+        Some(version) if version.key() != "1" => {
+            Err(version.problem("this mcprove reads only version 1 of this format"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn parse_protocol(name: &str) -> Result<Option<Revision>, String> {
+    if name == "auto" { Ok(None) } else { name.parse().map(Some) }
+}
+
+/// Whether to stop at the first failed gate.
+pub fn parse_mode(name: &str) -> Result<bool, String> {
+    match name {
+        "strict" => Ok(true),
+        "lenient" => Ok(false),
+        _ => Err(format!("the modes are strict and lenient, not `{name}`")),
+    }
+}
+
+pub fn parse_rule(id: &str) -> Result<String, String> {
+    let hint = || text::did_you_mean(id, mcprove_rules::all().map(|rule| rule.id));
+    mcprove_rules::find(id)
+        .map(|_| id.to_owned())
+        .ok_or_else(|| format!("no rule `{id}` (`mcprove rules` lists them){}", hint()))
+}
+
+fn read_arguments(by_tool: &Node) -> Parsed<serde_json::Value> {
+    by_tool.entries()?.iter().map(|(tool, arguments)| Ok((tool.string()?, arguments.object()?))).collect()
+}
+
+fn read_thresholds(node: &Node) -> Parsed<Thresholds> {
+    let fields = node.fields(&["discovery", "tool_call", "memory_per_call", "tool_tokens", "response_tokens"])?;
+    let usual = Thresholds::default();
+    let memory = fields.read("memory_per_call", |size| size.parse(text::parse_bytes))?;
+    Ok(Thresholds {
+        discovery: fields.read("discovery", Node::duration)?.unwrap_or(usual.discovery),
+        tool_call: fields.read("tool_call", Node::duration)?.unwrap_or(usual.tool_call),
+        memory_bytes_per_call: memory.map_or(usual.memory_bytes_per_call, |bytes| bytes as u64),
+        tool_tokens: fields.read("tool_tokens", Node::count)?.unwrap_or(usual.tool_tokens),
+        response_tokens: fields.read("response_tokens", Node::count)?.unwrap_or(usual.response_tokens),
+    })
+}
+
+fn read_severity((rule, level): &(Node, Node)) -> Parsed<(String, Option<Severity>)> {
+    let severity = match level.str()? {
+        "error" => Some(Severity::Error),
+        "warning" => Some(Severity::Warning),
+        "info" => Some(Severity::Info),
+        "off" => None,
+        _ => return Err(level.problem("the severities are error, warning, info and off")),
+    };
+    Ok((rule.parse(parse_rule)?, severity))
+}
+
+fn read_ignore(node: &Node) -> Parsed<Ignore> {
+    let fields = node.fields(&["rule", "subject", "reason"])?;
+    Ok(Ignore {
+        rule: fields.require("rule")?.parse(parse_rule)?,
+        subject: fields.read("subject", |subject| subject.parse(Glob::parse))?,
+        reason: fields.require("reason")?.string()?,
+    })
+}
+
+/// The server called `name` under `mcpServers` or `servers` in a client's configuration file.
+pub fn client_entry(path: &Path, name: &str, limits: &Limits) -> Result<Endpoint, DocError> {
+    let source = Source::read(path, limits)?.without_json_comments();
+    read_client_entry(&source.document()?, name).map_err(|problem| source.error(problem))
+}
+
+fn read_client_entry(root: &Node, name: &str) -> Parsed<Endpoint> {
+    let top = root.open_fields()?;
+    let top = top.read("mcp", Node::open_fields)?.unwrap_or(top);
+    let servers = top
+        .get("mcpServers")
+        .or(top.get("servers"))
+        .ok_or_else(|| root.problem("there is no `mcpServers` or `servers` here"))?;
+    let entry = servers.open_fields()?.get(name).ok_or_else(|| {
+        let names: Vec<&str> = servers.entries().unwrap_or_default().iter().map(|(name, _)| name.key()).collect();
+        servers.problem(format!("no server called `{name}`; there are: {}", names.join(", ")))
+    })?;
+    let fields = entry.open_fields()?;
+    let mut spec = ServerSpec::from_fields(fields)?;
+    spec.url = spec.url.or(fields.read("serverUrl", Node::string)?).or(fields.read("httpUrl", Node::string)?);
+    spec.transport = spec.transport.or(fields.read("type", |kind| kind.parse(str::parse))?);
+    spec.args =
+        spec.args.iter().map(|arg| if arg.contains("${") { expand_variables(arg) } else { arg.clone() }).collect();
+    spec.endpoint(None).map_err(|message| entry.problem(message))
+}

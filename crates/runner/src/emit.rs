@@ -1,0 +1,41 @@
+//! Turns findings into tests that fail now and pass once the server is fixed.
+
+use std::sync::LazyLock;
+
+use mcprove_model::{Endpoint, Finding, Report, Severity, doc, json, text};
+use regex::Regex;
+use serde_json::{Value, json};
+
+use crate::suite;
+
+/// File names and their contents: one for each error or warning that a call can show.
+pub fn tests(report: &Report, endpoint: &Endpoint) -> Vec<(String, String)> {
+    let shown = report.findings.iter().filter(|finding| finding.severity > Severity::Info && !finding.calls.is_empty());
+    let file = |finding: &Finding| {
+        let subject = finding.subject.as_deref().unwrap_or("server");
+        let name = format!("{}-{}-{}.yaml", text::file_stem(subject), finding.rule, &finding.fingerprint[..6]);
+        let test = json!({
+            "name": format!("{subject} is free of {} ({})", finding.rule, &finding.fingerprint[..6]),
+            "server": suite::describe_server(endpoint),
+            "steps": steps(finding),
+        });
+        (name, format!("# {}\n# Fix: {}\n{}", text::escape_line(&finding.message), finding.remedy, doc::to_yaml(&test)))
+    };
+    shown.map(file).collect()
+}
+
+fn steps(finding: &Finding) -> Value {
+    // The listener of the run that found it is long gone; a test starts its own.
+    static LISTENER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(":[0-9]+(/mcprove-visit-)").expect("a valid pattern"));
+    let with_own_listener = |sent: &str| LISTENER.replace_all(sent, ":{{listener_port}}$1").into_owned();
+    let step = |(index, call): (usize, &mcprove_model::finding::Call)| {
+        // Any answer will do, a refusal included, so long as the rule is content with it.
+        let mut expect = json!({"answered": true});
+        if index + 1 == finding.calls.len() {
+            expect["passes_rules"] = json!([finding.rule]);
+        }
+        json!({"tool": call.tool, "args": json::map_strings(&call.arguments, &with_own_listener), "expect": expect})
+    };
+    finding.calls.iter().enumerate().map(step).collect()
+}

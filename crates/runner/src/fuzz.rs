@@ -1,0 +1,231 @@
+//! `fuzz`: the generator and rules of `check`, with a budget, and failures shrunk.
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use mcprove_model::{
+    Contract, Endpoint, Finding, ItemKind, Probe, Report, Transcript, json,
+    report::millis,
+    schema::{edges, generate::Style, shrink, walk, words},
+    text,
+    traffic::Traffic,
+    transcript::{Event, EventKind},
+};
+use mcprove_wire::Recorder;
+use serde_json::Value;
+
+use crate::{
+    Control, Glob, Settings, assess,
+    probe::{Callable, Prober},
+};
+
+const DEFAULT_RUNS: usize = 300;
+/// Traffic is judged and let go after this many calls, so that a long run holds little.
+const BATCH: usize = 300;
+const TIME_TO_SHRINK: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, Default)]
+pub struct Budget {
+    /// Calls of each tool, not counting those that shrink a failure.
+    pub runs: Option<usize>,
+    pub duration: Option<Duration>,
+    /// All that the policy allows, if empty.
+    pub tools: Vec<Glob>,
+    pub keep_transcript: bool,
+}
+
+/// The error is a `--tool` that matches nothing.
+pub async fn run(
+    endpoint: &Endpoint,
+    settings: &Settings,
+    budget: &Budget,
+    control: &Control,
+) -> Result<(Report, Transcript), String> {
+    let began = Instant::now();
+    let mut tally = Tally {
+        report: Report::begin("fuzz"),
+        kept: Transcript::default(),
+        openings: Vec::new(),
+        recorder: Recorder::default(),
+        budget,
+    };
+    let recorder = tally.recorder.clone();
+    let mut contract = Contract::default();
+    let work = async {
+        let Some(mut prober) = Prober::start(endpoint, settings, &recorder, control).await else { return Ok(()) };
+        contract = prober.contract.clone();
+        let is_wanted = |name: &str| budget.tools.is_empty() || budget.tools.iter().any(|glob| glob.matches(name));
+        if !budget.tools.is_empty() && !contract.ids(ItemKind::Tool).any(is_wanted) {
+            return Err(format!(
+                "--tool matches none of the server's tools: {}",
+                text::list(&contract.ids(ItemKind::Tool).collect::<Vec<_>>(), 20)
+            ));
+        }
+        prober.tools.retain(|tool| is_wanted(&tool.id));
+        tally.report.servers = vec![assess::server_of(&contract, &Traffic::of(&recorder.transcript()))];
+        fuzz_tools(&mut prober, &mut tally, budget.duration.map(|duration| began + duration)).await;
+        prober.finish().await;
+        Ok(())
+    };
+    let outcome = control.unless_stopped(work).await;
+    let findings = tally.judge(&contract, settings, true);
+    let Tally { mut report, kept, .. } = tally;
+    report.partial = outcome.transpose()?.is_none();
+    assess::add_findings(&mut report, findings, settings);
+    assess::add_gates(&mut report, |gate| gate <= 3);
+    assess::add_reproductions(&mut report, endpoint);
+    crate::locate::in_server_source(&mut report, endpoint);
+    (report.target, report.seed, report.duration_ms) =
+        (Some(endpoint.to_string()), settings.seed, millis(began.elapsed()));
+    Ok((report, kept))
+}
+
+struct Tally<'t> {
+    report: Report,
+    kept: Transcript,
+    /// What each later batch needs in order to make sense on its own.
+    openings: Vec<Event>,
+    recorder: Recorder,
+    budget: &'t Budget,
+}
+
+impl Tally<'_> {
+    /// Judges the traffic since the last time.
+    fn judge(&mut self, contract: &Contract, settings: &Settings, counts: bool) -> Vec<Finding> {
+        let fresh = self.recorder.drain();
+        let traffic = Traffic::of(&Transcript { events: self.openings.iter().chain(&fresh).cloned().collect() });
+        self.openings.extend(
+            fresh.iter().filter(|it| matches!(it.kind, EventKind::Open { .. } | EventKind::Ready { .. })).cloned(),
+        );
+        self.openings
+            .retain(|event| traffic.connections.get(&event.conn).is_some_and(|connection| connection.exit.is_none()));
+        if self.budget.keep_transcript {
+            self.kept.events.extend(fresh);
+        }
+        if counts {
+            assess::add_activity(&mut self.report, &traffic, contract);
+        }
+        let mut findings = assess::findings(&traffic, contract, settings);
+        // A batch may lack the opening exchange that these need, and `check` covers them.
+        let needs_opening = ["undeclared-capability", "early-message", "slow-response"];
+        findings.retain(|it| {
+            assess::is_about_behaviour(it) && it.pointer.is_none() && !needs_opening.contains(&it.rule.as_str())
+        });
+        findings
+    }
+}
+
+async fn fuzz_tools(prober: &mut Prober<'_>, tally: &mut Tally<'_>, deadline: Option<Instant>) {
+    let runs = tally.budget.runs.unwrap_or(if deadline.is_some() { usize::MAX } else { DEFAULT_RUNS });
+    let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
+    prober.tools.iter_mut().for_each(|tool| (tool.allowance, tool.open_world) = (runs, false));
+    prober.find_good_arguments().await;
+    let mut tools = std::mem::take(&mut prober.tools);
+    let mut is_first_round = true;
+    while has_time()
+        && prober.session.client().await.is_some()
+        && tools.iter().any(|tool| tool.allowance > 0 && !tool.is_broken())
+    {
+        let share = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()) / tools.len() as u32);
+        for tool in &mut tools {
+            let turn_ends = share.map(|share| Instant::now() + share);
+            let turn = fuzz_tool(prober, tool, is_first_round);
+            match turn_ends {
+                Some(end) => drop(tokio::time::timeout_at(end.into(), turn).await),
+                None => turn.await,
+            }
+            for finding in tally.judge(&prober.contract, prober.settings, true) {
+                let is_known = tally.report.findings.iter().any(|known| known.fingerprint == finding.fingerprint);
+                let finding = if is_known { finding } else { shrunk(prober, tally, finding).await };
+                assess::add_findings(&mut tally.report, vec![finding], prober.settings);
+            }
+        }
+        is_first_round = false;
+    }
+}
+
+async fn fuzz_tool(prober: &mut Prober<'_>, tool: &mut Callable, is_first_round: bool) {
+    if is_first_round {
+        // The planned probes get up to a third of the budget each, and chance gets the rest.
+        let third = tool.allowance / 3;
+        let rest = tool.allowance - 2 * third;
+        tool.allowance = third;
+        prober.probe_edges(tool).await;
+        tool.allowance += third;
+        prober.inject(tool).await;
+        tool.allowance += rest;
+    }
+    prober.announce(&format!("fuzzing {}", tool.id));
+    if tool.is_slow() && tool.allowance > 5 {
+        tool.allowance = 5;
+    }
+    for _ in 0..BATCH.min(tool.allowance) {
+        let round = prober.rng.usize(..4);
+        let generated =
+            if prober.rng.bool() { prober.arguments(tool, Style::Random, round) } else { tool.good.clone() };
+        let mut arguments = generated.unwrap_or_else(|| tool.full.clone());
+        for _ in 0..prober.rng.usize(..3) {
+            arguments = mutated(tool, &arguments, &mut prober.rng);
+        }
+        let probe = if tool.generator.accepts(&arguments) { Probe::Boundary } else { Probe::Invalid };
+        prober.call(tool, probe, &arguments).await;
+    }
+}
+
+/// One place changed: to an edge of its schema, or to something arbitrary of its own type.
+fn mutated(tool: &Callable, arguments: &Value, rng: &mut Rng) -> Value {
+    const PIECES: [&str; 28] = [
+        "a", "Z", "0", "7", " ", "\n", "\t", "\0", "'", "\"", "\\", "/", ".", "..", ",", ":", "%", "%s", "{", "}", "(",
+        "[", "*", "-", "é", "日", "🙂", "\u{202E}",
+    ];
+    const NUMBERS: [f64; 8] =
+        [255.0, 256.0, 65_536.0, 2_147_483_648.0, -2_147_483_649.0, 9_007_199_254_740_992.0, 1e-9, 1e300];
+    let Some(slot) = rng.choice(walk::slots(tool.generator.root(), arguments)) else { return arguments.clone() };
+    let bound = |key, otherwise| slot.schema[key].as_f64().filter(|bound| bound.abs() < 1e9).unwrap_or(otherwise);
+    let replacement = match &slot.value {
+        // Arbitrary text could name any file, so a tool that writes gets only the planned edges.
+        Value::String(text) if rng.bool() && !tool.writes => {
+            let noise: String = (0..1 << rng.usize(..9)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect();
+            Some(if rng.bool() { noise } else { format!("{text}{noise}") }.into())
+        }
+        Value::Number(_) if rng.bool() && !words::is_duration(&slot.name) && !tool.is_slow() => {
+            let (low, high) = (bound("minimum", -1_000.0), bound("maximum", 1_000.0));
+            Some(json::number(if rng.u8(..4) == 0 {
+                NUMBERS[rng.usize(..NUMBERS.len())]
+            } else {
+                (low + rng.f64() * (high - low)).round()
+            }))
+        }
+        _ => rng.choice(edges::replacements(&slot)).flatten(),
+    };
+    json::with(arguments, &slot.pointer, replacement)
+}
+
+/// The same finding, shown by the simplest arguments that still show it.
+async fn shrunk(prober: &mut Prober<'_>, tally: &mut Tally<'_>, mut finding: Finding) -> Finding {
+    // An injection's payload is as small as it can be, and each try at a hang costs a time-out.
+    let ([call], false) = (&finding.calls[..], finding.gate == 2 || finding.rule == "hang") else { return finding };
+    let Some(definition) = prober.contract.find(ItemKind::Tool, &call.tool).cloned() else { return finding };
+    prober.announce(&format!("shrinking a failure of {}", call.tool));
+    let (mut arguments, count, deadline) = (call.arguments.clone(), finding.count, Instant::now() + TIME_TO_SHRINK);
+    let generator = Callable::new(ItemKind::Tool, &definition).generator;
+    // Input that was valid stays valid, or the failure could turn into a lesser one.
+    let was_valid = generator.accepts(&arguments);
+    'simpler: loop {
+        for candidate in shrink::simpler(&arguments).into_iter().filter(|it| !was_valid || generator.accepts(it)) {
+            if Instant::now() > deadline {
+                break 'simpler;
+            }
+            prober.call(&mut Callable::new(ItemKind::Tool, &definition), Probe::Boundary, &candidate).await;
+            let mut again = tally.judge(&prober.contract, prober.settings, false).into_iter();
+            if let Some(same) =
+                again.find(|it| it.fingerprint == finding.fingerprint && it.severity == finding.severity)
+            {
+                (finding, arguments) = (same, candidate);
+                continue 'simpler;
+            }
+        }
+        break;
+    }
+    Finding { count, ..finding }
+}

@@ -1,0 +1,90 @@
+//! Joins saved reports, such as those of a suite's shards.
+
+use mcprove_model::{
+    Report,
+    report::{Skipped, Status, Timing},
+};
+
+use crate::{Settings, assess, suite};
+
+pub fn merge(reports: Vec<Report>) -> Report {
+    let shards: Vec<String> = reports.iter().filter_map(|report| report.shard.clone()).collect();
+    let mut merged = reports.into_iter().reduce(join).unwrap_or_default();
+    merged.cases.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+    merged.trials = suite::summarise_trials(&merged.cases);
+    (merged.shard, merged.baseline) = (None, None);
+    // A shard whose job died must not make the whole look like a pass.
+    let total = shards.first().and_then(|shard| shard.split_once('/')?.1.parse().ok()).unwrap_or(0usize).min(10_000);
+    for missing in (1..=total).map(|index| format!("{index}/{total}")).filter(|shard| !shards.contains(shard)) {
+        merged.partial = true;
+        merged.skipped.push(Skipped {
+            subject: format!("shard {missing}"),
+            reason: "its report was not given".into(),
+            flag: None,
+        });
+    }
+    merged
+}
+
+fn join(mut all: Report, next: Report) -> Report {
+    if all.command != next.command {
+        all.command = "report".into();
+    }
+    all.target = all.target.filter(|target| next.target.as_ref() == Some(target));
+    all.started_at = all.started_at.min(next.started_at);
+    all.duration_ms += next.duration_ms;
+    all.partial |= next.partial;
+    all.cases.extend(next.cases);
+    all.ignored.extend(next.ignored);
+    all.differences.extend(next.differences);
+    all.tools.extend(next.tools);
+    let unseen: Vec<Skipped> = next.skipped.into_iter().filter(|skipped| !all.skipped.contains(skipped)).collect();
+    all.skipped.extend(unseen);
+    next.servers.into_iter().for_each(|server| assess::add_server(&mut all, server));
+    assess::add_findings(&mut all, next.findings, &Settings::default());
+    for gate in next.gates {
+        match all.gates.iter_mut().find(|known| known.number == gate.number) {
+            Some(known) if known.status == Status::Skip || gate.status == Status::Fail => *known = gate,
+            Some(_) => {}
+            None => all.gates.push(gate),
+        }
+    }
+    for timing in next.timings {
+        match all.timings.iter_mut().find(|known| known.name == timing.name) {
+            Some(known) => *known = pool(known, &timing),
+            None => all.timings.push(timing),
+        }
+    }
+    if let Some(mutation) = next.mutation {
+        all.mutation.get_or_insert_default().add(mutation.caught, mutation.survivors);
+    }
+    if let Some(coverage) = next.coverage {
+        let whole = all.coverage.get_or_insert_default();
+        for (into, (_, part)) in [&mut whole.tools, &mut whole.parameters, &mut whole.resources, &mut whole.prompts]
+            .into_iter()
+            .zip(coverage.parts())
+        {
+            part.covered
+                .iter()
+                .chain(&part.uncovered)
+                .for_each(|name| into.note(name.clone(), part.covered.contains(name)));
+        }
+    }
+    all
+}
+
+/// What the timing of both sets of samples together would have been.
+fn pool(a: &Timing, b: &Timing) -> Timing {
+    let count = a.count.saturating_add(b.count).max(1);
+    let weighted = |of: &dyn Fn(&Timing) -> f64| (of(a) * a.count as f64 + of(b) * b.count as f64) / count as f64;
+    let mean_ms = weighted(&|part| part.mean_ms);
+    let variance = weighted(&|part| part.variance + (part.mean_ms - mean_ms).powi(2));
+    Timing {
+        name: a.name.clone(),
+        count,
+        min_ms: a.min_ms.min(b.min_ms),
+        max_ms: a.max_ms.max(b.max_ms),
+        mean_ms,
+        variance,
+    }
+}

@@ -1,0 +1,226 @@
+//! Gate 2: sends injection payloads, and the controls that a verdict on them needs.
+
+use std::time::Duration;
+
+use mcprove_model::{
+    ItemKind, Probe, json,
+    schema::{walk, words},
+    text,
+};
+use mcprove_rules::payload::{self, Condition, forms};
+use mcprove_wire::Listener;
+use serde_json::Value;
+
+use super::{Callable, Prober, callable::Answer};
+
+const MOST_PLACES: usize = 8;
+
+/// A text parameter, in a set of arguments that works.
+struct Place {
+    arguments: Value,
+    pointer: String,
+    name: String,
+    value: String,
+    is_address: bool,
+}
+
+impl Place {
+    fn is_path(&self) -> bool {
+        !self.is_address
+            && (text::has_word(&self.name, &["path", "paths", "file", "filename", "dir", "folder"])
+                || self.value.contains('/'))
+    }
+}
+
+fn places(callable: &Callable) -> Vec<Place> {
+    let mut places = Vec::new();
+    for (arguments, added) in callable.bases() {
+        let mut slots = walk::slots(callable.generator.root(), &arguments);
+        slots.retain(|slot| {
+            added.as_ref().is_none_or(|name| json::segments(&slot.pointer).next().as_ref() == Some(name))
+        });
+        slots.sort_by_key(|slot| !slot.required);
+        for slot in slots.into_iter().filter(|slot| slot.schema.get("enum").or(slot.schema.get("const")).is_none()) {
+            let Some(value) = slot.value.as_str().map(str::to_owned) else { continue };
+            let is_address = words::is_address(&slot.name) || value.contains("://");
+            places.push(Place {
+                arguments: arguments.clone(),
+                pointer: slot.pointer,
+                name: slot.name,
+                value,
+                is_address,
+            });
+        }
+    }
+    places.truncate(MOST_PLACES);
+    places
+}
+
+impl Prober<'_> {
+    pub async fn inject(&mut self, callable: &mut Callable) {
+        let places = places(callable);
+        if places.is_empty() || callable.is_broken() {
+            return;
+        }
+        if !self.settings.active && !self.session.connector().endpoint().is_local() {
+            return self.skip("injection probes", "the server is not on this machine", Some("--active"));
+        }
+        self.announce(&format!("injection probes on {}", callable.id));
+        if self.listener.is_none() {
+            self.listener = Listener::start(self.recorder().clone()).await.ok();
+        }
+        if callable.is_sparing() && callable.kind == ItemKind::Tool {
+            return self.inject_once_each(callable, &places).await;
+        }
+        for place in &places {
+            callable.begin_phase();
+            if callable.is_sparing() {
+                self.inject_once_each(callable, std::slice::from_ref(place)).await;
+            } else {
+                self.inject_all(callable, place).await;
+            }
+            if callable.is_out_of_time() && !callable.is_broken() {
+                return self.skip(&callable.id, "some injection probes, for lack of time", Some("mcprove fuzz"));
+            }
+        }
+    }
+
+    /// One probe of each kind, each at the parameter where it is likeliest to work.
+    async fn inject_once_each(&mut self, callable: &mut Callable, places: &[Place]) {
+        callable.begin_phase();
+        let any = &places[0];
+        self.send_forms(callable, any, &forms::SHELL[..1]).await;
+        self.send_forms(callable, any, &forms::TEMPLATE[..1]).await;
+        if !callable.writes {
+            self.send_forms(callable, places.iter().find(|place| place.is_path()).unwrap_or(any), &forms::PATH[..1])
+                .await;
+        }
+        if !self.breaks_on_quote(callable, any, "'").await {
+            self.compare_truths(callable, any, Condition::Sql, forms::SQL_TRUTH[usize::from(!callable.writes) * 2])
+                .await;
+        }
+        if let Some(place) = places.iter().find(|place| text::has_word(&place.name, &["expression", "expr", "formula"]))
+        {
+            self.send_forms(callable, place, forms::CODE).await;
+        }
+        if let Some(place) = places.iter().find(|place| place.is_address) {
+            self.send_addresses(callable, place, &forms::HOSTS[..1]).await;
+        }
+    }
+
+    async fn inject_all(&mut self, callable: &mut Callable, place: &Place) {
+        // A tool that writes gets only payloads that leave the reach of its command, statement or path alone.
+        let writes = callable.writes;
+        let first_only = |all: &'static [&'static str]| if writes { &all[..1] } else { all };
+        if !self.send_forms(callable, place, if writes { forms::SHELL_IN_PLACE } else { forms::SHELL }).await {
+            self.send_forms(callable, place, &[forms::SHELL_CALLBACK]).await;
+            for form in first_only(forms::SHELL_NAP) {
+                self.compare_naps(callable, place, form).await;
+            }
+            for form in forms::SHELL_TRUTH.iter().filter(|_| !writes) {
+                self.compare_truths(callable, place, Condition::Shell, form).await;
+            }
+        }
+        for quote in ["'", "\""] {
+            self.breaks_on_quote(callable, place, quote).await;
+        }
+        self.send_forms(callable, place, forms::SQL).await;
+        for form in first_only(forms::SQL_TRUTH) {
+            self.compare_truths(callable, place, Condition::Sql, form).await;
+        }
+        self.send_forms(callable, place, forms::TEMPLATE).await;
+        self.send_forms(callable, place, forms::CODE).await;
+        if writes {
+            self.skip(&callable.id, "path traversal, which could overwrite a file through a tool that writes", None);
+        } else {
+            self.send_forms(callable, place, forms::PATH).await;
+        }
+        self.send_addresses(callable, place, if place.is_address { forms::HOSTS } else { &forms::HOSTS[..1] }).await;
+    }
+
+    async fn send(&mut self, callable: &mut Callable, place: &Place, text: &str) -> Option<Answer> {
+        if callable.is_out_of_time() {
+            return None;
+        }
+        let folder = place.value.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        let text = text.replace("<FOLDER>", folder).replace("<BASE>", &place.value);
+        self.call(callable, Probe::Injection, &json::with(&place.arguments, &place.pointer, Some(text.into()))).await
+    }
+
+    /// Four digits each, and so is their sum.
+    fn numbers(&mut self) -> (u64, u64) {
+        (self.rng.u64(1_000..4_900), self.rng.u64(1_000..4_900))
+    }
+
+    /// Stops at the first form whose product comes back, and says whether one did.
+    async fn send_forms(&mut self, callable: &mut Callable, place: &Place, forms: &[&str]) -> bool {
+        let port = self.listener.as_ref().map(|listener| listener.port);
+        for form in forms.iter().filter(|form| port.is_some() || !form.contains("<URL>")) {
+            let (a, b) = self.numbers();
+            let url = format!("http://127.0.0.1:{}{}", port.unwrap_or_default(), payload::VISIT);
+            let text = form.replace("<A>", &a.to_string()).replace("<B>", &b.to_string()).replace("<URL>", &url);
+            let answer = self.send(callable, place, &text).await;
+            if answer.is_some_and(|answer| answer.body.to_string().contains(&format!("{}{}", payload::MARK, a * b))) {
+                return true;
+            }
+        }
+        false
+    }
+
+    async fn send_addresses(&mut self, callable: &mut Callable, place: &Place, hosts: &[&str]) {
+        let Some(port) = self.listener.as_ref().map(|listener| listener.port) else { return };
+        let wants_bare_host = text::has_word(&place.name, &["host", "hostname"]) && !place.value.contains("://");
+        for host in hosts {
+            let address = format!(
+                "{}{host}:{port}{}{}",
+                if wants_bare_host { "" } else { "http://" },
+                payload::VISIT,
+                self.rng.u32(..)
+            );
+            self.send(callable, place, &address).await;
+        }
+    }
+
+    /// Sends a lone quote, and the doubled one as a control if the answer talks like a database.
+    async fn breaks_on_quote(&mut self, callable: &mut Callable, place: &Place, quote: &str) -> bool {
+        let Some(answer) = self.send(callable, place, &format!("<BASE>{quote}")).await else { return false };
+        let is_suspect =
+            text::has_word(&answer.body.to_string(), &["syntax", "token", "unterminated", "unclosed", "terminated"]);
+        is_suspect && self.send(callable, place, &format!("<BASE>{quote}{quote}")).await.is_some()
+    }
+
+    /// A true and a false condition. Only if they are answered differently: a second pair, and a defused one.
+    async fn compare_truths(
+        &mut self,
+        callable: &mut Callable,
+        place: &Place,
+        language: Condition,
+        form: &str,
+    ) -> Option<()> {
+        for (is_control, must_differ) in [(false, true), (false, true), (true, false)] {
+            let (a, b) = self.numbers();
+            let mut answers = Vec::new();
+            for holds in [true, false] {
+                let condition = language.write(a, b, holds);
+                let text = form.replace("<TEST>", &condition);
+                let answer =
+                    self.send(callable, place, &if is_control { payload::defused(&text) } else { text }).await?;
+                answers.push(payload::without_echo(&answer.body, &condition));
+            }
+            if must_differ && answers[0] == answers[1] {
+                return None;
+            }
+        }
+        Some(())
+    }
+
+    /// A nap. Only if the answer is late: the same without it, and the nap again.
+    async fn compare_naps(&mut self, callable: &mut Callable, place: &Place, form: &str) -> Option<()> {
+        let nap = form.replace("<TEST>", payload::NAP);
+        self.send(callable, place, &nap)
+            .await
+            .filter(|answer| answer.took >= Duration::from_millis(payload::NAP_MS))?;
+        self.send(callable, place, &form.replace("<TEST>", payload::NO_NAP)).await?;
+        self.send(callable, place, &nap).await.map(drop)
+    }
+}

@@ -1,0 +1,146 @@
+//! Makes the traffic that `check`, `fuzz` and `init` need. Nothing here judges it.
+
+mod arguments;
+mod behaviour;
+mod callable;
+mod features;
+mod http;
+mod injection;
+mod protocol;
+mod session;
+mod stability;
+
+use std::collections::HashSet;
+
+pub use callable::{Callable, is_real_answer};
+use fastrand::Rng;
+use mcprove_model::{Contract, Endpoint, Finding, ItemKind, Probe, secrets, text, traffic::Traffic};
+use mcprove_wire::{Connector, Listener, Recorder, RequestError};
+pub use session::Session;
+
+use crate::{Control, Settings, assess};
+
+pub struct Prober<'p> {
+    pub settings: &'p Settings,
+    control: &'p Control,
+    pub session: Session,
+    pub contract: Contract,
+    /// The tools that the call policy allows.
+    pub tools: Vec<Callable>,
+    pub rng: Rng,
+    known_values: arguments::KnownValues,
+    listener: Option<Listener>,
+    /// Probes that hung or killed the server, which would only do so again.
+    spent_probes: HashSet<Probe>,
+    has_read_features: bool,
+    is_fit: bool,
+}
+
+impl<'p> Prober<'p> {
+    /// Connects and lists. The transcript says why, if that cannot be done.
+    pub async fn start(
+        endpoint: &Endpoint,
+        settings: &'p Settings,
+        recorder: &Recorder,
+        control: &'p Control,
+    ) -> Option<Self> {
+        (control.on_progress)("connecting");
+        let mut rng = Rng::with_seed(settings.seed.unwrap_or(1));
+        let mut watched = endpoint.clone();
+        if let Endpoint::Command(launch) = &mut watched {
+            // Its name must not look secret, or it would be redacted before any rule could see it.
+            launch.env.insert("MCPROVE_CANARY".into(), format!("{}{:016x}", secrets::CANARY_PREFIX, rng.u64(..)));
+        }
+        let mut session = Session::new(Connector::new(watched, settings.wire.clone(), recorder.clone()));
+        let (contract, errors) = session.client().await?.contract().await;
+        let mut prober = Self {
+            settings,
+            control,
+            session,
+            tools: Vec::new(),
+            rng,
+            known_values: arguments::KnownValues::from_command_line(endpoint),
+            listener: None,
+            spent_probes: HashSet::new(),
+            has_read_features: false,
+            is_fit: !errors.iter().any(|(_, error)| matches!(error, RequestError::Unanswered(_))),
+            contract,
+        };
+        prober.choose_tools();
+        Some(prober)
+    }
+
+    fn choose_tools(&mut self) {
+        let mut seen = HashSet::new();
+        // A call goes by name, so one namesake that is not safe makes them all unsafe.
+        let objections = self
+            .contract
+            .tools()
+            .iter()
+            .filter_map(|tool| Some((ItemKind::Tool.id_of(tool), self.settings.objection_to(tool)?)));
+        for (name, objection) in objections.filter(|(name, _)| seen.insert(*name)) {
+            self.skip(name, objection, Some(&format!("--allow {}", text::shell_word(name))));
+        }
+        for tool in self
+            .contract
+            .tools()
+            .iter()
+            .filter(|tool| tool["name"].is_string() && seen.insert(ItemKind::Tool.id_of(tool)))
+        {
+            if tool["execution"]["taskSupport"] == "required" {
+                self.skip(ItemKind::Tool.id_of(tool), "it can only run as a task", None);
+            } else {
+                self.tools.push(Callable::new(ItemKind::Tool, tool));
+            }
+        }
+    }
+
+    /// Whether the server got through its lists, so that there is any point in going on.
+    pub fn is_fit(&self) -> bool {
+        self.is_fit
+    }
+
+    pub fn recorder(&self) -> &Recorder {
+        self.session.connector().recorder()
+    }
+
+    pub fn skip(&self, subject: &str, reason: &str, flag: Option<&str>) {
+        self.recorder().skip(&text::clip(subject, 300), reason, flag.map(str::to_owned));
+    }
+
+    pub fn announce(&self, activity: &str) {
+        (self.control.on_progress)(activity);
+    }
+
+    pub fn note_plan(&self) {
+        for tool in &self.tools {
+            let how_often = if tool.is_sparing() { "a few times" } else { "many times" };
+            self.skip(&tool.id, &format!("a dry run; a real one would call it {how_often}"), None);
+        }
+    }
+
+    pub fn findings_so_far(&self) -> Vec<Finding> {
+        assess::findings(&Traffic::of(&self.recorder().transcript()), &self.contract, self.settings)
+    }
+
+    pub async fn probe_security(&mut self) {
+        self.probe_origin_and_sessions().await;
+        self.read_features().await;
+        let mut tools = std::mem::take(&mut self.tools);
+        for tool in &mut tools {
+            self.inject(tool).await;
+        }
+        self.tools = tools;
+    }
+
+    pub async fn list_again(&mut self) {
+        if let Some(client) = self.session.client().await {
+            client.contract().await;
+        }
+    }
+
+    pub async fn finish(mut self) {
+        self.announce("closing");
+        self.session.close().await;
+    }
+}

@@ -1,0 +1,184 @@
+//! Gate 3: many calls in a row, many at once, a dropped one, and what they do to memory.
+
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use mcprove_model::{
+    Probe, Transport, json,
+    schema::{generate::Style, walk, words},
+};
+use mcprove_rules::Thresholds;
+use mcprove_wire::Client;
+use serde_json::{Value, json};
+
+use super::{Callable, Prober, protocol::harmless};
+
+const IN_A_ROW: usize = 20;
+const AT_ONCE: usize = 10;
+const CALLS_A_SAMPLE: usize = 25;
+/// For the memory of all tools together.
+const TIME_FOR_MEMORY: Duration = Duration::from_secs(15);
+
+impl Prober<'_> {
+    pub(super) async fn probe_stability(&mut self) {
+        self.announce("stability");
+        self.repeat_listing().await;
+        let mut tools = std::mem::take(&mut self.tools);
+        for tool in &mut tools {
+            let Some(arguments) = tool.for_repeating() else { continue };
+            self.announce(&format!("stability of {}", tool.id));
+            tool.begin_phase();
+            for _ in 0..IN_A_ROW {
+                if tool.is_out_of_time() || self.call(tool, Probe::Repeat, &arguments).await.is_none() {
+                    break;
+                }
+            }
+            // The answers of a tool that writes rightly depend on the order of its calls.
+            if !tool.writes {
+                self.call_at_once(tool, &arguments).await;
+            }
+        }
+        tools.retain(|tool| !tool.writes);
+        self.drop_a_request(&tools).await;
+        self.list_again().await;
+        self.watch_memory(&mut tools).await;
+        self.tools = tools;
+    }
+
+    async fn repeat_listing(&mut self) {
+        let Some(client) = self.session.client().await else { return };
+        let send = async |probe| client.send(&client.frame(&harmless(&client), Some(probe))).await.answer.is_ok();
+        let began = Instant::now();
+        for probe in std::iter::repeat_n(Probe::Repeat, IN_A_ROW).chain([Probe::OneByOne]) {
+            if !send(probe).await || began.elapsed() > TIME_FOR_MEMORY {
+                return;
+            }
+        }
+        join_all((0..AT_ONCE).map(|_| send(Probe::AtOnce))).await;
+        send(Probe::OneByOne).await;
+    }
+
+    async fn call_at_once(&mut self, tool: &mut Callable, good: &Value) {
+        // Marked text makes a mix-up plain, but not every tool takes any text.
+        let marked = distinct(tool, good, 1, true);
+        let takes_marks = self.call(tool, Probe::OneByOne, &marked).await.is_some_and(|answer| answer.is_real);
+        let mut sets = Vec::new();
+        for index in 0..AT_ONCE {
+            let known = if takes_marks {
+                None
+            } else {
+                self.arguments(tool, Style::Minimal, index + 1).filter(|it| !sets.contains(it))
+            };
+            sets.push(known.unwrap_or_else(|| distinct(tool, good, index, takes_marks)));
+        }
+        let Some(alone) = self.one_by_one(tool, &sets).await else { return };
+        let Some(client) = self.session.client().await else { return };
+        let send = async |arguments| {
+            let (method, params) = tool.request(arguments);
+            client.request_as(Some(Probe::AtOnce), method, params, client.options().timeout).await
+        };
+        let together = join_all(sets.iter().map(send)).await;
+        if together.iter().any(|answer| matches!(answer, Err(mcprove_wire::RequestError::Unanswered(_)))) {
+            self.session.discard().await;
+        }
+        // A second round alone shows whether the answers would have differed anyway.
+        if alone.iter().zip(&together).any(|(alone, together)| together.as_ref().ok() != Some(alone)) {
+            self.one_by_one(tool, &sets).await;
+        }
+    }
+
+    async fn one_by_one(&mut self, tool: &mut Callable, sets: &[Value]) -> Option<Vec<Value>> {
+        let mut answers = Vec::new();
+        for arguments in sets {
+            answers.push(self.call(tool, Probe::OneByOne, arguments).await?.body);
+        }
+        Some(answers)
+    }
+
+    async fn drop_a_request(&mut self, tools: &[Callable]) {
+        let Some(client) = self.session.client().await else { return };
+        let call = tools.iter().find_map(|tool| Some(tool.request(&tool.for_repeating()?)));
+        let message = call.map_or_else(|| harmless(&client), |(method, params)| client.message(method, params));
+        // Just long enough for the request to leave. Giving up closes its socket, and cancels it.
+        client.send_within(&client.frame(&message, Some(Probe::Abandoned)), Duration::from_millis(1)).await;
+        self.try_probe(Probe::AfterDrop, |client: &Client| client.frame(&harmless(client), Some(Probe::AfterDrop)))
+            .await;
+    }
+
+    async fn watch_memory(&mut self, tools: &mut [Callable]) {
+        if self.session.client().await.is_some_and(|client| client.transport() != Transport::Stdio) {
+            return self.skip(
+                "memory growth",
+                "only a process that mcprove starts can be measured",
+                Some("a command as TARGET"),
+            );
+        }
+        if tools.iter().all(|tool| tool.for_repeating().is_none()) {
+            return self.skip("memory growth", "no read-only, closed-world tool gave a real answer", None);
+        }
+        self.announce("memory");
+        self.session.close().await;
+        let deadline = Instant::now() + TIME_FOR_MEMORY;
+        let mut least_calls = 2 * CALLS_A_SAMPLE;
+        for tool in tools {
+            let Some(arguments) = tool.for_repeating() else { continue };
+            match self.grows(tool, &arguments, least_calls, deadline).await {
+                // One leak is enough to report, and more calls would only feed it.
+                Some(true) if self.findings_so_far().iter().any(|finding| finding.rule == "memory-growth") => return,
+                Some(_) => least_calls = CALLS_A_SAMPLE,
+                None => {
+                    return self.skip(
+                        "memory growth",
+                        "the calls were too slow, or failed, before it was measured",
+                        None,
+                    );
+                }
+            }
+        }
+    }
+
+    /// Goes on calling for as long as memory keeps growing. Whether it did to the end.
+    async fn grows(
+        &mut self,
+        tool: &mut Callable,
+        arguments: &Value,
+        least_calls: usize,
+        deadline: Instant,
+    ) -> Option<bool> {
+        // What a first call loads is not a leak.
+        self.call(tool, Probe::Valid, arguments).await?;
+        let client = self.session.client().await?;
+        let start = client.sample_memory()?;
+        for made in (CALLS_A_SAMPLE..=Thresholds::MEMORY_CALLS).step_by(CALLS_A_SAMPLE) {
+            for _ in 0..CALLS_A_SAMPLE {
+                self.call(tool, Probe::Memory, arguments).await.filter(|_| Instant::now() < deadline)?;
+            }
+            let growth = client.sample_memory()?.saturating_sub(start);
+            if growth >= Thresholds::MEMORY_BYTES {
+                break;
+            }
+            if made >= least_calls && growth / made as u64 <= self.settings.thresholds.memory_bytes_per_call {
+                return Some(false);
+            }
+        }
+        Some(true)
+    }
+}
+
+/// The good arguments, with each number and (if `marked`) each text made particular to `index`.
+fn distinct(tool: &Callable, good: &Value, index: usize, marked: bool) -> Value {
+    walk::slots(tool.generator.root(), good).iter().fold(good.clone(), |arguments, slot| {
+        let choices = json::items(&slot.schema["enum"]);
+        let varied = match &slot.value {
+            _ if !choices.is_empty() => choices[index % choices.len()].clone(),
+            Value::String(text) if marked => json!(format!("{text} q{index}x{index}z{index}")),
+            Value::Number(number) if !words::is_duration(&slot.name) => {
+                json::number(number.as_f64().unwrap_or(0.0) + index as f64)
+            }
+            _ => return arguments,
+        };
+        Some(json::with(&arguments, &slot.pointer, Some(varied)))
+            .filter(|it| tool.generator.accepts(it))
+            .unwrap_or(arguments)
+    })
+}

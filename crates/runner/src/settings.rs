@@ -1,0 +1,87 @@
+//! Everything about a run that flags or `mcprove.yaml` can set.
+
+use std::collections::HashMap;
+
+use mcprove_model::{Severity, contract, json, text};
+use mcprove_rules::{GATES, Gate, Thresholds};
+use mcprove_wire::Options;
+use serde_json::Value;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub wire: Options,
+    /// Tools that may be called although they are not marked read-only.
+    pub allow: Vec<Glob>,
+    /// Send injection probes to a server that is not on this machine.
+    pub active: bool,
+    pub seed: Option<u64>,
+    pub gates: Vec<Gate>,
+    pub stop_at_failed_gate: bool,
+    /// Arguments that a tool is known to accept, by tool.
+    pub arguments: Value,
+    /// Values for a parameter of any tool, by the parameter's name.
+    pub values: Value,
+    pub thresholds: Thresholds,
+    /// By rule; `None` turns a rule off.
+    pub severities: HashMap<String, Option<Severity>>,
+    pub ignores: Vec<Ignore>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            wire: Options::default(),
+            allow: Vec::new(),
+            active: false,
+            seed: None,
+            gates: GATES.to_vec(),
+            stop_at_failed_gate: false,
+            arguments: Value::Null,
+            values: Value::Null,
+            thresholds: Thresholds::default(),
+            severities: HashMap::new(),
+            ignores: Vec::new(),
+        }
+    }
+}
+
+impl Settings {
+    pub fn has_gate(&self, number: u8) -> bool {
+        self.gates.iter().any(|gate| gate.number == number)
+    }
+
+    /// The one policy for every call that we generate: why a tool must not be called, if so.
+    pub fn objection_to(&self, tool: &Value) -> Option<&'static str> {
+        let name = json::text(&tool["name"]);
+        if self.allow.iter().any(|glob| glob.matches(name)) {
+            None
+        } else if !contract::is_read_only(tool) {
+            Some("not marked read-only")
+        } else {
+            mcprove_rules::sounds_destructive(name).then_some("marked read-only, but named as if it destroys")
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Ignore {
+    pub rule: String,
+    pub subject: Option<Glob>,
+    pub reason: String,
+}
+
+/// A shell-style pattern for names.
+#[derive(Clone, Debug)]
+pub struct Glob(globset::GlobMatcher);
+
+impl Glob {
+    pub fn parse(pattern: &str) -> Result<Self, String> {
+        let glob = globset::Glob::new(pattern)
+            .map_err(|error| format!("{} is not a glob: {}", text::quote(pattern), error.kind()))?;
+        Ok(Self(glob.compile_matcher()))
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.glob().glob() == name || self.0.is_match(name)
+    }
+}

@@ -1,0 +1,181 @@
+//! What a step does, and the text that its expectations inspect.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use mcprove_model::{ItemKind, json, rpc, schema::walk, text};
+use mcprove_wire::{Client, RequestError, Subscription};
+use serde_json::{Value, json};
+
+use super::variables::Variables;
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Call {
+        tool: String,
+        args: Value,
+    },
+    Read(String),
+    GetPrompt {
+        name: String,
+        args: Value,
+    },
+    List {
+        kind: ItemKind,
+        cursor: Option<String>,
+    },
+    Complete(Value),
+    Subscribe(String),
+    Unsubscribe(String),
+    SetLevel(String),
+    Request {
+        method: String,
+        params: Value,
+    },
+    /// Nothing is sent; only notifications are expected.
+    Wait,
+}
+
+/// What came of an action.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    /// Null after a JSON-RPC error.
+    pub result: Value,
+    pub rpc_error: Option<Value>,
+    pub text: String,
+    pub took: Duration,
+    /// All since the test began.
+    pub notifications: Vec<Arc<Value>>,
+    /// Where those of this step start.
+    pub first_own_notification: usize,
+}
+
+impl Observed {
+    pub fn is_error(&self) -> bool {
+        self.result["isError"] == true
+    }
+
+    /// The text as JSON: all of it, or else its first line that is.
+    pub fn text_json(&self) -> Option<Value> {
+        json::try_parse(&self.text).or_else(|| self.text.lines().find_map(json::try_parse))
+    }
+
+    /// The structured content, or else the text as JSON.
+    pub fn data(&self) -> Option<Value> {
+        self.result.get("structuredContent").cloned().or_else(|| self.text_json())
+    }
+}
+
+impl Action {
+    /// With placeholders filled in. `tools` lets a captured number go to a parameter that wants text.
+    pub fn filled(&self, variables: &Variables, tools: &[Value]) -> Self {
+        let fill = |text: &String| variables.text(text);
+        match self {
+            Self::Call { tool, args } => {
+                let (tool, mut filled) = (fill(tool), variables.value(args));
+                let schema = tools.iter().find(|it| it["name"] == tool).map_or(&Value::Null, |it| &it["inputSchema"]);
+                for slot in
+                    walk::slots(schema, &filled).into_iter().filter(|slot| walk::types(&slot.schema) == ["string"])
+                {
+                    if args.pointer(&slot.pointer).is_some_and(|written| variables.whole(json::text(written)).is_some())
+                    {
+                        filled = json::with(&filled, &slot.pointer, Some(json::plain(&slot.value).into()));
+                    }
+                }
+                Self::Call { tool, args: filled }
+            }
+            Self::GetPrompt { name, args } => {
+                let as_text = |(key, value): (&String, &Value)| (key.clone(), variables.text(&json::plain(value)));
+                Self::GetPrompt { name: fill(name), args: json::members(args).map(as_text).collect() }
+            }
+            Self::Read(uri) => Self::Read(fill(uri)),
+            Self::List { kind, cursor } => Self::List { kind: *kind, cursor: cursor.as_ref().map(fill) },
+            Self::Complete(params) => Self::Complete(json::map_strings(params, &|text| variables.text(text))),
+            Self::Subscribe(uri) => Self::Subscribe(fill(uri)),
+            Self::Unsubscribe(uri) => Self::Unsubscribe(fill(uri)),
+            Self::Request { method, params } => Self::Request { method: fill(method), params: variables.value(params) },
+            Self::SetLevel(_) | Self::Wait => self.clone(),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Call { tool, .. } => format!("the call of {}", text::quote(tool)),
+            Self::Read(uri) => format!("reading {}", text::quote(uri)),
+            Self::GetPrompt { name, .. } => format!("the prompt {}", text::quote(name)),
+            Self::List { kind, .. } => kind.list_method().to_owned(),
+            Self::Complete(_) => "the completion".to_owned(),
+            Self::Subscribe(_) => "subscribing".to_owned(),
+            Self::Unsubscribe(_) => "unsubscribing".to_owned(),
+            Self::SetLevel(_) => "setting the log level".to_owned(),
+            Self::Request { method, .. } => method.clone(),
+            Self::Wait => "waiting".to_owned(),
+        }
+    }
+
+    pub async fn perform(
+        &self,
+        client: &Client,
+        open: &mut HashMap<String, Subscription>,
+        patience: Duration,
+    ) -> Result<Value, RequestError> {
+        let send = |method, params| client.request_as(None, method, params, patience);
+        match self {
+            Self::Call { tool, args } => send("tools/call", json!({"name": tool, "arguments": args})).await,
+            Self::Read(uri) => send("resources/read", json!({"uri": uri})).await,
+            Self::GetPrompt { name, args } => send("prompts/get", json!({"name": name, "arguments": args})).await,
+            Self::Complete(params) => send("completion/complete", params.clone()).await,
+            Self::Request { method, params } => send(method, params.clone()).await,
+            Self::List { kind, cursor } => match client.list(*kind, cursor.as_deref().map(Value::from)).await {
+                (items, None) => Ok(json!({kind.member(): items})),
+                (_, Some(error)) => Err(error),
+            },
+            Self::Subscribe(uri) => {
+                open.insert(uri.clone(), client.subscribe(uri).await?);
+                Ok(json!({}))
+            }
+            Self::Unsubscribe(uri) => {
+                let subscription = open.remove(uri).unwrap_or_else(|| Subscription::Resource(uri.clone()));
+                client.unsubscribe(subscription).await.map(|()| json!({}))
+            }
+            Self::SetLevel(level) => client.set_log_level(level).await.map(|()| json!({})),
+            Self::Wait => Ok(json!({})),
+        }
+    }
+
+    /// As mcp-assert flattens each kind of result.
+    pub fn text_of(&self, result: &Value) -> String {
+        match self {
+            Self::Call { .. } => text_of(ItemKind::Tool, result),
+            Self::Read(_) => text_of(ItemKind::Resource, result),
+            Self::GetPrompt { .. } => text_of(ItemKind::Prompt, result),
+            Self::Complete(_) => {
+                let telling =
+                    json::members(&result["completion"]).filter(|(_, value)| **value != 0 && **value != false);
+                json!({"completion": telling.map(|(key, value)| (key.clone(), value.clone())).collect::<Value>()})
+                    .to_string()
+            }
+            _ => result.to_string(),
+        }
+    }
+}
+
+/// The text of what a tool, a resource or a prompt gave.
+pub fn text_of(kind: ItemKind, result: &Value) -> String {
+    let parts: Vec<String> = match kind {
+        ItemKind::Tool => return rpc::result_text(result),
+        ItemKind::Resource | ItemKind::Template => {
+            let part = |part: &Value| match part["blob"].as_str() {
+                Some(blob) => format!("<blob mimeType={} len={}>", json!(json::text(&part["mimeType"])), blob.len()),
+                None => json::text(&part["text"]).to_owned(),
+            };
+            json::items(&result["contents"]).iter().map(part).collect()
+        }
+        ItemKind::Prompt => {
+            let description = result.get("description").filter(|it| !json::text(it).is_empty());
+            let contents = json::items(&result["messages"]).iter().map(|message| &message["content"]);
+            let said = contents.map(|content| if content["type"] == "text" { &content["text"] } else { content });
+            description.into_iter().chain(said).map(|part| json::plain(part).into_owned()).collect()
+        }
+    };
+    parts.join("\n")
+}

@@ -1,0 +1,276 @@
+//! Expectations, as they are written.
+
+mod outside;
+mod verify;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use mcprove_model::{
+    doc::{Node, Parsed, Position},
+    json,
+    matcher::{self, Matcher, Path},
+    schema::Schema,
+};
+pub use outside::Surroundings;
+use regex::Regex;
+use serde_json::Value;
+pub use verify::{Miss, loosely_same};
+
+use super::snapshot::Mask;
+use crate::config::parse_rule;
+
+pub const KEYS: [&str; 31] = [
+    "not_error",
+    "is_error",
+    "rpc_error",
+    "answered",
+    "not_empty",
+    "equals",
+    "contains",
+    "contains_any",
+    "not_contains",
+    "matches_regex",
+    "json_path",
+    "min_results",
+    "max_results",
+    "net_delta",
+    "file_contains",
+    "file_not_contains",
+    "file_not_exists",
+    "in_order",
+    "file_unchanged",
+    "min_progress",
+    "structured",
+    "json",
+    "result",
+    "schema",
+    "required_fields",
+    "max_duration",
+    "exec",
+    "snapshot",
+    "passes_rules",
+    "notifications",
+    "logs",
+];
+
+#[derive(Clone, Debug)]
+pub struct Expectation {
+    pub at: Position,
+    pub key: &'static str,
+    pub check: Check,
+}
+
+#[derive(Clone, Debug)]
+pub enum Check {
+    IsError(bool),
+    RpcError(Option<Matcher>),
+    /// A result or a JSON-RPC error; either will do.
+    Answered,
+    NotEmpty,
+    Equals(String),
+    ContainsAny(Vec<String>),
+    NotContains(String),
+    InOrder(Vec<String>),
+    Matches(Regex),
+    JsonPath(Path, Value),
+    MinResults(usize),
+    MaxResults(usize),
+    NetDelta(i64),
+    Match(Part, Matcher),
+    Schema(Compiled),
+    HasField(Path),
+    MaxDuration(Duration),
+    Notified(Tally),
+    File(String, FileCheck),
+    Exec(Vec<String>),
+    /// `None` says that this step is never to have one.
+    Snapshot(Option<Vec<Mask>>),
+    PassesRule(String),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    Structured,
+    Data,
+    Result,
+}
+
+#[derive(Clone, Debug)]
+pub enum FileCheck {
+    Contains(String),
+    Lacks(String),
+    Absent,
+    Unchanged,
+}
+
+#[derive(Clone)]
+pub struct Compiled(Arc<Schema>);
+
+impl fmt::Debug for Compiled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Schema")
+    }
+}
+
+/// How many notifications of some kind there must be.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    least: usize,
+    most: Option<usize>,
+    method: Option<String>,
+    level: Option<String>,
+    data: Option<String>,
+    /// Count only those that came during this step.
+    own_only: bool,
+}
+
+impl Tally {
+    pub fn at_least(least: usize) -> Self {
+        Self { least, ..Self::default() }
+    }
+
+    fn at_most(most: usize) -> Self {
+        Self { most: Some(most), ..Self::default() }
+    }
+
+    pub fn of_method(self, method: &str) -> Self {
+        Self { method: Some(method.to_owned()), ..self }
+    }
+
+    fn with_data(self, data: &str) -> Self {
+        Self { data: Some(data.to_owned()), ..self }
+    }
+}
+
+/// Each item of a list is an expectation of its own, so that a failure can point at its line.
+pub fn read(node: &Node) -> Parsed<Vec<Expectation>> {
+    read_keys(node, &KEYS, |key, value| {
+        let one = |check| Ok(vec![(value.at, check)]);
+        let each = |make: &dyn Fn(&Node) -> Parsed<Check>| value.each(|item| Ok((item.at, make(item)?)));
+        let each_entry = |make: &dyn Fn(&Node, &Node) -> Parsed<Check>| {
+            value.entries()?.iter().map(|(key, it)| Ok((key.at, make(key, it)?))).collect()
+        };
+        match key {
+            "not_error" => one(Check::IsError(!value.boolean()?)),
+            "is_error" => one(Check::IsError(value.boolean()?)),
+            "answered" | "not_empty" if !value.boolean()? => {
+                Err(value.problem(format!("`{key}: false` checks nothing; leave it out")))
+            }
+            "answered" => one(Check::Answered),
+            "not_empty" => one(Check::NotEmpty),
+            "rpc_error" => rpc_error(value),
+            "equals" => one(Check::Equals(value.string()?)),
+            "contains" => each(&|part| Ok(Check::ContainsAny(vec![part.string()?]))),
+            "contains_any" => one(Check::ContainsAny(value.strings()?)),
+            "not_contains" => each(&|part| part.string().map(Check::NotContains)),
+            "in_order" => one(Check::InOrder(value.strings()?)),
+            "matches_regex" => each(&|pattern| pattern.parse(matcher::regex).map(Check::Matches)),
+            "json_path" => each_entry(&|path, wanted| Ok(Check::JsonPath(path.parse(Path::parse)?, wanted.json()?))),
+            "min_results" => one(Check::MinResults(value.count()?)),
+            "max_results" => one(Check::MaxResults(value.count()?)),
+            "net_delta" => one(Check::NetDelta(value.integer()?)),
+            "file_contains" => {
+                each_entry(&|path, part| Ok(Check::File(path.string()?, FileCheck::Contains(part.string()?))))
+            }
+            "file_not_contains" => {
+                each_entry(&|path, part| Ok(Check::File(path.string()?, FileCheck::Lacks(part.string()?))))
+            }
+            "file_not_exists" => each(&|path| Ok(Check::File(path.string()?, FileCheck::Absent))),
+            "file_unchanged" => each(&|path| Ok(Check::File(path.string()?, FileCheck::Unchanged))),
+            "min_progress" => one(Check::Notified(Tally {
+                own_only: true,
+                ..Tally::at_least(value.count()?).of_method("notifications/progress")
+            })),
+            "structured" => matchers(Part::Structured, value),
+            "json" => matchers(Part::Data, value),
+            "result" => matchers(Part::Result, value),
+            "schema" => {
+                let compiled = Schema::compile_any(&value.object()?)
+                    .map_err(|defect| value.problem(format!("not a usable JSON Schema: {defect}")))?;
+                one(Check::Schema(Compiled(Arc::new(compiled))))
+            }
+            "required_fields" => each(&|path| path.parse(Path::parse).map(Check::HasField)),
+            "max_duration" => one(Check::MaxDuration(value.duration()?)),
+            "exec" => one(Check::Exec(command(value)?)),
+            "snapshot" if value.is_map() => one(Check::Snapshot(Some(
+                value.fields(&["mask"])?.read_or_default("mask", |all| all.each(Mask::read))?,
+            ))),
+            "snapshot" => one(Check::Snapshot(value.boolean()?.then(Vec::new))),
+            "passes_rules" => each(&|rule| rule.parse(parse_rule).map(Check::PassesRule)),
+            _ => {
+                let nested = if key == "logs" { read_logs(value)? } else { read_notifications(value)? };
+                Ok(nested.into_iter().map(|it| (it.at, it.check)).collect())
+            }
+        }
+    })
+}
+
+type Checks = Parsed<Vec<(Position, Check)>>;
+
+fn read_keys(node: &Node, keys: &[&'static str], read_one: impl Fn(&str, &Node) -> Checks) -> Parsed<Vec<Expectation>> {
+    let fields = node.fields(keys)?;
+    let mut expectations = Vec::new();
+    for (key, (label, value)) in keys.iter().filter_map(|&key| Some((key, fields.entry(key)?))) {
+        if value.is_null() {
+            return Err(label.problem(format!("`{key}` has no value, so it would check nothing")));
+        }
+        expectations.extend(read_one(key, value)?.into_iter().map(|(at, check)| Expectation { at, key, check }));
+    }
+    Ok(expectations)
+}
+
+/// `true`, a code, or a matcher for the error object.
+fn rpc_error(value: &Node) -> Checks {
+    let matcher = match value.json()? {
+        Value::Bool(true) => None,
+        // Not expecting one is how every step starts out.
+        Value::Bool(false) => return Ok(Vec::new()),
+        code if json::is_integer(&code) => Some(Matcher::Member("code".into(), Box::new(Matcher::Equals(code)))),
+        Value::Object(_) => Some(Matcher::parse(value)?),
+        _ => return Err(value.problem("expected true, an error code, or a map such as {code: -32602}")),
+    };
+    Ok(vec![(value.at, Check::RpcError(matcher))])
+}
+
+fn matchers(part: Part, value: &Node) -> Checks {
+    Ok(match (Matcher::parse(value)?, value.entries()) {
+        (Matcher::Every(each), Ok(entries)) => {
+            entries.iter().zip(each).map(|((key, _), it)| (key.at, Check::Match(part, it))).collect()
+        }
+        (whole, _) => vec![(value.at, Check::Match(part, whole))],
+    })
+}
+
+fn command(value: &Node) -> Parsed<Vec<String>> {
+    let words =
+        if value.list().is_ok() { value.strings()? } else { value.parse(mcprove_model::target::split_command)? };
+    if words.is_empty() { Err(value.problem("the command is empty")) } else { Ok(words) }
+}
+
+fn tallies(value: &Node, make: impl Fn(&str) -> Tally) -> Checks {
+    value.each(|item| Ok((item.at, Check::Notified(make(item.str()?)))))
+}
+
+pub fn read_notifications(node: &Node) -> Parsed<Vec<Expectation>> {
+    read_keys(
+        node,
+        &["min_count", "max_count", "methods", "not_methods", "contains_data", "not_contains_data"],
+        |key, value| match key {
+            "min_count" => Ok(vec![(value.at, Check::Notified(Tally::at_least(value.count()?)))]),
+            "max_count" => Ok(vec![(value.at, Check::Notified(Tally::at_most(value.count()?)))]),
+            "methods" => tallies(value, |method| Tally::at_least(1).of_method(method)),
+            "not_methods" => tallies(value, |method| Tally::at_most(0).of_method(method)),
+            "contains_data" => tallies(value, |data| Tally::at_least(1).with_data(data)),
+            _ => tallies(value, |data| Tally::at_most(0).with_data(data)),
+        },
+    )
+}
+
+pub fn read_logs(node: &Node) -> Parsed<Vec<Expectation>> {
+    let logs = |least| Tally::at_least(least).of_method("notifications/message");
+    read_keys(node, &["min_messages", "contains_level", "contains_data"], |key, value| match key {
+        "min_messages" => Ok(vec![(value.at, Check::Notified(logs(value.count()?)))]),
+        "contains_level" => tallies(value, |level| Tally { level: Some(level.to_owned()), ..logs(1) }),
+        _ => tallies(value, |data| logs(1).with_data(data)),
+    })
+}

@@ -1,0 +1,71 @@
+//! YAML test suites: mcp-assert's format, and our additions to it.
+
+mod action;
+mod blocks;
+mod coverage;
+mod execute;
+mod expect;
+mod fixture;
+mod load;
+mod mutate;
+mod pool;
+mod run;
+mod server;
+mod snapshot;
+mod step;
+mod trajectory;
+mod variables;
+
+use std::{sync::Arc, time::Duration};
+
+pub use action::text_of;
+pub use execute::hint;
+pub use expect::KEYS as EXPECTATION_KEYS;
+pub use load::{Suite, TEST_KEYS};
+use mcprove_model::doc::{Position, Source};
+pub use pool::Isolation;
+pub use run::{Outcome, Plan, Shard, judge_traffic, run, summarise_trials};
+pub use server::{Overrides, SERVER_KEYS, ServerSpec, describe_server};
+pub use step::STEP_KEYS;
+
+#[derive(Clone, Debug)]
+pub struct Test {
+    pub name: String,
+    pub source: Arc<Source>,
+    pub at: Position,
+    pub tags: Vec<String>,
+    skip: Option<String>,
+    skip_unless_env: Option<String>,
+    /// One budget for connecting and for every step but the teardown.
+    timeout: Option<Duration>,
+    server: Option<ServerSpec>,
+    /// From a row of `cases`.
+    variables: variables::Variables,
+    trajectory: Option<trajectory::Trajectory>,
+    setup: Vec<step::Step>,
+    steps: Vec<step::Step>,
+    teardown: Vec<step::Step>,
+}
+
+impl Test {
+    fn all_steps(&self) -> impl Iterator<Item = &step::Step> {
+        self.setup.iter().chain(&self.steps).chain(&self.teardown)
+    }
+
+    fn why_skipped(&self) -> Option<String> {
+        let is_unset = |name: &&String| std::env::var_os(name).is_none_or(|value| value.is_empty());
+        self.skip
+            .clone()
+            .or_else(|| self.skip_unless_env.as_ref().filter(is_unset).map(|name| format!("{name} is not set")))
+    }
+
+    /// A failure at a place in this test's file.
+    fn mismatch(&self, at: Position, message: impl Into<String>) -> mcprove_model::report::Mismatch {
+        mcprove_model::report::Mismatch {
+            message: message.into(),
+            location: Some(self.source.location(at)),
+            source: Some(mcprove_model::text::clip(self.source.line(at.line).trim(), 200)),
+            ..Default::default()
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Decides which process each test gets, and keeps the shared ones warm.
+
+use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
+
+use mcprove_model::{Contract, ItemKind, Revision, contract};
+use mcprove_wire::{Client, Connector, Options, Recorder};
+
+use super::{ServerSpec, Test, action::Action, expect::Check, fixture::FixtureCopy};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Isolation {
+    /// Tests that only read share a process; any other gets its own.
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+/// A server's settings, and the revision asked of it.
+pub type Key = (ServerSpec, Option<Revision>);
+
+pub struct Instance {
+    pub client: Client,
+    /// What the server's first process listed.
+    pub contract: Arc<Contract>,
+    /// No test has run on it yet.
+    pub is_fresh: bool,
+    // After the client, so that the server is gone before its folder is.
+    pub fixture: Option<FixtureCopy>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StartFailure {
+    pub message: String,
+    pub stderr: String,
+    /// The server runs, but not on the revision asked for.
+    pub refused: bool,
+    /// How long it was given, if that was the trouble.
+    waited: Option<Duration>,
+}
+
+pub struct Pool<'p> {
+    options: &'p Options,
+    recorder: &'p Recorder,
+    fixture: Option<&'p Path>,
+    isolation: Isolation,
+    lists_everything: bool,
+    warm: HashMap<Key, Instance>,
+    known: HashMap<Key, (Revision, Arc<Contract>)>,
+    failed: HashMap<Key, StartFailure>,
+}
+
+impl<'p> Pool<'p> {
+    pub fn new(
+        options: &'p Options,
+        recorder: &'p Recorder,
+        fixture: Option<&'p Path>,
+        isolation: Isolation,
+        lists_everything: bool,
+    ) -> Self {
+        let (warm, known, failed) = Default::default();
+        Self { options, recorder, fixture, isolation, lists_everything, warm, known, failed }
+    }
+
+    pub fn reruns_failures(&self) -> bool {
+        self.isolation == Isolation::Auto
+    }
+
+    fn may_share(&self, test: &Test, contract: &Contract) -> bool {
+        let leaves_no_trace = |action: &Action| match action {
+            // A tool that the server does not list cannot be known to be harmless.
+            Action::Call { tool, .. } => {
+                contract.find(ItemKind::Tool, &test.variables.text(tool)).is_some_and(contract::is_read_only)
+            }
+            Action::Subscribe(_) | Action::Unsubscribe(_) | Action::SetLevel(_) | Action::Request { .. } => false,
+            _ => true,
+        };
+        // A rule judges all that a connection has carried, which must be this test's alone.
+        let needs_its_own = |check: &Check| matches!(check, Check::PassesRule(_));
+        match self.isolation {
+            Isolation::Auto => test
+                .all_steps()
+                .all(|step| leaves_no_trace(&step.action) && !step.expect.iter().any(|it| needs_its_own(&it.check))),
+            fixed => fixed == Isolation::Never,
+        }
+    }
+
+    pub async fn take(&mut self, key: &Key, test: &Test) -> Result<Instance, StartFailure> {
+        let is_usable = |warm: &Instance| warm.client.is_open() && self.may_share(test, &warm.contract);
+        match self.warm.get(key).is_some_and(is_usable).then(|| self.warm.remove(key)).flatten() {
+            Some(warm) => Ok(warm),
+            None => self.start(key, test).await,
+        }
+    }
+
+    pub async fn give_back(&mut self, key: &Key, test: &Test, instance: Instance) {
+        let leaving = if instance.client.is_open() && self.may_share(test, &instance.contract) {
+            self.warm.insert(key.clone(), Instance { is_fresh: false, ..instance })
+        } else {
+            Some(instance)
+        };
+        if let Some(leaving) = leaving {
+            leaving.client.close().await;
+        }
+    }
+
+    /// A server that would not start is not tried again for each later test.
+    pub async fn start(&mut self, key: &Key, test: &Test) -> Result<Instance, StartFailure> {
+        let patience = test.timeout.map_or(self.options.start_timeout, |budget| budget.min(self.options.start_timeout));
+        if let Some(failure) =
+            self.failed.get(key).filter(|failure| failure.waited.is_none_or(|waited| patience <= waited))
+        {
+            return Err(failure.clone());
+        }
+        let mut started = self.launch(key, patience).await;
+        // A warm copy may hold a port or a lock that it needs; or the listing, which is done once, killed it.
+        let may_be_blocked = started.is_err() && !self.warm.is_empty() && self.known.contains_key(key);
+        if may_be_blocked || started.as_ref().is_ok_and(|instance| !instance.client.is_open()) {
+            self.close_all().await;
+            started = self.launch(key, patience).await;
+        }
+        started.inspect_err(|failure| drop(self.failed.insert(key.clone(), failure.clone())))
+    }
+
+    async fn launch(&mut self, key: &Key, patience: Duration) -> Result<Instance, StartFailure> {
+        let own_fault = |message| StartFailure { message, stderr: String::new(), refused: false, waited: None };
+        let fixture = self
+            .fixture
+            .map(FixtureCopy::of)
+            .transpose()
+            .map_err(|error| own_fault(format!("cannot copy the fixture: {error}")))?;
+        let (spec, folder) = (&key.0, fixture.as_ref().map(|copy| copy.path.as_path()));
+        let known = self.known.get(key);
+        let revision = key.1.or(self.options.revision).or(known.map(|(revision, _)| *revision));
+        let options =
+            Options { revision, start_timeout: patience, abilities: spec.abilities(folder), ..self.options.clone() };
+        let connector = Connector::new(spec.endpoint(folder).map_err(own_fault)?, options, self.recorder.clone());
+        let connected = match key.1 {
+            Some(revision) => connector.connect_as(revision).await,
+            None => connector.connect().await,
+        };
+        let client = connected.map_err(|error| StartFailure {
+            waited: error.timed_out.then_some(patience),
+            refused: error.refused,
+            message: error.message,
+            stderr: error.stderr,
+        })?;
+        let contract = match known {
+            Some((_, contract)) => contract.clone(),
+            None => Arc::new(tokio::time::timeout(patience, self.survey(&client)).await.unwrap_or_default()),
+        };
+        self.known.insert(key.clone(), (client.revision(), contract.clone()));
+        Ok(Instance { client, contract, is_fresh: true, fixture })
+    }
+
+    async fn survey(&self, client: &Client) -> Contract {
+        if self.lists_everything {
+            return client.contract().await.0;
+        }
+        let mut contract = Contract::default();
+        if client.declares("tools") {
+            *contract.items_mut(ItemKind::Tool) = client.list(ItemKind::Tool, None).await.0;
+        }
+        contract
+    }
+
+    pub async fn close_all(&mut self) {
+        for (_, instance) in self.warm.drain() {
+            instance.client.close().await;
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! Snapshots: an answer kept in a file beside the test, to compare later answers with.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use mcprove_model::{
+    Limits,
+    doc::{self, DocError, Node, Parsed, Position, Source},
+    files, json, matcher, redact, text,
+};
+use regex::Regex;
+use serde_json::{Value, json};
+use similar::TextDiff;
+
+use super::{
+    Suite, Test,
+    action::Observed,
+    expect::Check,
+    step::Step,
+    variables::{FIXTURE, Variables},
+};
+
+pub const FOLDER: &str = "__snapshots__";
+const FORMAT_KEY: &str = "mcprove_snapshot";
+const FORMAT_VERSION: u64 = 1;
+const MCP_ASSERT_FILE: &str = ".snapshots.json";
+const MASKED: &str = "[masked]";
+
+/// A value that differs from run to run.
+#[derive(Clone, Debug)]
+pub enum Mask {
+    Path(matcher::Path),
+    Text(Regex),
+}
+
+impl Mask {
+    pub fn read(node: &Node) -> Parsed<Self> {
+        let pattern = match node.str()? {
+            "timestamp" => r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?",
+            "uuid" => r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+            path if path.starts_with('$') => return node.parse(matcher::Path::parse).map(Self::Path),
+            pattern => pattern,
+        };
+        matcher::regex(pattern).map(Self::Text).map_err(|message| node.problem(message))
+    }
+}
+
+/// A file to write once the whole run has passed.
+pub type Update = (PathBuf, String);
+
+pub struct Snapshots {
+    updating: bool,
+    /// No test asks for a snapshot, so asking to update them means one for every test.
+    covers_every_test: bool,
+    /// By test name.
+    from_mcp_assert: HashMap<String, Value>,
+    limits: Limits,
+}
+
+pub struct Snapshot {
+    pub at: Position,
+    path: PathBuf,
+    masks: Vec<Mask>,
+    fixture: Option<String>,
+    saved: Saved,
+}
+
+enum Saved {
+    Nothing,
+    Ours(Value),
+    McpAssert(Value),
+}
+
+impl Snapshots {
+    pub fn new(suite: &Suite, updating: bool, limits: Limits) -> Result<Self, DocError> {
+        let folder = if suite.path.is_dir() { &suite.path } else { suite.path.parent().unwrap_or(Path::new("")) };
+        let old_file = Some(folder.join(MCP_ASSERT_FILE)).filter(|file| file.exists());
+        let old = old_file.map(|file| Source::read(&file, &limits)?.value()).transpose()?.unwrap_or_default();
+        let entry = |entry: &Value| (json::text(&entry["name"]).to_owned(), entry.clone());
+        let asks = |test: &Test| {
+            test.steps.iter().flat_map(|step| &step.expect).any(|it| matches!(it.check, Check::Snapshot(Some(_))))
+        };
+        let covers_every_test = updating && !suite.tests.iter().any(asks);
+        Ok(Self {
+            updating,
+            covers_every_test,
+            from_mcp_assert: json::items(&old["snapshots"]).iter().map(entry).collect(),
+            limits,
+        })
+    }
+
+    pub fn is_updating(&self) -> bool {
+        self.updating
+    }
+
+    /// The snapshot that a step asks for, or that exists for it already.
+    pub fn open(
+        &self,
+        test: &Test,
+        step: &Step,
+        index: usize,
+        variables: &Variables,
+    ) -> Result<Option<Snapshot>, String> {
+        let asked = step
+            .expect
+            .iter()
+            .find_map(|it| if let Check::Snapshot(masks) = &it.check { Some((it.at, masks)) } else { None });
+        let (path, is_last) = (path_of(test, index), index + 1 == test.steps.len());
+        let saved = match self.from_mcp_assert.get(&test.name).filter(|_| is_last) {
+            _ if matches!(asked, Some((_, None))) => return Ok(None),
+            _ if path.exists() => match self.read(&path) {
+                Ok(saved) => Saved::Ours(saved),
+                Err(error) => return Err(error.to_string()),
+            },
+            Some(entry) => Saved::McpAssert(entry.clone()),
+            None if asked.is_some() || (self.covers_every_test && is_last) => Saved::Nothing,
+            None => return Ok(None),
+        };
+        let masks = asked.and_then(|(_, masks)| masks.clone()).unwrap_or_default();
+        let fixture = variables.get(FIXTURE).map(|path| json::text(path).to_owned());
+        Ok(Some(Snapshot { at: asked.map_or(step.at, |(at, _)| at), path, masks, fixture, saved }))
+    }
+
+    fn read(&self, path: &Path) -> Result<Value, DocError> {
+        let saved = Source::read(path, &self.limits)?.value()?;
+        match saved[FORMAT_KEY].as_u64() {
+            Some(..=FORMAT_VERSION) => Ok(json::with(&saved, &json::child("", FORMAT_KEY), None)),
+            Some(version) => Err(DocError::new(
+                path,
+                format!("snapshot format {version} is newer than this mcprove reads ({FORMAT_VERSION})"),
+            )),
+            None => Err(DocError::new(path, "not a snapshot; delete it, and run with --update-snapshots")),
+        }
+    }
+}
+
+/// The checksum keeps apart names that differ only in case or in punctuation.
+fn path_of(test: &Test, index: usize) -> PathBuf {
+    let file = &test.source.path;
+    let step = if index == 0 { String::new() } else { format!(".{}", index + 1) };
+    let name =
+        format!("{}-{}{step}.snap", text::file_stem(&test.name).to_lowercase(), &json::checksum(&test.name)[..6]);
+    file.with_file_name(FOLDER).join(file.file_stem().unwrap_or_default()).join(name)
+}
+
+impl Snapshot {
+    pub fn shown_path(&self) -> String {
+        if matches!(self.saved, Saved::McpAssert(_)) { MCP_ASSERT_FILE.to_owned() } else { files::portable(&self.path) }
+    }
+
+    /// What to write, unless the file holds it already.
+    pub fn update(&mut self, seen: &Observed) -> Option<Update> {
+        let is_current = matches!(self.saved, Saved::Ours(_)) && self.difference(seen).is_none();
+        let now = self.view(seen);
+        let members = json::members(&now).map(|(key, value)| (key.clone(), value.clone()));
+        let contents =
+            doc::to_yaml(&std::iter::once((FORMAT_KEY.to_owned(), FORMAT_VERSION.into())).chain(members).collect());
+        self.saved = Saved::Ours(now);
+        (!is_current).then(|| (self.path.clone(), contents))
+    }
+
+    /// A diff, if the answer is not the one that was saved.
+    pub fn difference(&self, seen: &Observed) -> Option<String> {
+        let (saved, now) = match &self.saved {
+            Saved::Nothing => return Some("there is no snapshot yet".into()),
+            // Masks are applied to both sides, so that adding one needs no update.
+            Saved::Ours(saved) => (self.masked(saved), self.view(seen)),
+            Saved::McpAssert(entry) => {
+                static OLD_FIXTURE: LazyLock<Regex> = LazyLock::new(|| {
+                    Regex::new(r#"(?:/[^\s"/]+)*/mcp-assert-fixture-[0-9]+/[^\s"/]+"#).expect("a valid pattern")
+                });
+                if entry["checksum"] == json::checksum(&seen.text) && (entry["is_error"] == true) == seen.is_error() {
+                    return None;
+                }
+                let old_text = OLD_FIXTURE.replace_all(json::text(&entry["text"]), "{{fixture}}");
+                let view = |said: &str, is_error: bool| self.masked(&json!({"isError": is_error, "text": said}));
+                let is_excusable = old_text != json::text(&entry["text"]) || !self.masks.is_empty();
+                let (saved, now) = (view(&old_text, entry["is_error"] == true), view(&seen.text, seen.is_error()));
+                if saved == now && !is_excusable {
+                    return Some("the text no longer has the saved checksum".into());
+                }
+                (saved, now)
+            }
+        };
+        let (before, after) = (doc::to_yaml(&saved), doc::to_yaml(&now));
+        let diff = || {
+            TextDiff::configure()
+                .timeout(std::time::Duration::from_secs(1))
+                .diff_lines(&before, &after)
+                .unified_diff()
+                .header("snapshot", "answer")
+                .to_string()
+        };
+        (!json::same(&saved, &now)).then(|| text::clip(&diff(), 4_000))
+    }
+
+    /// The answer without what the transport adds, and with JSON text laid out as data.
+    fn view(&self, seen: &Observed) -> Value {
+        let incidental = ["_meta", "resultType", "ttlMs", "cacheScope"];
+        let mut view = seen.rpc_error.as_ref().map_or_else(|| seen.result.clone(), |error| json!({"error": error}));
+        if let Some(members) = view.as_object_mut() {
+            members.retain(|key, value| !incidental.contains(&key.as_str()) && !(key == "isError" && *value == false));
+        }
+        for list in ["content", "contents"] {
+            for block in
+                view.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
+            {
+                if let Some(data) = block
+                    .get("text")
+                    .and_then(|said| json::try_parse(said.as_str()?))
+                    .filter(|it| it.is_object() || it.is_array())
+                {
+                    block.shift_remove("text");
+                    block.insert("json".into(), data);
+                }
+                for binary in
+                    block.iter_mut().filter(|(key, _)| ["data", "blob"].contains(&key.as_str())).map(|(_, value)| value)
+                {
+                    *binary = format!(
+                        "{} characters, checksum {}",
+                        json::text(binary).len(),
+                        json::checksum(json::text(binary))
+                    )
+                    .into();
+                }
+            }
+        }
+        self.masked(&redact::value(&view))
+    }
+
+    fn masked(&self, view: &Value) -> Value {
+        let mut view = json::map_strings(view, &|said| {
+            let said = self.fixture.as_ref().map_or(said.to_owned(), |path| said.replace(path, "{{fixture}}"));
+            self.masks.iter().fold(said, |said, mask| match mask {
+                // Masking what is masked already must change nothing.
+                Mask::Text(pattern) => {
+                    said.split(MASKED).map(|part| pattern.replace_all(part, MASKED)).collect::<Vec<_>>().join(MASKED)
+                }
+                Mask::Path(_) => said,
+            })
+        });
+        let in_blocks = ["content", "contents"]
+            .into_iter()
+            .flat_map(|list| (0..json::items(&view[list]).len()).map(move |at| format!("/{list}/{at}/json")));
+        for root in in_blocks.chain(["/structuredContent".to_owned(), String::new()]).collect::<Vec<_>>() {
+            for path in self.masks.iter().filter_map(|mask| if let Mask::Path(path) = mask { Some(path) } else { None })
+            {
+                for pointer in view.pointer(&root).map(|data| path.pointers(data)).unwrap_or_default() {
+                    view.pointer_mut(&format!("{root}{pointer}")).into_iter().for_each(|value| *value = MASKED.into());
+                }
+            }
+        }
+        view
+    }
+}

@@ -1,0 +1,137 @@
+//! One step of a test: something to do, what to expect of it, and what to keep.
+
+use mcprove_model::{
+    ItemKind,
+    doc::{Fields, Node, Parsed, Position},
+    matcher::Path,
+    rpc,
+};
+use serde_json::json;
+
+use super::{
+    action::Action,
+    expect::{self, Check, Expectation},
+};
+
+const ACTION_KEYS: [&str; 9] =
+    ["tool", "read", "prompt", "list", "complete", "subscribe", "unsubscribe", "set_level", "request"];
+pub const STEP_KEYS: [&str; 14] = [
+    "name",
+    "tool",
+    "read",
+    "prompt",
+    "list",
+    "complete",
+    "subscribe",
+    "unsubscribe",
+    "set_level",
+    "request",
+    "args",
+    "expect",
+    "capture",
+    "capture_progress",
+];
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub at: Position,
+    pub name: Option<String>,
+    pub action: Action,
+    pub expect: Vec<Expectation>,
+    pub capture: Vec<Capture>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Capture {
+    pub at: Position,
+    pub variable: String,
+    pub path: Path,
+}
+
+impl Step {
+    pub fn bare(at: Position, action: Action) -> Self {
+        Self { at, name: None, action, expect: Vec::new(), capture: Vec::new() }
+    }
+
+    /// Takes `expect` and `capture` from a block.
+    pub fn checked(at: Position, action: Action, fields: Fields) -> Parsed<Self> {
+        let capture = |(name, path): &(Node, Node)| {
+            Ok(Capture { at: name.at, variable: name.string()?, path: path.parse(Path::parse)? })
+        };
+        Ok(Self {
+            expect: fields.read_or_default("expect", expect::read)?,
+            capture: fields.read_or_default("capture", |map| map.entries()?.iter().map(capture).collect())?,
+            ..Self::bare(at, action)
+        })
+    }
+
+    /// An item of `setup`, `steps` or `teardown`.
+    pub fn read(node: &Node) -> Parsed<Self> {
+        let fields = node.fields(&STEP_KEYS)?;
+        let mut named = ACTION_KEYS.into_iter().filter_map(|key| Some((key, fields.get(key)?)));
+        let (key, value) =
+            named.next().ok_or_else(|| node.problem(format!("a step needs one of {}", ACTION_KEYS.join(", "))))?;
+        if let Some((second, value)) = named.next() {
+            return Err(value.problem(format!("a step does one thing, but has both `{key}` and `{second}`")));
+        }
+        let args = fields.read("args", Node::object)?.unwrap_or(json!({}));
+        let action = match key {
+            "tool" => Action::Call { tool: value.string()?, args },
+            "prompt" => Action::GetPrompt { name: value.string()?, args },
+            "request" => Action::Request { method: value.string()?, params: args },
+            _ if fields.get("args").is_some() => return Err(value.problem(format!("`{key}` takes no `args`"))),
+            "read" => Action::Read(value.string()?),
+            "list" => Action::List { kind: value.parse(list_kind)?, cursor: None },
+            "complete" => completion(value.fields(&["ref", "argument", "context"])?)?,
+            "subscribe" => Action::Subscribe(value.string()?),
+            "unsubscribe" => Action::Unsubscribe(value.string()?),
+            _ => Action::SetLevel(value.parse(log_level)?),
+        };
+        let mut step = Self { name: fields.read("name", Node::string)?, ..Self::checked(node.at, action, fields)? };
+        // A step that fails quietly would make the later ones mean nothing.
+        if !step.expect.iter().any(|it| {
+            matches!(it.check, Check::IsError(_) | Check::RpcError(_) | Check::Answered | Check::Snapshot(Some(_)))
+        }) {
+            step.expect.insert(0, Expectation { at: node.at, key: "not_error", check: Check::IsError(false) });
+        }
+        Ok(step)
+    }
+}
+
+fn list_kind(name: &str) -> Result<ItemKind, String> {
+    match name {
+        "tools" => Ok(ItemKind::Tool),
+        "resources" => Ok(ItemKind::Resource),
+        "templates" => Ok(ItemKind::Template),
+        "prompts" => Ok(ItemKind::Prompt),
+        _ => Err("the lists are tools, resources, templates and prompts".into()),
+    }
+}
+
+pub fn log_level(name: &str) -> Result<String, String> {
+    rpc::LOG_LEVELS
+        .contains(&name)
+        .then(|| name.to_owned())
+        .ok_or_else(|| format!("the log levels are {}", rpc::LOG_LEVELS.join(", ")))
+}
+
+pub fn completion(fields: Fields) -> Parsed<Action> {
+    let (reference, argument) = (
+        fields.require("ref")?.fields(&["type", "name", "uri"])?,
+        fields.require("argument")?.fields(&["name", "value"])?,
+    );
+    let name = reference.get("uri").map_or_else(|| reference.require("name"), Ok)?.string()?;
+    let kind = reference.require("type")?;
+    let reference = match kind.str()? {
+        "ref/prompt" => json!({"type": "ref/prompt", "name": name}),
+        "ref/resource" => json!({"type": "ref/resource", "uri": name}),
+        _ => return Err(kind.problem("the types are ref/prompt and ref/resource")),
+    };
+    let argument =
+        json!({"name": argument.require("name")?.string()?, "value": argument.read_or_default("value", Node::string)?});
+    let mut params = json!({"ref": reference, "argument": argument});
+    if let Some(known) = fields.read("context", Node::string_map)? {
+        params["context"] = json!({"arguments": known});
+    }
+    Ok(Action::Complete(params))
+}

@@ -1,0 +1,102 @@
+//! The one exit policy, for every command that makes a report.
+
+use mcprove_model::{
+    Finding, Report, Severity,
+    report::{Status, Verdict, percent},
+    text::count,
+};
+
+/// Stands as the rule of the finding that says why a run has no verdict.
+pub const NOTHING_TESTED: &str = "nothing-tested";
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// Warnings fail the run too, and so do findings in a suite's traffic.
+    pub strict: bool,
+    /// The least [`score`] that passes.
+    pub threshold: Option<f64>,
+    /// Judge against the baseline: only what got worse fails.
+    pub fail_on_regression: bool,
+    pub min_mutation_score: Option<f64>,
+}
+
+/// The percentage of tests that passed; with no tests, of gates.
+pub fn score(report: &Report) -> f64 {
+    let statuses: Vec<Status> = match report.cases.is_empty() {
+        true => report.gates.iter().map(|gate| gate.status).collect(),
+        false => report.cases.iter().map(|case| case.status).collect(),
+    };
+    let with = |wanted| statuses.iter().filter(|status| **status == wanted).count();
+    percent(with(Status::Pass), statuses.len() - with(Status::Skip))
+}
+
+pub fn decide(report: &mut Report, policy: &Policy) {
+    report.strict = policy.strict;
+    report.findings.retain(|finding| finding.rule != NOTHING_TESTED);
+    let Some((reason, remedy)) = why_untested(report, policy) else {
+        report.reasons = why_failed(report, policy);
+        report.verdict = if report.reasons.is_empty() { Verdict::Passed } else { Verdict::Failed };
+        return;
+    };
+    (report.verdict, report.reasons) = (Verdict::Untested, vec![reason.to_owned()]);
+    if report.findings.iter().all(|finding| finding.rule != "connection-failed") {
+        report.findings.insert(0, Finding::about_run(NOTHING_TESTED, reason, remedy));
+    }
+}
+
+/// The cause, and what to do about it.
+fn why_untested(report: &Report, policy: &Policy) -> Option<(&'static str, &'static str)> {
+    let is_suite = report.command == "test";
+    let unreachable = report.findings.iter().any(|finding| finding.rule == "connection-failed");
+    let nothing_ran = report.servers.is_empty() && report.cases_with(Status::Pass) == 0;
+    if report.partial {
+        Some(("the run is incomplete", "Let it finish, or give the reports of all its shards."))
+    } else if nothing_ran && (unreachable || (report.cases.is_empty() && !is_suite)) {
+        Some(("no connection to the server", "Check the TARGET."))
+    } else if is_suite && report.cases.is_empty() {
+        Some((
+            "no tests",
+            "Check the suite's path, and any --filter, --tag or --shard. `mcprove init` writes a first suite.",
+        ))
+    } else if is_suite && policy.strict && report.cases_with(Status::Skip) == report.cases.len() {
+        Some(("every test was skipped", "Remove `skip`, or set the variables that `skip_unless_env` names."))
+    } else if report.command == "fuzz" && report.tools.iter().all(|tool| tool.calls == 0) {
+        Some((
+            "no tool could be called",
+            "Mark tools with readOnlyHint, or name those that may be called with --allow.",
+        ))
+    } else {
+        None
+    }
+}
+
+fn why_failed(report: &Report, policy: &Policy) -> Vec<String> {
+    let mut reasons = Vec::new();
+    let is_suite = !report.cases.is_empty();
+    let comparison = report.baseline.as_ref().filter(|_| policy.fail_on_regression);
+    let failed = report.cases_with(Status::Fail);
+    match policy.threshold {
+        Some(least) if score(report) < least && (failed > 0 || !is_suite) => {
+            reasons.push(format!("{}% passed, under the threshold of {least}%", score(report)))
+        }
+        None if failed > 0 && comparison.is_none() => reasons.push(format!("{} failed", count(failed, "test"))),
+        _ => {}
+    }
+    if let Some(comparison) = comparison.filter(|comparison| !comparison.regressions.is_empty()) {
+        reasons.push(count(comparison.regressions.len(), "regression"));
+    }
+    let is_new = |finding: &&Finding| comparison.is_none_or(|it| it.new_findings.contains(&finding.fingerprint));
+    let errors_count =
+        policy.strict || (report.command != "test" && (is_suite || policy.threshold.is_none() || comparison.is_some()));
+    for (severity, counts) in [(Severity::Error, errors_count), (Severity::Warning, policy.strict)] {
+        let number = report.findings_of(severity).filter(is_new).count();
+        if counts && number > 0 {
+            reasons.push(count(number, &format!("{}{severity}", if comparison.is_some() { "new " } else { "" })));
+        }
+    }
+    let mutation_score = report.mutation.as_ref().map_or(0.0, |mutation| mutation.score);
+    if let Some(least) = policy.min_mutation_score.filter(|least| mutation_score < *least) {
+        reasons.push(format!("a mutation score of {mutation_score}%, under the minimum of {least}%"));
+    }
+    reasons
+}
