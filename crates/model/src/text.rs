@@ -46,7 +46,7 @@ pub fn clip(text: &str, limit: usize) -> String {
 
 /// A short one-line quotation for a message.
 pub fn quote(text: &str) -> String {
-    format!("\"{}\"", escape_line(&clip(text.trim(), 120)))
+    format!("\"{}\"", escape_line(&clip(text.trim(), 120).split('\n').map(str::trim).collect::<Vec<_>>().join(" ")))
 }
 
 pub fn last_lines(text: &str, count: usize) -> String {

@@ -81,7 +81,7 @@ impl Findings {
             match findings.get_mut(index) {
                 None => findings.push(sighting.to_finding(rule, run, subject, fingerprint)),
                 Some(known) if rank > *best => {
-*best = rank;
+                    *best = rank;
                     let (count, revisions) = (known.count, std::mem::take(&mut known.revisions));
                     *known = Finding { count, revisions, ..sighting.to_finding(rule, run, subject, fingerprint) };
                 }

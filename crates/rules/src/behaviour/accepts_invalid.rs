@@ -35,11 +35,14 @@ fn judge(run: &Run, out: &mut Findings) {
             _ if disguised_error(call).is_some() => continue,
             // Models often send null for "not given", and reading it so is a kindness.
             Some(Value::Null) => Info,
-            Some(value)
-                if is_converted(violation, value) || has_default(violation, call, &tool.value["inputSchema"]) =>
-            {
-                Warning
+            Some(value) if is_converted(violation, value) => {
+                // An SDK does this for all its tools, so it is one cause.
+                let message =
+                    format!("invalid input is accepted and converted, as by {}: {violation}", tool.value["name"]);
+                out.on(call, message).cause("converted").server_wide().severity(Warning);
+                continue;
             }
+            _ if has_default(violation, call, &tool.value["inputSchema"]) => Warning,
             _ => Error,
         };
         out.on(call, format!("the tool accepts invalid input: {violation}")).severity(severity);

@@ -41,7 +41,7 @@ fn judge(run: &Run, out: &mut Findings) {
     for call in run.uses().filter(|call| !is_throttled(call) && !went_down(call) && call.reply.is_none()) {
         match &call.failure {
             Some(Failure::Http { status: 500.. }) => {
-                { out.on(call, format!("the handler crashed with {} {}", describe(call), super::given(call))); }
+                out.on(call, format!("the handler crashed with {} {}", describe(call), super::given(call)));
             }
             // One dropped connection may be the network's doing.
             Some(failure @ Failure::Dropped { .. }) if super::failed_twice(run, call) => {

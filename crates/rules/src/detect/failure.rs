@@ -18,8 +18,11 @@ pub fn error_text(exchange: &Exchange) -> Option<String> {
 /// The text of a result that is not flagged as an error, but reads as one.
 pub fn disguised_error(exchange: &Exchange) -> Option<String> {
     let said = Some(rpc::result_text(exchange.success()?)).filter(|said| reads_as_error(said))?;
+    // An error that was sent in, or asked for, is data.
     let mut is_echo = false;
-    json::each_string(exchange.arguments(), &mut |sent| is_echo |= reads_as_error(sent));
+    json::each_string(exchange.arguments(), &mut |sent| {
+        is_echo |= reads_as_error(sent) || text::has_word(sent, &["error"])
+    });
     (!is_echo).then_some(said)
 }
 

@@ -28,7 +28,7 @@ fn judge(run: &Run, out: &mut Findings) {
         match note.status {
             Some(202) if note.body.is_none() => {}
             Some(status @ 200..300) => {
-                { out.on(note, format!("a notification got HTTP {status}{body}, not an empty 202")); }
+                out.on(note, format!("a notification got HTTP {status}{body}, not an empty 202"));
             }
             Some(status) if note.method() == "notifications/initialized" => {
                 out.on(note, format!("notifications/initialized was refused with HTTP {status}"));

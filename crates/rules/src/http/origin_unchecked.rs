@@ -24,7 +24,9 @@ pub const RULE: Rule = Rule {
 fn judge(run: &Run, out: &mut Findings) {
     for probe in run.probes(Probe::ForeignOrigin) {
         match probe.status {
-            Some(200..300) => drop(out.on(probe, "a request with a foreign Origin header was served")),
+            Some(200..300) => {
+                out.on(probe, "a request with a foreign Origin header was served");
+            }
             Some(status) if status != 403 && status != 429 && probe.revision >= Some(Nov2025) => {
                 out.on(probe, format!("a foreign Origin was refused with HTTP {status}, not 403")).severity(Warning);
             }

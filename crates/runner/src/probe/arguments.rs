@@ -20,6 +20,8 @@ const PATH_WORDS: [&str; 12] =
 #[derive(Default)]
 pub struct KnownValues {
     by_name: HashMap<String, Vec<Value>>,
+    /// The text that some tool accepted, by the parameter that took it.
+    accepted: HashMap<String, Value>,
     folders: Vec<Value>,
     files: Vec<Value>,
 }
@@ -81,6 +83,8 @@ impl KnownValues {
 
     /// The `nth` known value that might suit a parameter.
     pub fn nth(&self, nth: usize, name: &str, schema: &Value) -> Option<Value> {
+        static QUOTED: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"['"`]([A-Za-z0-9_.-]{1,40})['"`]"#).expect("a valid pattern"));
         let words = text::words(name);
         let is_search = text::has_word(name, &["query", "q", "search", "term", "keyword"]);
         let keys = [singular(name), singular(words.last()?)]
@@ -92,12 +96,16 @@ impl KnownValues {
             values.extend(both.flatten());
         }
         values.splice(0..0, keys.filter_map(|key| self.by_name.get(&key)).flatten().take(4));
+        let quoted = QUOTED.captures_iter(json::text(&schema["description"])).take(3);
+        let quoted: Vec<Value> = quoted.map(|found| found[1].into()).collect();
+        values.extend(&quoted);
         let types = walk::types(schema);
         let fitting = values.into_iter().filter(|_| schema.get("enum").is_none()).filter_map(|value| match value {
             Value::Number(_) if types.contains(&"integer") || types.contains(&"number") => Some(value.clone()),
             _ => types.contains(&"string").then(|| json::plain(value).into()),
         });
-        fitting.into_iter().nth(nth)
+        // A parameter with few candidates keeps its last while the others go on through theirs.
+        fitting.take(nth + 1).last()
     }
 }
 
@@ -107,9 +115,14 @@ impl Prober<'_> {
         let (settings, known) = (self.settings, &self.known_values);
         let hint = |name: &str, schema: &Value| {
             let is_wait = mcprove_model::schema::words::is_duration(name);
+            let has_own_sample =
+                ["examples", "default", "enum", "pattern", "format"].iter().any(|key| schema.get(key).is_some());
+            let accepted =
+                known.accepted.get(name).filter(|_| round == 0 && !has_own_sample && walk::types(schema) == ["string"]);
             settings
                 .values
                 .get(name)
+                .or(accepted)
                 .cloned()
                 .or_else(|| known.nth(round.checked_sub(1).filter(|_| !is_wait)?, name, schema))
         };
@@ -163,6 +176,8 @@ impl Prober<'_> {
                 if !callable.writes {
                     self.known_values.learn(&answer.body);
                 }
+                let texts = json::members(&arguments).filter(|(_, value)| value.is_string());
+                self.known_values.accepted.extend(texts.map(|(name, value)| (name.clone(), value.clone())));
                 // A first call often pays for loading things.
                 if callable.is_slow() && !callable.open_world {
                     self.call(callable, Probe::Valid, &arguments).await;
