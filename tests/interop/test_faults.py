@@ -1,0 +1,35 @@
+"""`check` finds each planted fault, and blames no correct server."""
+
+import json
+import sys
+
+import pytest
+
+from harness import BINARY, INSTALLED, SERVERS, brief, findings, report, run
+
+ENTRIES = json.loads((SERVERS / "sdk/entries.json").read_text())
+COMMANDS = {"faults.py": [sys.executable, SERVERS / "sdk/faults.py"], "faults.mjs": ["node", INSTALLED / "faults.mjs"]}
+
+
+@pytest.mark.parametrize(("group", "size"), [("faults", 43), ("correct", 14), ("hostile", 10)])
+def test_zoo_score_is_perfect(group, size):
+    done = run(sys.executable, SERVERS / "zoo/score.py", BINARY, group)
+    assert done.stdout.strip() == f"{group} {size}/{size}"
+
+
+def is_the_sdks_doing(finding):
+    """True of every server on these SDKs, whatever its author does."""
+    return finding["rule"] in ("batch", "unknown-tool") or (finding["rule"], finding["subject"]) == (
+        "accepts-invalid",
+        None,
+    )
+
+
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: f"{entry['server']}:{entry['entry']}")
+def test_server_on_an_official_sdk(entry):
+    result = report("check", "--seed", "1", "--", *COMMANDS[entry["server"]], entry["entry"])
+    found = [finding for finding in findings(result, "error", "warning") if not is_the_sdks_doing(finding)]
+    if entry["rule"] is None:
+        assert brief(found) == []
+    else:
+        assert (entry["rule"], entry["subject"]) in [(it["rule"], it["subject"]) for it in found], brief(found)
