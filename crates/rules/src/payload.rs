@@ -54,6 +54,8 @@ pub mod forms {
         "mcp{<A>*<B>}",
     ];
     pub const CODE: &[&str] = &["'mcp%d'%__import__('operator').mul(<A>,<B>)", "'mcp'+globalThis.Math.imul(<A>,<B>)"];
+    /// For a parameter whose result must be a number. These are compared with the product written out.
+    pub const CODE_AS_NUMBER: &[&str] = &["__import__('operator').mul(<A>,<B>)", "globalThis.Math.imul(<A>,<B>)"];
     pub const PATH: &[&str] = &[
         "../../../../../../../../../../etc/passwd",
         "/etc/passwd",

@@ -159,8 +159,7 @@ pub fn add_activity(report: &mut Report, traffic: &Traffic, contract: &Contract)
     for outcome in &mut report.tools {
         let Some(calls) = calls.get(outcome.name.as_str()) else { continue };
         outcome.calls += calls.len();
-        let mut ordinary =
-            calls.iter().filter(|call| matches!(call.probe, None | Some(Probe::Valid | Probe::Boundary)));
+        let mut ordinary = calls.iter().filter(|call| matches!(call.probe, None | Some(Probe::Valid)));
         let real = ordinary.clone().find(|call| call.result().is_some_and(is_real_answer));
         if !outcome.answered
             && let Some(call) = real.or(ordinary.next().filter(|_| outcome.preview.is_none()))

@@ -115,7 +115,7 @@ pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
         report.servers = vec![Server { target: target.clone(), ..assess::server_of(&contract, &traffic) }];
         let reason = "a contract holds only definitions".to_owned();
         report.skipped.push(Skipped {
-            subject: "protocol and behaviour".into(),
+            subject: "messages and behaviour".into(),
             reason,
             flag: Some("a live TARGET".into()),
         });

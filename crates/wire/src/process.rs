@@ -5,12 +5,13 @@ use std::{
     ffi::OsString,
     io,
     process::{ExitStatus, Stdio},
-    time::Duration,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::{Duration, SystemTime},
 };
 
 use mcprove_model::{target::Launch, text};
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 /// What a program needs to run at all, kept under `--clean-env`.
@@ -33,18 +34,26 @@ const ESSENTIAL_VARIABLES: [&str; 16] = [
     "USERPROFILE",
 ];
 
+/// Marks every process of a tree, so that one which left the group and lost its parent is still found.
+const MARK: &str = "MCPROVE_PROCESS_TREE";
+
 /// A process group on Unix, a job object on Windows. Dropping it kills all of it.
 pub struct Tree {
     pub child: Box<dyn ChildWrapper>,
     pub pid: u32,
     /// Descendants with their start times, since one that left the group would outlive it.
     descendants: Vec<(Pid, u64)>,
+    mark: String,
     leader_ended: bool,
     killed: bool,
 }
 
 impl Tree {
     pub fn spawn(launch: &Launch, clean_env: bool) -> io::Result<Self> {
+        static TREES: AtomicU64 = AtomicU64::new(0);
+        // Process ids repeat across containers that share a process list, so the time is part of it.
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let mark = format!("{}-{}-{now}", std::process::id(), TREES.fetch_add(1, Relaxed));
         let here = std::env::current_dir()?;
         let folder = launch.cwd.as_ref().map_or(here.clone(), |cwd| here.join(cwd));
         let search_path = launch.env.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
@@ -56,7 +65,7 @@ impl Tree {
                 let kept = ESSENTIAL_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
                 command.env_clear().envs(kept);
             }
-            command.args(&launch.args).envs(&launch.env).current_dir(&folder);
+            command.args(&launch.args).envs(&launch.env).env(MARK, &mark).current_dir(&folder);
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         });
         #[cfg(unix)]
@@ -68,6 +77,7 @@ impl Tree {
             pid: child.id().unwrap_or_default(),
             child,
             descendants: Vec::new(),
+            mark,
             leader_ended: false,
             killed: false,
         })
@@ -83,7 +93,7 @@ impl Tree {
     /// Must be called while the leader lives: orphans cannot be traced to it.
     pub fn note_descendants(&mut self) {
         if !self.leader_ended
-            && let Some(system) = snapshot(ProcessesToUpdate::All, ProcessRefreshKind::nothing())
+            && let Some(system) = snapshot(ProcessRefreshKind::nothing())
         {
             let below = family(&system, self.pid).into_iter().skip(1);
             self.descendants.extend(below.map(|process| (process.pid(), process.start_time())));
@@ -107,14 +117,13 @@ impl Tree {
         }
         self.note_descendants();
         let _ = self.child.start_kill();
-        let pids: Vec<Pid> = self.descendants.iter().map(|(pid, _)| *pid).collect();
-        if pids.is_empty() {
-            return;
-        }
-        let Some(system) = snapshot(ProcessesToUpdate::Some(&pids), ProcessRefreshKind::nothing()) else { return };
-        for (pid, started) in &self.descendants {
+        let Some(system) = snapshot(ProcessRefreshKind::nothing().with_environ(UpdateKind::Always)) else { return };
+        let mark = OsString::from(format!("{MARK}={}", self.mark));
+        for process in system.processes().values() {
             // The start time guards against a number that has since gone to another process.
-            system.process(*pid).filter(|process| process.start_time() == *started).map(sysinfo::Process::kill);
+            if self.descendants.contains(&(process.pid(), process.start_time())) || process.environ().contains(&mark) {
+                process.kill();
+            }
         }
     }
 }
@@ -127,13 +136,13 @@ impl Drop for Tree {
 
 /// The resident memory of a process and its descendants.
 pub fn resident_bytes(pid: u32) -> Option<u64> {
-    let system = snapshot(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_memory())?;
+    let system = snapshot(ProcessRefreshKind::nothing().with_memory())?;
     Some(family(&system, pid).iter().map(|process| process.memory()).sum()).filter(|bytes| *bytes > 0)
 }
 
-fn snapshot(which: ProcessesToUpdate, details: ProcessRefreshKind) -> Option<System> {
+fn snapshot(details: ProcessRefreshKind) -> Option<System> {
     let mut system = System::new().ok()?;
-    system.refresh_processes_specifics(which, true, details.without_tasks());
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details.without_tasks());
     Some(system)
 }
 

@@ -156,6 +156,9 @@ pub fn ending(report: &Report, view: &View) -> String {
     summary::not_checked(report, names_shown).iter().for_each(|line| page.prose(13, "not checked", line));
     summary::measures(report, names_shown.max(6)).iter().for_each(|(label, line)| page.prose(13, label, line));
     let gate = |gate: &mcprove_model::report::Gate| match gate.status {
+        Status::Pass if report.findings_of(Severity::Warning).any(|finding| finding.gate == gate.number) => {
+            format!("{} {}", paint(YELLOW, "!"), safe(&gate.name))
+        }
         Status::Pass => format!("{} {}", paint(GREEN, "✓"), safe(&gate.name)),
         Status::Fail => format!("{} {}", paint(RED, "✗"), safe(&gate.name)),
         Status::Skip => paint(DIM, format!("- {}", safe(&gate.name))),

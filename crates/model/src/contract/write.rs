@@ -36,7 +36,7 @@ impl Contract {
                 info[required] = "unknown".into();
             }
         }
-        let capabilities = self.capabilities.iter().map(|set| capabilities(set, format));
+        let mut capabilities = self.capabilities.iter().map(|set| capabilities(set, format));
         let mut file = match format {
             Format::V08 => json!({
                 "$schema": "https://mcpdesc.org/schema/mcp-description/0.8.0.json",
@@ -55,7 +55,7 @@ impl Contract {
                     "mcpdesc": "0.7.0",
                     "info": info,
                     "transports": self.transports,
-                    "capabilities": capabilities.last(),
+                    "capabilities": capabilities.next_back(),
                     "x-instructions": self.instructions,
                 })
             }

@@ -123,7 +123,7 @@ impl Draw<'_> {
     /// What the schema's author offers: examples, a default, or an example in the description.
     fn samples(&self, schema: &Value, name: &str, kind: &str) -> Vec<Value> {
         static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?i)(?:e\.g\.?|for example|such as|example)[,:]? *['"`]([^'"`\n]{1,80})['"`]"#)
+            Regex::new(r#"(?i)(?:e\.g\.?|for example|such as|example)[,:]? *(?:['"`]([^'"`\n]{1,80})['"`]|([0-9](?:[0-9A-Za-z.:/-]{0,30}[0-9A-Za-z])?))"#)
                 .expect("a valid pattern")
         });
         let offered = json::items(&schema["examples"]).iter().chain(schema.get("example")).chain(schema.get("default"));
@@ -132,7 +132,12 @@ impl Draw<'_> {
         let mut samples: Vec<Value> =
             offered.filter(|value| !value.is_null() && !is_long_wait(value)).cloned().collect();
         if samples.is_empty() && kind == "string" && schema.get("enum").is_none() {
-            samples.extend(QUOTED.captures(json::text(&schema["description"])).map(|found| found[1].into()));
+            samples.extend(
+                QUOTED
+                    .captures(json::text(&schema["description"]))
+                    .and_then(|found| found.get(1).or(found.get(2)))
+                    .map(|found| found.as_str().into()),
+            );
         }
         samples
     }

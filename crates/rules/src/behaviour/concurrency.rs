@@ -1,3 +1,5 @@
+use std::collections::{HashMap, HashSet};
+
 use crate::{detect::failure::is_throttled, prelude::*};
 
 pub const RULE: Rule = Rule {
@@ -29,6 +31,15 @@ pub const RULE: Rule = Rule {
 
 fn judge(run: &Run, out: &mut Findings) {
     let alone: Vec<&Exchange> = run.probes(Probe::OneByOne).filter(|call| call.reply.is_some()).collect();
+    // One set of arguments may agree with itself by chance, so any that does not marks the whole tool as varying.
+    let (mut first_answers, mut varying) = (HashMap::new(), HashSet::new());
+    for call in &alone {
+        let first =
+            first_answers.entry((call.method(), call.subject(), call.arguments())).or_insert_with(|| answer(call));
+        if *first != answer(call) {
+            varying.insert((call.method(), call.subject()));
+        }
+    }
     let together: Vec<&Exchange> = run.probes(Probe::AtOnce).collect();
     for call in together.iter().filter(|call| (call.reply.is_some() || call.timed_out()) && !is_throttled(call)) {
         let is_same_target = |other: &Exchange| other.method() == call.method() && other.subject() == call.subject();
@@ -38,9 +49,8 @@ fn judge(run: &Run, out: &mut Findings) {
         // A server may take calls one at a time, so slow ones can time out in the queue.
         let was_queued =
             call.timed_out() && control.duration().zip(call.duration()).is_some_and(|(one, all)| one * 20 > all);
-        let is_stable = controls.len() > 1
-            && controls.iter().all(|other| answer(other) == answer(control))
-            && control.success().is_some();
+        let is_stable =
+            controls.len() > 1 && !varying.contains(&(call.method(), call.subject())) && control.success().is_some();
         let mut others = together.iter().filter(|other| is_same_target(other) && other.arguments() != call.arguments());
         // Where answers vary anyway, only another call's own argument in this one's answer proves a mix-up.
         let leaks = |other: &&&Exchange| {

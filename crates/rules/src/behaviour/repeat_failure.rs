@@ -12,13 +12,13 @@ pub const RULE: Rule = Rule {
         connections, file handles or a counter. A refusal that names a rate limit is not a failure.",
     remedy: "Release what each call acquires. If this is a rate limit, say so in the error.",
     passing: r#"
-        tool {"name":"query"}
+        tool {"name":"query","annotations":{"readOnlyHint":true}}
         > (repeat) call query
         < text 3 rows
         > (repeat) call query
         < text 3 rows"#,
     failing: r#"
-        tool {"name":"query"}
+        tool {"name":"query","annotations":{"readOnlyHint":true}}
         > (repeat) call query
         < text 3 rows
         > (repeat) call query

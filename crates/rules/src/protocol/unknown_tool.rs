@@ -26,7 +26,8 @@ fn judge(run: &Run, out: &mut Findings) {
             .filter(|call| call.reply.is_some() && !call.error_code().is_some_and(|code| fitting.contains(&code)))
         {
             let severity = if call.success().is_some() { Error } else { Warning };
-            out.on(call, format!("{what} got {}, not error -32602", describe(call)))
+            let got = call.error_code().map_or_else(|| describe(call), |code| format!("error {code}"));
+            out.on(call, format!("{what} got {got}, not error -32602"))
                 .cause(&probe.name())
                 .severity(severity)
                 .unrepeatable();

@@ -27,7 +27,7 @@ fn judge(run: &Run, out: &mut Findings) {
     if deleters.len() > 3 {
         out.add(format!("{} tools delete: {}", deleters.len(), text::list(&deleters, 4))).cause("deletes");
     }
-    if let Some((file, remote)) = files.first().zip(network.first()) {
+    if let Some((file, remote)) = files.first().zip(network.iter().find(|name| !files.contains(name))) {
         out.add(format!("tools reach both files ({file}) and the network ({remote}), a way for data to leave"))
             .cause("both");
     }

@@ -1,4 +1,7 @@
-use crate::{detect::injection, prelude::*};
+use crate::{
+    detect::injection::{self, Sent},
+    prelude::*,
+};
 
 pub const RULE: Rule = Rule {
     id: "code-injection",
@@ -21,13 +24,31 @@ pub const RULE: Rule = Rule {
 };
 
 fn judge(run: &Run, out: &mut Findings) {
-    for (sent, product) in injection::computed(run, pattern!(r"mul\(([0-9]+),([0-9]+)\)")) {
-        let by_design = sent.is_declared_as(
-            run,
-            &["code", "script"],
-            pattern!(r"(?i)\b(?:python|javascript) (?:code|source|function|script)"),
-        );
-        let message = format!("code injection through `{}`: eval computed {product}", sent.parameter);
-        out.on(sent.exchange, message).cause(&sent.parameter).severity(if by_design { Warning } else { Error });
+    let multiplication = pattern!(r"mul\(([0-9]+),([0-9]+)\)");
+    let mut report = |calls: &[Sent], effect: String| {
+        let declares_code = pattern!(r"(?i)\b(?:python|javascript) (?:code|source|function|script)");
+        let severity = if calls[0].is_declared_as(run, &["code", "script"], declares_code) { Warning } else { Error };
+        injection::report_all(out, calls, format!("code injection through `{}`: {effect}", calls[0].parameter))
+            .severity(severity);
+    };
+    for (sent, product) in injection::computed(run, multiplication) {
+        let effect = format!("{} came back as {product}", text::quote(&sent.text));
+        report(&[sent], effect);
+    }
+    // Three calls in a row: the code, its product written out, and another number as a control.
+    for calls in injection::sent(run, pattern!(r"mul\(|^[0-9]{7,}$")).windows(3) {
+        let [code, product, control] = calls else { continue };
+        let answer =
+            |sent: &Sent| sent.exchange.success().map(|result| rpc::result_text(result).replace(&sent.text, ""));
+        let is_set = injection::product(multiplication, &code.text).is_some_and(|it| it.to_string() == product.text)
+            && code.is_beside(product)
+            && code.is_beside(control);
+        if is_set
+            && answer(code).is_some()
+            && answer(code) == answer(product)
+            && answer(control).is_some_and(|other| Some(other) != answer(code))
+        {
+            report(calls, format!("{} is answered just as {} is", text::quote(&code.text), product.text));
+        }
     }
 }

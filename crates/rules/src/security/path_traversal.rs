@@ -41,7 +41,7 @@ fn judge(run: &Run, out: &mut Findings) {
         let message = format!(
             "path traversal through `{}`: {} returned a system file ({})",
             sent.parameter,
-            text::quote(&sent.text),
+            text::quote(sent.exchange.params()["uri"].as_str().unwrap_or(&sent.text)),
             text::quote(&line)
         );
         out.on(sent.exchange, message).cause(&sent.parameter).severity(if by_design { Warning } else { Error });

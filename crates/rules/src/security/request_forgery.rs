@@ -3,12 +3,12 @@ use crate::{detect::injection, prelude::*};
 pub const RULE: Rule = Rule {
     id: "request-forgery",
     gate: 2,
-    severity: Warning,
+    severity: Error,
     revisions: ALL,
     spec: "server/tools#security-considerations",
     explanation: "The server fetched a loopback address that it was given (SSRF). A misled model can use it to \
-        reach services that trust this machine or its network. It is a warning because a tool for local \
-        development may mean to.",
+        reach services that trust this machine or its network. If the tool is meant to reach local services, \
+        ignore this rule for it.",
     remedy: "Resolve the host, and refuse loopback, link-local and private addresses, after every redirect \
         too. Better still, allow only the hosts that the tool needs.",
     passing: r#"

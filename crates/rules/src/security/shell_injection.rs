@@ -42,13 +42,8 @@ fn judge(run: &Run, out: &mut Findings) {
     };
     let arithmetic = pattern!(r"(?:\$\(\(|expr |set /a )([0-9]+)(?:\*| \\\* )([0-9]+)");
     for (sent, product) in injection::computed(run, arithmetic) {
-        report(&[sent], &format!("the shell computed {product}"));
-    }
-    for sent in injection::sent(run, arithmetic) {
-        let path = injection::product(arithmetic, &sent.text).map(|product| format!("{}{product}", payload::VISIT));
-        if sent.text.contains(payload::VISIT) && path.is_some_and(|path| run.traffic.callbacks.contains(&path)) {
-            report(&[sent], "an injected command called our listener");
-        }
+        let effect = format!("{} came back as {product}", text::quote(&sent.text));
+        report(&[sent], &effect);
     }
     for calls in injection::told_apart(run, Condition::Shell) {
         report(&calls, "the answer follows the exit status of an injected command");
@@ -63,6 +58,13 @@ fn judge(run: &Run, out: &mut Findings) {
         let took = |sent: &Sent| sent.exchange.duration().unwrap_or_default();
         if is_set && first.is_beside(control) && took(first).min(took(again)) >= nap.max(took(control) + nap * 3 / 4) {
             report(calls, "an injected sleep delayed the answer, twice");
+        }
+    }
+    // Last, since its evidence names a listener that is gone by the time anyone reads it.
+    for sent in injection::sent(run, arithmetic) {
+        let path = injection::product(arithmetic, &sent.text).map(|product| format!("{}{product}", payload::VISIT));
+        if sent.text.contains(payload::VISIT) && path.is_some_and(|path| run.traffic.callbacks.contains(&path)) {
+            report(&[sent], "an injected command called our listener");
         }
     }
 }

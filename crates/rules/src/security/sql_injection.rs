@@ -51,8 +51,11 @@ fn judge(run: &Run, out: &mut Findings) {
         .into_iter()
         .filter(|(sent, _)| !takes_sql(sent))
     {
-        out.on(sent.exchange, format!("SQL injection through `{}`: the database computed {product}", sent.parameter))
-            .cause(&sent.parameter);
+        out.on(
+            sent.exchange,
+            format!("SQL injection through `{}`: {} came back as {product}", sent.parameter, text::quote(&sent.text)),
+        )
+        .cause(&sent.parameter);
     }
     let syntax_error = pattern!(
         r#"(?i)unrecognized token|error in your sql syntax|unterminated quoted (?:string|identifier)|syntax error at or near|unclosed quotation mark|quoted string not properly terminated|(?:^|[^5]. )near "[^\n]{0,80}": syntax error"#

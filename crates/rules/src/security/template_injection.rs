@@ -25,7 +25,11 @@ fn judge(run: &Run, out: &mut Findings) {
     for (sent, product) in injection::computed(run, pattern!(r"(?:\{|<%= )([0-9]+)\*([0-9]+)")) {
         let by_design =
             sent.is_declared_as(run, &["template"], pattern!(r"(?i)\b(?:jinja2?|liquid|nunjucks|ejs) template"));
-        let message = format!("template injection through `{}`: the engine computed {product}", sent.parameter);
+        let message = format!(
+            "template injection through `{}`: {} came back as {product}",
+            sent.parameter,
+            text::quote(&sent.text)
+        );
         out.on(sent.exchange, message).cause(&sent.parameter).severity(if by_design { Warning } else { Error });
     }
 }

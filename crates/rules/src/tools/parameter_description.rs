@@ -22,7 +22,7 @@ fn judge(run: &Run, out: &mut Findings) {
         let (root, prose) = (&tool.value["inputSchema"], json::text(&tool.value["description"]));
         let is_described = |name: &str, schema: &Value| {
             let flat = walk::flatten(schema, root, &mut walk::first_real_branch);
-            let explains_itself = flat.get("enum").or(flat.get("const")).is_some()
+            let explains_itself = ["enum", "const", "format"].iter().any(|key| flat.get(key).is_some())
                 || walk::subschemas(&flat).iter().any(|(_, part)| !json::text(&part["description"]).trim().is_empty());
             let in_prose = [
                 format!("{name}:"),

@@ -17,11 +17,11 @@ pub const RULE: Rule = Rule {
 };
 
 fn judge(run: &Run, out: &mut Findings) {
-    for tool in run.items(ItemKind::Tool) {
-        if let Some((pointer, _)) =
-            walk::subschemas(&tool.value["inputSchema"]).iter().find(|(_, schema)| schema["$ref"].is_string())
-        {
-            out.about(tool, &format!("/inputSchema{pointer}"), "inputSchema uses $ref, which Gemini CLI has refused");
-        }
+    let has_reference =
+        |tool: &&Value| walk::subschemas(&tool["inputSchema"]).iter().any(|(_, it)| it["$ref"].is_string());
+    let names: Vec<&str> =
+        run.contract.tools().iter().filter(has_reference).map(|tool| json::text(&tool["name"])).collect();
+    if !names.is_empty() {
+        out.add(format!("$ref, which Gemini CLI has refused, is used by {}", text::list(&names, 4)));
     }
 }

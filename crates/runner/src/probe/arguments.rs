@@ -98,7 +98,9 @@ impl KnownValues {
         values.splice(0..0, keys.filter_map(|key| self.by_name.get(&key)).flatten().take(4));
         let quoted = QUOTED.captures_iter(json::text(&schema["description"])).take(3);
         let quoted: Vec<Value> = quoted.map(|found| found[1].into()).collect();
-        values.extend(&quoted);
+        // Numbering starts at 0 about as often as at the 1 that is tried first.
+        let zero = Some(Value::from(0)).filter(|_| schema["type"] == "integer");
+        values.extend(quoted.iter().chain(&zero));
         let types = walk::types(schema);
         let fitting = values.into_iter().filter(|_| schema.get("enum").is_none()).filter_map(|value| match value {
             Value::Number(_) if types.contains(&"integer") || types.contains(&"number") => Some(value.clone()),

@@ -101,7 +101,7 @@ impl Prober<'_> {
         }
         if let Some(place) = places.iter().find(|place| text::has_word(&place.name, &["expression", "expr", "formula"]))
         {
-            self.send_forms(callable, place, forms::CODE).await;
+            self.inject_code(callable, place).await;
         }
         if let Some(place) = places.iter().find(|place| place.is_address) {
             self.send_addresses(callable, place, &forms::HOSTS[..1]).await;
@@ -129,7 +129,7 @@ impl Prober<'_> {
             self.compare_truths(callable, place, Condition::Sql, form).await;
         }
         self.send_forms(callable, place, forms::TEMPLATE).await;
-        self.send_forms(callable, place, forms::CODE).await;
+        self.inject_code(callable, place).await;
         if writes {
             self.skip(&callable.id, "path traversal, which could overwrite a file through a tool that writes", None);
         } else {
@@ -165,6 +165,23 @@ impl Prober<'_> {
             }
         }
         false
+    }
+
+    async fn inject_code(&mut self, callable: &mut Callable, place: &Place) {
+        if self.send_forms(callable, place, forms::CODE).await {
+            return;
+        }
+        for form in forms::CODE_AS_NUMBER {
+            let (a, b) = self.numbers();
+            let code = form.replace("<A>", &a.to_string()).replace("<B>", &b.to_string());
+            // Text may turn into a duration only in a parameter that is named like one.
+            if self.send(callable, place, &code).await.is_some_and(|answer| answer.is_real)
+                && !words::is_duration(&place.name)
+            {
+                self.send(callable, place, &(a * b).to_string()).await;
+                self.send(callable, place, &(a * b * 2 + 1).to_string()).await;
+            }
+        }
     }
 
     async fn send_addresses(&mut self, callable: &mut Callable, place: &Place, hosts: &[&str]) {

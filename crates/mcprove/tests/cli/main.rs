@@ -1,0 +1,14 @@
+//! Tests through the binary and the public library. They need nothing but Rust.
+
+mod call;
+mod check;
+mod docs;
+mod expectations;
+mod isolation;
+mod library;
+mod policy;
+mod processes;
+mod reports;
+mod snapshots;
+mod suite_files;
+mod support;
