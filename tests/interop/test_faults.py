@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import BINARY, INSTALLED, SERVERS, brief, findings, report, run
+from harness import BINARY, INSTALLED, LEGACY, SERVERS, brief, findings, report, run
 
 ENTRIES = json.loads((SERVERS / "sdk/entries.json").read_text())
 COMMANDS = {"faults.py": [sys.executable, SERVERS / "sdk/faults.py"], "faults.mjs": ["node", INSTALLED / "faults.mjs"]}
@@ -19,15 +19,14 @@ def test_zoo_score_is_perfect(group, size):
 
 def is_the_sdks_doing(finding):
     """True of every server on these SDKs, whatever its author does."""
-    return finding["rule"] in ("batch", "unknown-tool") or (finding["rule"], finding["subject"]) == (
-        "accepts-invalid",
-        None,
-    )
+    rule = finding["rule"]
+    return rule in ("batch", "unknown-tool") or (rule == "accepts-invalid" and finding["subject"] is None)
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: f"{entry['server']}:{entry['entry']}")
 def test_server_on_an_official_sdk(entry):
-    result = report("check", "--seed", "1", "--", *COMMANDS[entry["server"]], entry["entry"])
+    # No fault here depends on the revision, and each further one costs another start of the server.
+    result = report("check", "--seed", "1", "--protocol", LEGACY, "--", *COMMANDS[entry["server"]], entry["entry"])
     found = [finding for finding in findings(result, "error", "warning") if not is_the_sdks_doing(finding)]
     if entry["rule"] is None:
         assert brief(found) == []

@@ -22,6 +22,8 @@ SEED = 1
 MUTANTS_PER_REVISION = 200
 DROP = "(dropped)"
 OTHER_VALUES = [None, True, 7, -1.5, "text", [], {}]
+# On stdio, a notification without `jsonrpc` cannot be told from a log line in JSON, and is reported as one.
+SHAPE_RULES = ["message-shape", "message-envelope", "newer-feature", "stdout-not-json"]
 RESULT_TYPES = {
     "initialize": "InitializeResult",
     "server/discover": "DiscoverResult",
@@ -195,7 +197,7 @@ def rejected_revisions(samples):
     return {
         revision
         for finding in result["findings"]
-        if finding["rule"] in ("message-shape", "message-envelope", "newer-feature") and finding["severity"] != "info"
+        if finding["rule"] in SHAPE_RULES and finding["severity"] != "info"
         for revision in finding["revisions"]
     }
 
@@ -221,19 +223,20 @@ def test_verdicts_agree_with_the_official_schemas(peer):
         valid = [sample for sample in samples if official(revision).accepts(sample)]
         columns.append([*samples, *itertools.islice(mutants(valid, rng), MUTANTS_PER_REVISION)])
 
-    invalid, excused, disagreements = 0, 0, []
+    invalid, excused, disagreements = 0, [], []
     for row in itertools.zip_longest(*columns):
         samples = [sample for sample in row if sample]
         rejected = rejected_revisions(samples)
         for sample in samples:
             ours, theirs = sample.revision not in rejected, official(sample.revision).accepts(sample)
             invalid += not theirs
-            if ours != theirs and deliberate_difference(sample, ours):
-                excused += 1
+            if ours != theirs and (reason := deliberate_difference(sample, ours)):
+                excused.append(f"{sample}: {reason}")
             elif ours != theirs:
                 disagreements.append(f"{sample}: mcprove {'accepts' if ours else 'rejects'} it")
 
     total = sum(map(len, columns))
-    print(f"{len(real)} real messages, {total - len(real)} mutants; {invalid} invalid, {excused} differ on purpose")
+    print(f"{len(real)} real messages, {total - len(real)} mutants; {invalid} invalid")
+    print(f"{len(excused)} differ on purpose:", *excused, sep="\n")
     assert not disagreements, "\n".join(disagreements)
     assert 0.25 < invalid / total < 0.9, "both verdicts must be common for agreement to mean anything"
