@@ -22,6 +22,7 @@ pub mod text;
 pub mod traffic;
 pub mod transcript;
 pub mod uri_template;
+pub mod variables;
 
 pub use contract::{Contract, ItemKind};
 pub use finding::{Finding, Location, Severity};

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use mcprove_model::{
-    Contract, Endpoint, Report, Severity, Transcript,
+    Contract, Endpoint, ItemKind, Report, Severity, Transcript,
     doc::{DocError, Source},
     files,
     report::{Server, Skipped, millis},
@@ -36,11 +36,11 @@ pub async fn server(
     report.partial = control.unless_stopped(work).await.is_none();
     let transcript = recorder.transcript();
     (control.on_progress)("judging");
-    add_judgement(&mut report, &transcript, settings);
+    let applicable = add_judgement(&mut report, &transcript, settings);
     if let Some(last) = gates_run.last().filter(|_| settings.stop_at_failed_gate) {
         report.findings.retain(|finding| finding.gate <= *last);
     }
-    assess::add_gates(&mut report, |gate| gates_run.contains(&gate));
+    assess::add_gates(&mut report, |gate| gates_run.contains(&gate) && applicable.contains(&gate));
     assess::add_reproductions(&mut report, endpoint);
     crate::locate::in_server_source(&mut report, endpoint);
     (report.target, report.seed, report.duration_ms) =
@@ -82,7 +82,22 @@ async fn run_gates(prober: &mut Prober<'_>, settings: &Settings, gates_run: &mut
     }
 }
 
-fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settings) {
+/// The gates that have anything to judge.
+fn applicable_gates(traffic: &Traffic, contract: &Contract) -> Vec<u8> {
+    let has = |kind| !contract.items(kind).is_empty();
+    let was_sent = |method| traffic.exchanges.iter().any(|exchange| exchange.method() == method);
+    let gates = [
+        (1, true),
+        (2, true),
+        (3, !traffic.exchanges.is_empty()),
+        (9, has(ItemKind::Resource) || has(ItemKind::Template) || was_sent("resources/read")),
+        (10, has(ItemKind::Prompt) || was_sent("prompts/get")),
+    ];
+    gates.into_iter().filter(|(_, applies)| *applies).map(|(gate, _)| gate).collect()
+}
+
+/// Gives the gates that had anything to judge.
+fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settings) -> Vec<u8> {
     let traffic = Traffic::of(transcript);
     let contract = Contract::seen_in(&traffic);
     assess::add_findings(report, assess::findings(&traffic, &contract, settings), settings);
@@ -91,14 +106,15 @@ fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settin
     if !contract.revisions.is_empty() {
         report.servers = vec![assess::server_of(&contract, &traffic)];
     }
+    applicable_gates(&traffic, &contract)
 }
 
 /// Judges a saved transcript or a contract, with no server.
 pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
     let (mut report, began) = (Report::begin("check"), Instant::now());
     let target = files::portable(&source.path);
-    if Transcript::is_transcript(source) {
-        add_judgement(&mut report, &Transcript::load(source)?, settings);
+    let applicable = if Transcript::is_transcript(source) {
+        add_judgement(&mut report, &Transcript::load(source)?, settings)
     } else {
         let (contract, traffic) = (Contract::load(source)?, Traffic::default());
         let mut findings = assess::findings(&traffic, &contract, settings);
@@ -119,9 +135,9 @@ pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
             reason,
             flag: Some("a live TARGET".into()),
         });
-    }
-    let has_traffic = !report.timings.is_empty();
-    assess::add_gates(&mut report, |gate| settings.has_gate(gate) && (gate != 3 || has_traffic));
+        applicable_gates(&traffic, &contract)
+    };
+    assess::add_gates(&mut report, |gate| settings.has_gate(gate) && applicable.contains(&gate));
     (report.target, report.duration_ms) = (Some(target), millis(began.elapsed()));
     Ok(report)
 }

@@ -149,8 +149,9 @@ async fn observe(prober: &mut Prober<'_>) -> Vec<(String, Vec<Value>)> {
 
 fn listing_tests(prober: &Prober) -> Vec<Value> {
     let test = |(kind, list): (ItemKind, &str)| {
-        let names: Vec<String> = prober.contract.ids(kind).map(|id| format!("\"name\":{}", json!(id))).collect();
-        (!names.is_empty()).then(|| json!({"name": format!("every {kind} is still listed"), "steps": [{"list": list, "expect": {"contains": names}}]}))
+        let is_listed = |id| (format!("$.{list}[?@.name == {}]", json!(id)), json!({"$exists": true}));
+        let names: Map<String, Value> = prober.contract.ids(kind).map(is_listed).collect();
+        (!names.is_empty()).then(|| json!({"name": format!("every {kind} is still listed"), "steps": [{"list": list, "expect": {"json": names}}]}))
     };
     [(ItemKind::Tool, "tools"), (ItemKind::Prompt, "prompts")].into_iter().filter_map(test).collect()
 }

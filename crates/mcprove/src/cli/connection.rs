@@ -129,9 +129,7 @@ pub struct Calls {
 impl Calls {
     pub fn apply(self, config: &mut Config) {
         let settings = &mut config.settings;
-        if !self.allow.is_empty() {
-            settings.allow = self.allow;
-        }
+        settings.allow.extend(self.allow);
         settings.active |= self.active;
         settings.seed = self.seed.or(settings.seed);
     }

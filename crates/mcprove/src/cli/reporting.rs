@@ -48,7 +48,7 @@ pub struct Reporting {
     /// Show info, evidence, previews of answers and latencies
     #[arg(long, short, conflicts_with = "quiet")]
     pub verbose: bool,
-    /// Show only failures and the verdict
+    /// Leave out progress and passed tests; if the run passes, show only its verdict
     #[arg(long, short)]
     pub quiet: bool,
 }
@@ -104,9 +104,16 @@ impl Reporter {
     /// Everything that can be written is, before any failure to write is told.
     pub fn publish(&self, report: &Report, cases_were_shown: bool) -> Outcome {
         let (flags, view) = (&self.flags, console::view(self.flags.verbose));
+        let has_measures = report.coverage.is_some() || report.mutation.is_some();
         let shown = match flags.format {
             Stdout::Json => Format::Json.render(report),
-            Stdout::Text if flags.quiet && report.verdict == Verdict::Passed => terminal::verdict_line(report, &view),
+            Stdout::Text if flags.quiet && report.verdict == Verdict::Passed && !has_measures => {
+                terminal::verdict_line(report, &view)
+            }
+            Stdout::Text if flags.quiet && !cases_were_shown => {
+                let failed = report.cases.iter().filter(|case| !case.failures.is_empty());
+                failed.map(|case| terminal::case(case, &view)).chain([terminal::ending(report, &view)]).collect()
+            }
             Stdout::Text if cases_were_shown => terminal::ending(report, &view),
             Stdout::Text => terminal::whole(report, &view),
         };

@@ -177,7 +177,7 @@ pub fn verdict_line(report: &Report, view: &View) -> String {
     let style = if report.verdict == Verdict::Passed { GREEN } else { RED };
     let mut said = summary::further_reasons(report).into_iter().map(str::to_owned).collect::<Vec<_>>();
     said.extend((report.verdict != Verdict::Untested || !report.cases.is_empty()).then(|| summary::counts(report)));
-    let mut aside = format!("in {}", text::duration(duration(report.duration_ms)));
+    let mut aside = format!("· {}", text::duration(duration(report.duration_ms)));
     if report.verdict == Verdict::Passed && !report.cases.is_empty() {
         if report.cases_with(Status::Skip) == report.cases.len() {
             aside.push_str(" · nothing ran; --strict would fail this");
@@ -252,15 +252,15 @@ fn in_full(page: &mut Page, group: &[&Finding], view: &View) {
             page.block(20, &format!("        {}", evidence.kind), &evidence.text, usize::MAX);
         } else if evidence.kind == EvidenceKind::Stderr {
             let lines = if first.rule == "connection-failed" { 12 } else { 2 };
-            page.block(15, "        stderr", &text::last_lines(&evidence.text, lines), lines);
+            page.block(16, "        stderr", &text::last_lines(&evidence.text, lines), lines);
         }
     }
-    page.prose(13, "        fix", &first.remedy);
+    page.prose(16, "        fix", &first.remedy);
     first
         .reproduce
         .iter()
         .filter(|line| view.verbose || line.len() < 600)
-        .for_each(|line| page.block(13, "        try", line, 1));
+        .for_each(|line| page.block(16, "        try", line, 1));
 }
 
 fn previews(page: &mut Page, report: &Report) {

@@ -43,6 +43,7 @@ fn gates_select_rules_and_strict_mode_stops_at_the_first_failure() {
     project.run("check --demo --gates 99").exits(2).says("the gates are");
     let stopped = project.run("check --demo --mode strict --format json").exits(1);
     assert_eq!(stopped.column("gates", "status"), ["pass", "pass", "fail", "skip", "skip"]);
+    assert!(stopped.column("skipped", "reason").contains(&"gate 3 failed".to_owned()));
 }
 
 #[test]

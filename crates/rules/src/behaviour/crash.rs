@@ -11,8 +11,8 @@ pub const RULE: Rule = Rule {
     spec: "server/tools#error-handling",
     explanation: "The server exited, or dropped the request, during a call. One bad argument then takes every tool \
         away from the user.",
-    remedy: "Catch errors in the handler and return a result with `isError: true`. The stderr lines in the \
-        evidence show where it failed.",
+    remedy: "Catch errors in the handler and return a result with `isError: true`. Its last lines on \
+        stderr show where it failed.",
     passing: r#"
         > call count {"text":""}
         < text 0 words"#,

@@ -8,8 +8,8 @@ pub const RULE: Rule = Rule {
     spec: "basic/lifecycle#shutdown",
     explanation: "The server exited on a message that any client may send. Dying on what comes before `initialize` \
         is a warning: newer clients open with `server/discover`.",
-    remedy: "Catch errors around each message and answer with a JSON-RPC error. The stderr lines in the \
-        evidence show where it failed.",
+    remedy: "Catch errors around each message and answer with a JSON-RPC error. Its last lines on \
+        stderr show where it failed.",
     passing: r#"> notifications/cancelled {"requestId":99}"#,
     failing: r#"
         > notifications/cancelled {"requestId":99}

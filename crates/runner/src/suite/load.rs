@@ -139,7 +139,7 @@ fn read_test(source: &Arc<Source>, node: &Node, own: Fields, shared: Option<Fiel
     }
     let skip = nearest("skip").map(|skip| match skip.boolean() {
         Ok(skipped) => Ok(skipped.then(|| "marked `skip`".to_owned())),
-        Err(_) => skip.string().map(Some),
+        Err(_) => skip.string().map(|reason| Some(reason).filter(|reason| !["", "0"].contains(&reason.as_str()))),
     });
     let test = Test {
         name: own.read("name", Node::string)?.filter(|name| !name.is_empty()).unwrap_or(unnamed),

@@ -14,7 +14,6 @@ mod server;
 mod snapshot;
 mod step;
 mod trajectory;
-mod variables;
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,7 +21,10 @@ pub use action::text_of;
 pub use execute::hint;
 pub use expect::KEYS as EXPECTATION_KEYS;
 pub use load::{Suite, TEST_KEYS};
-use mcprove_model::doc::{Position, Source};
+use mcprove_model::{
+    doc::{Position, Source},
+    variables,
+};
 pub use pool::Isolation;
 pub use run::{Outcome, Plan, Shard, judge_traffic, run, summarise_trials};
 pub use server::{Overrides, SERVER_KEYS, ServerSpec, describe_server};

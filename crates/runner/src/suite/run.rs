@@ -26,7 +26,7 @@ use super::{
     Isolation, Overrides, ServerSpec, Suite, Test, coverage,
     execute::{Attempt, Context, execute},
     pool::{Key, Pool, StartFailure},
-    snapshot::Snapshots,
+    snapshot::{self, Snapshots},
     variables::{FIXTURE, mentions},
 };
 use crate::{Control, Glob, Settings, assess};
@@ -167,7 +167,7 @@ pub async fn run(suite: &Suite, plan: &Plan, settings: &Settings, control: &Cont
         let Job { test, revision, .. } = &jobs[index];
         if let Some(revision) = revision.filter(|_| case.status != Status::Skip) {
             let outcome = if case.status == Status::Pass {
-                format!("pass: {}", text::clip(&attempt.answer, 2_000))
+                format!("pass: {}", snapshot::without_volatile(&text::clip(&attempt.answer, 2_000)))
             } else {
                 "fail".to_owned()
             };

@@ -28,6 +28,15 @@ const FORMAT_KEY: &str = "mcprove_snapshot";
 const FORMAT_VERSION: u64 = 1;
 const MCP_ASSERT_FILE: &str = ".snapshots.json";
 const MASKED: &str = "[masked]";
+const TIMESTAMP: &str = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?";
+const UUID: &str = "(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})";
+
+/// Text without the times and ids that differ between any two runs.
+pub fn without_volatile(said: &str) -> String {
+    static VOLATILE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!("{TIMESTAMP}|{UUID}")).expect("a valid pattern"));
+    VOLATILE.replace_all(said, MASKED).into_owned()
+}
 
 /// A value that differs from run to run.
 #[derive(Clone, Debug)]
@@ -39,8 +48,8 @@ pub enum Mask {
 impl Mask {
     pub fn read(node: &Node) -> Parsed<Self> {
         let pattern = match node.str()? {
-            "timestamp" => r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?",
-            "uuid" => r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+            "timestamp" => TIMESTAMP,
+            "uuid" => UUID,
             path if path.starts_with('$') => return node.parse(matcher::Path::parse).map(Self::Path),
             pattern => pattern,
         };
@@ -202,7 +211,7 @@ impl Snapshot {
         let incidental = ["_meta", "resultType", "ttlMs", "cacheScope"];
         let mut view = seen.rpc_error.as_ref().map_or_else(|| seen.result.clone(), |error| json!({"error": error}));
         if let Some(members) = view.as_object_mut() {
-            members.retain(|key, value| !incidental.contains(&key.as_str()) && !(key == "isError" && *value == false));
+            members.retain(|key, value| !(incidental.contains(&key.as_str()) || (key == "isError" && *value == false)));
         }
         for list in ["content", "contents"] {
             for block in

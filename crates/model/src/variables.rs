@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use mcprove_model::json;
 use regex::{Captures, Regex};
 use serde_json::Value;
+
+use crate::json;
 
 pub const FIXTURE: &str = "fixture";
 pub const LISTENER_PORT: &str = "listener_port";
@@ -20,14 +21,19 @@ impl Variables {
         self.0.insert(name.to_owned(), value);
     }
 
+    /// `user.tags.0` leads into the variable `user`.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.0.get(name)
+        self.0.get(name).or_else(|| {
+            let (variable, path) = name.split_once('.')?;
+            self.0
+                .get(variable)?
+                .pointer(&path.split('.').fold(String::new(), |pointer, step| json::child(&pointer, step)))
+        })
     }
 
     pub fn text(&self, text: &str) -> String {
-        let value_of = |found: &Captures| {
-            self.0.get(&found[1]).map_or(found[0].to_owned(), |value| json::plain(value).into_owned())
-        };
+        let value_of =
+            |found: &Captures| self.get(&found[1]).map_or(found[0].to_owned(), |value| json::plain(value).into_owned());
         if text.contains("{{") { PLACEHOLDER.replace_all(text, value_of).into_owned() } else { text.to_owned() }
     }
 
@@ -44,7 +50,7 @@ impl Variables {
     }
 
     pub fn whole(&self, text: &str) -> Option<&Value> {
-        self.0.get(text.strip_prefix("{{")?.strip_suffix("}}")?.trim())
+        self.get(text.strip_prefix("{{")?.strip_suffix("}}")?.trim())
     }
 
     /// Fills placeholders in the variables themselves, such as `{{fixture}}` in a row of `cases`.
