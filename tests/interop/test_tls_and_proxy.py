@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 import trustme
 
-from harness import mcprove
+from harness import MODERN, mcprove
 
 ADD = ["call", "add", "a=1", "b=2"]
 
@@ -24,10 +24,12 @@ class Relay(BaseHTTPRequestHandler):
         with contextlib.closing(http.client.HTTPConnection(self.server.upstream)) as upstream:
             upstream.request("POST", "/mcp", body, headers)
             reply = upstream.getresponse()
+            content = reply.read()
             self.send_response(reply.status)
+            self.send_header("Content-Length", str(len(content)))
             self.send_header("Content-Type", reply.getheader("Content-Type", "text/plain"))
             self.end_headers()
-            self.wfile.write(reply.read())
+            self.wfile.write(content)
 
 
 @pytest.fixture
@@ -57,8 +59,10 @@ def authority(tmp_path):
 
 
 def test_private_authority_is_trusted_with_ca_cert(relay, authority):
-    url = f"https://127.0.0.1:{relay(authority.issue_cert('127.0.0.1')).server_port}/mcp"
+    server = relay(authority.issue_cert("127.0.0.1"))
+    url = f"https://127.0.0.1:{server.server_port}/mcp"
     assert json.loads(mcprove(*ADD, "--ca-cert", "ca.pem", url).stdout) == {"sum": 3}
+    assert {headers["MCP-Protocol-Version"] for _, headers in server.requests} == {MODERN}
 
 
 def test_private_authority_is_refused_without_it(relay, authority):
