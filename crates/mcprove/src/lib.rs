@@ -19,7 +19,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! [`Tests`] gathers such assertions into a [`Report`], and [`Suite`] runs YAML tests. Everything
+//! [`Tests`] gathers such assertions into a [`Report`], [`Suite`] runs YAML tests, and [`Mock`]
+//! stands in for a server. Everything
 //! needs a Tokio runtime, as `#[tokio::test]` gives. Nothing here prints or exits.
 #![warn(missing_docs)]
 
@@ -29,7 +30,8 @@ pub mod cli;
 mod output;
 
 pub use api::{
-    Answer, Case, Client, Error, ErrorKind, Finding, Report, Result, Server, Severity, Status, Suite, Tests,
+    Answer, Case, Client, Error, ErrorKind, Finding, Mock, Report, Result, RunningMock, Server, Severity, Status,
+    Suite, Tests,
 };
 pub use output::Format;
 pub use serde_json::{Value, json};

@@ -10,6 +10,7 @@ pub mod json;
 pub mod limits;
 pub mod matcher;
 pub mod probe;
+pub mod recording;
 pub mod redact;
 pub mod report;
 pub mod revision;

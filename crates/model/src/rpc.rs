@@ -21,6 +21,13 @@ pub const META_SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 
 pub const LOG_LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
+pub fn parse_log_level(name: &str) -> Result<String, String> {
+    LOG_LEVELS
+        .contains(&name)
+        .then(|| name.to_owned())
+        .ok_or_else(|| format!("the log levels are {}", LOG_LEVELS.join(", ")))
+}
+
 pub fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
 }

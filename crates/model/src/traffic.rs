@@ -308,6 +308,8 @@ impl Sorter {
         let refused = carrier.filter(|&index| {
             message["error"].is_object() && self.traffic.exchanges[index].status.is_some_and(|status| status >= 400)
         });
-        self.by_id.get(&(conn, message["id"].to_string())).copied().or(refused)
+        // Clients that share a stateless connection may use the same ids.
+        let own = carrier.filter(|&index| self.traffic.exchanges[index].request.get("id") == Some(&message["id"]));
+        own.or(self.by_id.get(&(conn, message["id"].to_string())).copied()).or(refused)
     }
 }

@@ -185,6 +185,13 @@ pub enum Ending {
     Killed,
 }
 
+impl Event {
+    /// Its line of a file, with secrets redacted.
+    pub fn to_line(&self) -> String {
+        format!("{}\n", redact::value(&json!(self)))
+    }
+}
+
 impl Transcript {
     pub fn is_transcript(source: &Source) -> bool {
         version_of(source).is_some()
@@ -193,8 +200,7 @@ impl Transcript {
     /// One JSON object a line, with secrets redacted.
     pub fn to_jsonl(&self) -> String {
         let header = json!({FORMAT_KEY: FORMAT_VERSION, "written_by": crate::VERSION});
-        let lines = self.events.iter().map(|event| redact::value(&json!(event)));
-        std::iter::once(header).chain(lines).map(|line| format!("{line}\n")).collect()
+        std::iter::once(format!("{header}\n")).chain(self.events.iter().map(Event::to_line)).collect()
     }
 
     pub fn load(source: &Source) -> Result<Self, DocError> {
@@ -207,13 +213,15 @@ impl Transcript {
             }
             Some(_) => {}
         }
-        let mut lines = source.text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).skip(1).peekable();
+        // Recorders that start together may each write the header.
+        let is_event =
+            |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with(&format!("{{\"{FORMAT_KEY}\""));
         let mut events = Vec::new();
-        while let Some((index, line)) = lines.next() {
+        for (index, line) in source.text.lines().enumerate().filter(|(_, line)| is_event(line)) {
             match serde_json::from_str(line) {
                 Ok(event) => events.push(event),
                 // A writer that was killed leaves half a line; the rest is still good.
-                Err(error) if error.is_eof() && lines.peek().is_none() => {}
+                Err(error) if error.is_eof() => {}
                 Err(error) => {
                     let at = Position { line: index + 1, column: error.column().max(1) };
                     return Err(source.error(Problem { at, message: format!("not a transcript event: {error}") }));

@@ -75,7 +75,7 @@ impl Findings {
             let fingerprint =
                 json::checksum(&format!("{}\n{}\n{}", rule.id, subject.as_deref().unwrap_or(""), sighting.cause));
             // The gravest sighting is the one shown, and an ordinary call reads better than a payload.
-            let rank = (sighting.severity.unwrap_or(rule.severity), !first.is_some_and(|it| it.is(Probe::Injection)));
+            let rank = (sighting.severity.unwrap_or(rule.severity), first.is_none_or(is_plain));
             let (index, best) = by_fingerprint.entry(fingerprint.clone()).or_insert((findings.len(), rank));
             let index = *index;
             match findings.get_mut(index) {
@@ -161,6 +161,10 @@ impl Sighting {
             pointer: self.pointer.clone(),
         }
     }
+}
+
+fn is_plain(exchange: &Exchange) -> bool {
+    !exchange.is(Probe::Injection) && exchange.text.is_ascii() && exchange.text.len() < 500
 }
 
 fn show(exchange: &Exchange) -> Vec<(EvidenceKind, String)> {

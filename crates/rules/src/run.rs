@@ -274,7 +274,7 @@ pub fn is_message(value: &Value) -> bool {
 pub fn describe(exchange: &Exchange) -> String {
     let answer = match (exchange.error(), exchange.result(), &exchange.failure) {
         (Some(error), ..) => format!("error {}", rpc::describe_error(error)),
-        (_, Some(result), _) if result["isError"] == true => "a result with isError".to_owned(),
+        (_, Some(result), _) if result["isError"] == true => "an isError result".to_owned(),
         (_, Some(_), _) => "a successful result".to_owned(),
         (.., Some(Failure::Http { .. }) | None) if exchange.status.is_some() => String::new(),
         (.., Some(failure)) => format!("no response ({failure})"),

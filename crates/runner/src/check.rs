@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use mcprove_model::{
-    Contract, Endpoint, ItemKind, Report, Severity, Transcript,
+    Contract, Endpoint, Finding, ItemKind, Report, Severity, Transcript, contract,
     doc::{DocError, Source},
-    files,
+    files, json, recording,
     report::{Server, Skipped, millis},
     traffic::Traffic,
 };
@@ -13,6 +13,9 @@ use mcprove_rules::GATES;
 use mcprove_wire::Recorder;
 
 use crate::{Control, Settings, assess, probe::Prober};
+
+/// Stands as the rule of a finding about mcpdesc itself, which no traffic can show.
+const CONTRACT_FORMAT: &str = "contract-format";
 
 /// With `dry_run`, the server is listed and nothing is called.
 pub async fn server(
@@ -69,7 +72,7 @@ async fn run_gates(prober: &mut Prober<'_>, settings: &Settings, gates_run: &mut
             _ => prober.probe_prompts().await,
         }
         gates_run.push(gate.number);
-        let fails_gate = |it: &mcprove_model::Finding| {
+        let fails_gate = |it: &Finding| {
             it.gate <= gate.number && it.severity == Severity::Error && assess::ignore_reason(it, settings).is_none()
         };
         if settings.stop_at_failed_gate && prober.findings_so_far().iter().any(fails_gate) {
@@ -113,11 +116,16 @@ fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settin
 pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
     let (mut report, began) = (Report::begin("check"), Instant::now());
     let target = files::portable(&source.path);
-    let applicable = if Transcript::is_transcript(source) {
-        add_judgement(&mut report, &Transcript::load(source)?, settings)
+    let applicable = if let Some(transcript) = recording::load(source)? {
+        add_judgement(&mut report, &transcript, settings)
     } else {
         let (contract, traffic) = (Contract::load(source)?, Traffic::default());
         let mut findings = assess::findings(&traffic, &contract, settings);
+        findings.extend(contract::validate::flaws(&source.value()?).into_iter().map(|(pointer, message)| Finding {
+            fingerprint: json::checksum(&format!("{CONTRACT_FORMAT}{pointer}")),
+            pointer: Some(pointer),
+            ..Finding::about_run(CONTRACT_FORMAT, &message, "Correct the file. `mcprove dump` writes a valid one.")
+        }));
         // Finding lines takes a second, slower reading of the file.
         if let Some(root) =
             findings.iter().find(|finding| finding.pointer.is_some()).and_then(|_| source.document().ok())

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use mcprove_model::{
     Endpoint, Limits, Revision, Severity,
-    doc::{DocError, Fields, Node, Parsed, Source},
+    doc::{DocError, Node, Parsed, Source},
     target::expand_variables,
     text,
 };
@@ -54,7 +54,7 @@ impl Config {
 
     fn read(root: &Node) -> Parsed<Self> {
         let fields = root.fields(&KEYS)?;
-        require_version_one(fields)?;
+        fields.require_version_one()?;
         let mut settings = Settings {
             allow: fields.read_or_default("allow", |list| list.each(|glob| glob.parse(Glob::parse)))?,
             active: fields.read_or_default("active", Node::boolean)?,
@@ -83,16 +83,6 @@ impl Config {
         };
         let targets = fields.read_or_default("targets", |map| map.entries()?.iter().map(target).collect())?;
         Ok(Self { settings, strict: fields.read_or_default("strict", Node::boolean)?, targets })
-    }
-}
-
-/// Files may say `version: 1`, so that a later format can be told from this one.
-pub(crate) fn require_version_one(fields: Fields) -> Parsed<()> {
-    match fields.get("version") {
-        Some(version) if version.key() != "1" => {
-            Err(version.problem("this mcprove reads only version 1 of this format"))
-        }
-        _ => Ok(()),
     }
 }
 

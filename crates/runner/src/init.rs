@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::LazyLock};
 
 use mcprove_model::{
-    Endpoint, ItemKind, Probe, Report, doc, json, redact,
+    Endpoint, ItemKind, Probe, Report, Transcript, doc, json, recording, redact,
     schema::{edges, generate::Style},
     text,
     traffic::Traffic,
@@ -48,6 +48,46 @@ pub async fn draft(endpoint: &Endpoint, settings: &Settings, control: &Control) 
         );
         return Err(Box::new(report));
     };
+    Ok(into_files(groups, Some(endpoint)))
+}
+
+/// A test for each recorded connection, with its calls in their order, since a later one may need an earlier one.
+pub fn from_recording(transcript: &Transcript, settings: &Settings) -> Draft {
+    let traffic = Traffic::of(transcript);
+    let contract = recording::contract(&traffic);
+    let mut by_connection: Vec<(u32, Vec<Value>, Option<&str>)> = Vec::new();
+    for exchange in recording::answers(&traffic) {
+        let Some(name) = exchange.subject() else { continue };
+        let (kind, mut step) = match exchange.method() {
+            "tools/call" => (ItemKind::Tool, json!({"tool": name, "args": exchange.arguments()})),
+            "prompts/get" => (ItemKind::Prompt, json!({"prompt": name, "args": exchange.arguments()})),
+            _ => (ItemKind::Resource, json!({"read": name})),
+        };
+        step["expect"] = match exchange.success() {
+            Some(result) => expectations(kind, result, result),
+            None => exchange.error_code().map_or(json!({"is_error": true}), |code| json!({"rpc_error": code})),
+        };
+        let objection =
+            contract.find(kind, name).filter(|_| kind == ItemKind::Tool).and_then(|tool| settings.objection_to(tool));
+        let place = by_connection.iter().position(|(conn, ..)| *conn == exchange.conn).unwrap_or(by_connection.len());
+        by_connection.extend((place == by_connection.len()).then(|| (exchange.conn, Vec::new(), None)));
+        let (_, steps, unsafe_tool) = &mut by_connection[place];
+        steps.push(redact::value(&step));
+        *unsafe_tool = unsafe_tool.or(objection.map(|_| name));
+    }
+    let test = |(index, (_, steps, unsafe_tool)): (usize, (u32, Vec<Value>, Option<&str>))| {
+        let skip = unsafe_tool
+            .map(|name| format!("it calls {name}, which may write; check the arguments, then remove this line").into());
+        let mut test = json::with(&json!({"name": format!("recorded session {}", index + 1)}), "/skip", skip);
+        test["steps"] = steps.into();
+        test
+    };
+    let recorded_from = traffic.connections.values().next().filter(|first| first.target != recording::NO_TARGET);
+    let endpoint = recorded_from.and_then(|first| Endpoint::parse(&first.target).ok());
+    into_files(vec![("recorded".into(), by_connection.into_iter().enumerate().map(test).collect())], endpoint.as_ref())
+}
+
+fn into_files(groups: Vec<(String, Vec<Value>)>, endpoint: Option<&Endpoint>) -> Draft {
     let (mut draft, mut taken) = (Draft::default(), HashSet::new());
     for (name, tests) in groups.into_iter().filter(|(_, tests)| !tests.is_empty()) {
         let stubs = tests.iter().filter(|test| test.get("skip").is_some()).count();
@@ -60,10 +100,10 @@ pub async fn draft(endpoint: &Endpoint, settings: &Settings, control: &Control) 
         };
         draft.files.push((
             format!("{stem}.yaml"),
-            doc::to_yaml(&json!({"server": suite::describe_server(endpoint), "tests": tests})),
+            doc::to_yaml(&json!({"server": endpoint.map(suite::describe_server), "tests": tests})),
         ));
     }
-    Ok(draft)
+    draft
 }
 
 /// One thing that was called, with its answer from the first process.
@@ -174,6 +214,13 @@ fn is_lasting(said: &str) -> bool {
     !CLOCK.is_match(said) && redact::text(said) == said && !said.contains("{{")
 }
 
+/// A member named like a variable of this environment would differ on the next machine.
+fn is_portable_key(key: &str) -> bool {
+    let is_variable = key.starts_with("MCPROVE_")
+        || (!key.is_empty() && !key.contains(['=', '\0']) && std::env::var_os(key).is_some());
+    !key.starts_with('$') && is_lasting(key) && !is_variable
+}
+
 /// What both answers have in common.
 fn expectations(kind: ItemKind, first: &Value, second: &Value) -> Value {
     let (said, said_again) = (suite::text_of(kind, first), suite::text_of(kind, second));
@@ -233,7 +280,7 @@ fn common(first: &Value, second: &Value, budget: &mut usize) -> Value {
     match (first, second) {
         (Value::Object(members), Value::Object(others)) if *budget > 0 => {
             let mut shared = Map::new();
-            for (key, member) in members.iter().filter(|(key, _)| !key.starts_with('$') && is_lasting(key)) {
+            for (key, member) in members.iter().filter(|(key, _)| is_portable_key(key)) {
                 if let Some(other) = others.get(key).filter(|_| *budget > 0) {
                     let is_about_time = text::has_word(
                         key,

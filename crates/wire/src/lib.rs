@@ -13,7 +13,9 @@ mod link;
 mod listener;
 mod options;
 mod process;
+pub mod proxy;
 mod recorder;
+pub mod server;
 pub mod sse;
 mod stdio;
 
@@ -32,4 +34,11 @@ pub use recorder::Recorder;
 /// Our locks guard plain data, which stays usable whatever happened to another holder.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// 128 bits from the system's secure source, in hex.
+fn random_id() -> String {
+    let mut bytes = [0u8; 16];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

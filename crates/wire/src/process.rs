@@ -90,6 +90,11 @@ impl Tree {
         status.map_or_else(|error| error.to_string(), describe)
     }
 
+    /// Whether what `wait` gave is a normal end.
+    pub fn is_success(status: &str) -> bool {
+        status == describe(ExitStatus::default())
+    }
+
     /// Must be called while the leader lives: orphans cannot be traced to it.
     pub fn note_descendants(&mut self) {
         if !self.leader_ended
@@ -191,7 +196,7 @@ pub async fn run_command(launch: &Launch, input: &[u8], patience: Duration) -> R
     let all = tokio::time::timeout(patience, async { tokio::join!(finish, feed, tail(stdout), tail(stderr)) });
     let (status, _, stdout, stderr) =
         all.await.map_err(|_| format!("it was still running after {}", text::duration(patience)))?;
-    if status == describe(ExitStatus::default()) {
+    if Tree::is_success(&status) {
         Ok(())
     } else {
         Err([status, stdout, stderr].join("\n").trim().replace("\n\n", "\n"))

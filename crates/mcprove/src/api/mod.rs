@@ -2,12 +2,14 @@
 
 mod client;
 mod error;
+mod mock;
 mod report;
 mod server;
 mod tests;
 
 pub use client::{Answer, Client};
 pub use error::{Error, ErrorKind, Result};
+pub use mock::{Mock, RunningMock};
 pub use report::{Case, Finding, Report, Severity, Status};
 pub use server::Server;
 pub use tests::{Suite, Tests};

@@ -38,6 +38,11 @@ pub fn note_raw(output: &str) {
     let _ = anstream::stderr().write_all(output.as_bytes());
 }
 
+/// Something that a server of ours has to say while it runs.
+pub fn notice(message: &str) {
+    note(&format!("mcprove: {}\n", text::escape_block(&redact::text(message))));
+}
+
 pub fn error(message: &str) {
     note(&format!("{} {}\n", paint(RED, "error:"), text::escape_block(&redact::text(message))));
 }

@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 
-use mcprove_model::{Contract, Endpoint, contract::Format, doc, files, json, target::Target};
+use mcprove_model::{
+    Contract, Endpoint, contract::Format, doc, files, json, recording, target::Target, traffic::Traffic,
+};
 use mcprove_runner::Settings;
 use mcprove_wire::{Connector, Recorder};
 
@@ -18,7 +20,7 @@ use super::{
   mcprove dump -- node server.js
   mcprove dump http://localhost:3000/mcp --output contract.yaml")]
 pub struct Args {
-    /// A URL, a target in mcprove.yaml, FILE#NAME in a client's configuration, or a contract to convert
+    /// A URL, a target in mcprove.yaml, FILE#NAME in a client's configuration, or a contract or recording to convert
     target: Option<String>,
     /// A .json or .yaml file, in place of stdout
     #[arg(long, short, value_name = "FILE")]
@@ -67,7 +69,11 @@ pub async fn run(args: Args) -> Outcome {
 /// The inner error is an exit code, after the cause has been told.
 pub async fn contract_of(target: Target, settings: &Settings, quiet: bool) -> Result<Result<Contract, u8>, Usage> {
     match target {
-        Target::Path(path) => Ok(Ok(Contract::load(&doc::Source::read(&path, &settings.wire.limits)?)?)),
+        Target::Path(path) => {
+            let source = doc::Source::read(&path, &settings.wire.limits)?;
+            let recorded = recording::load(&source)?.map(|transcript| recording::contract(&Traffic::of(&transcript)));
+            Ok(Ok(recorded.map_or_else(|| Contract::load(&source), Ok)?))
+        }
         Target::Server(endpoint) => Ok(list(&endpoint, settings, quiet).await),
     }
 }

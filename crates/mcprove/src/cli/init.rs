@@ -1,6 +1,11 @@
 use std::path::PathBuf;
 
-use mcprove_model::{files, text};
+use mcprove_model::{
+    doc::{DocError, Source},
+    files, recording,
+    target::Target,
+    text,
+};
 use mcprove_runner::{
     init,
     verdict::{self, Policy},
@@ -20,7 +25,7 @@ use crate::output::terminal;
   mcprove init -- node server.js
   mcprove init http://localhost:3000/mcp --output tests/mcp --allow 'get_*'")]
 pub struct Args {
-    /// A URL, a target in mcprove.yaml, or FILE#NAME in a client's configuration
+    /// A URL, a target in mcprove.yaml, FILE#NAME in a client's configuration, or a recording
     target: Option<String>,
     /// The folder to write
     #[arg(long, short, value_name = "DIR", default_value = USUAL_FOLDERS[0])]
@@ -37,10 +42,17 @@ pub struct Args {
 pub async fn run(args: Args) -> Outcome {
     let mut config = args.connection.config()?;
     args.calls.apply(&mut config);
-    let endpoint = args.connection.endpoint(args.target.as_deref(), &config)?;
-    let progress = Progress::start(false);
-    let drafted = init::draft(&endpoint, &config.settings, &progress.control()).await;
-    drop(progress);
+    let target = args.connection.target(args.target.as_deref(), &config)?;
+    let drafted = match &target {
+        Target::Server(endpoint) => init::draft(endpoint, &config.settings, &Progress::start(false).control()).await,
+        Target::Path(path) => {
+            let transcript = recording::load(&Source::read(path, &config.settings.wire.limits)?)?;
+            Ok(init::from_recording(
+                &transcript.ok_or_else(|| DocError::new(path, "not a recording; to run it, put it after `--`"))?,
+                &config.settings,
+            ))
+        }
+    };
     let draft = match drafted {
         Ok(draft) if draft.files.is_empty() => {
             console::error("the server offers nothing to test");

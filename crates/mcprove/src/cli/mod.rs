@@ -8,6 +8,8 @@ mod diff;
 mod dump;
 mod fuzz;
 mod init;
+mod mock;
+mod record;
 mod report;
 mod reporting;
 mod rules;
@@ -42,6 +44,10 @@ enum Command {
     Fuzz(fuzz::Args),
     Dump(dump::Args),
     Diff(diff::Args),
+    Mock(mock::Args),
+    MockData(mock::DataArgs),
+    Record(record::Args),
+    Import(record::ImportArgs),
     Report(report::Args),
     Rules(rules::Args),
     /// The server behind `check --demo`
@@ -71,7 +77,7 @@ pub fn main() -> ExitCode {
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK).build()?;
         let outcome = runtime.block_on(run(cli.command));
         // This drops every task, and with them any process that is still running.
-        runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+        runtime.shutdown_timeout(std::time::Duration::from_millis(50));
         outcome
     };
     let finished = std::thread::Builder::new().stack_size(STACK).spawn(work).map(std::thread::JoinHandle::join);
@@ -93,6 +99,10 @@ async fn run(command: Command) -> Outcome {
         Command::Fuzz(args) => fuzz::run(args).await,
         Command::Dump(args) => dump::run(args).await,
         Command::Diff(args) => diff::run(args).await,
+        Command::Mock(args) => mock::run(args).await,
+        Command::MockData(args) => mock::write_data(&args),
+        Command::Record(args) => record::run(args).await,
+        Command::Import(args) => record::import(&args),
         Command::Report(args) => report::run(&args),
         Command::Rules(args) => rules::run(&args),
         Command::DemoServer => Ok(mcprove_mock::demo::serve().map(|()| 0)?),

@@ -24,9 +24,12 @@ pub fn render(report: &Report) -> String {
             Status::Skip => (TestCaseStatus::skipped(), case.note.clone()),
             Status::Fail => (TestCaseStatus::non_success(NonSuccessKind::Failure), case.failures.first().map(one_line)),
         };
-        if let Some(message) = message {
-            status.set_message(escape_line(&message));
-        }
+        // The Jenkins schema gives `skipped` no attributes.
+        match message.as_deref().map(escape_line) {
+            Some(reason) if case.status == Status::Skip => status.set_description(reason),
+            Some(message) => status.set_message(message),
+            None => &mut status,
+        };
         if case.status == Status::Fail {
             let stderr = case.stderr.iter().map(|stderr| format!("stderr:\n{stderr}"));
             status.set_description(escape_block(
@@ -58,5 +61,6 @@ pub fn render(report: &Report) -> String {
         suite.add_test_cases(cases);
         xml.add_test_suite(suite);
     }
-    xml.to_string().unwrap_or_default()
+    // Nor does it allow a count of skips on the root.
+    xml.to_string().unwrap_or_default().replacen(&format!(" skipped=\"{}\"", xml.skipped), "", 1)
 }

@@ -4,7 +4,7 @@ mod badge;
 pub mod github;
 mod html;
 mod junit;
-mod markdown;
+pub mod markdown;
 mod sarif;
 pub mod summary;
 pub mod terminal;

@@ -187,6 +187,15 @@ pub fn verdict_line(report: &Report, view: &View) -> String {
             aside.push_str(" · findings fail a suite only with --strict");
         }
     }
+    let has_faults = report.cases_with(Status::Fail) > 0
+        || (report.cases.is_empty() && report.findings_of(Severity::Error).next().is_some());
+    if report.verdict == Verdict::Passed && has_faults {
+        aside.push_str(if report.baseline.is_some() {
+            " · no worse than the baseline"
+        } else {
+            " · within the threshold"
+        });
+    }
     if !view.verbose && report.findings_of(Severity::Info).next().is_some() {
         aside.push_str(" · --verbose shows info and evidence");
     }

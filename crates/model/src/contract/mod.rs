@@ -1,6 +1,8 @@
 //! What a server offers, kept as lenient JSON so that a broken definition can still be judged.
 
+pub mod diff;
 mod read;
+pub mod validate;
 mod write;
 
 use std::{collections::HashSet, fmt};

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Contract, ItemKind, wire_members};
+use super::{Contract, ItemKind, validate, wire_members};
 use crate::{Endpoint, Revision, Transport, json, redact};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,7 +42,7 @@ impl Contract {
                 "$schema": "https://mcpdesc.org/schema/mcp-description/0.8.0.json",
                 "mcpdesc": "0.8.0",
                 "info": info,
-                "protocolVersions": self.revisions,
+                "protocolVersions": if self.revisions.is_empty() { &[Revision::LATEST_WITH_HANDSHAKE][..] } else { &self.revisions },
                 "instructions": self.instructions,
                 "transports": self.transports,
                 "capabilities": capabilities.filter(|set| !is_empty(set)).collect::<Value>(),
@@ -61,18 +61,28 @@ impl Contract {
             }
         };
         for kind in ItemKind::ALL {
-            file[kind.member()] =
-                self.items(kind).iter().map(|item| closed(item, wire_members(kind), format)).collect();
+            file[kind.member()] = self.items(kind).iter().map(|item| described(kind, item, format)).collect();
         }
         let present = json::members(&file).filter(|(_, value)| !is_empty(value));
         redact::value(&present.map(|(key, value)| (key.clone(), value.clone())).collect())
     }
 }
 
+fn described(kind: ItemKind, item: &Value, format: Format) -> Value {
+    let known =
+        [wire_members(kind), &validate::ITEM, if format == Format::V08 { &validate::ITEM_SINCE_08 } else { &[] }]
+            .concat();
+    let mut item = closed(item, &known, format);
+    if kind == ItemKind::Tool && item.get("inputSchema").is_none() {
+        item["inputSchema"] = json!({"type": "object"});
+    }
+    item
+}
+
 fn capabilities(set: &Value, format: Format) -> Value {
-    const KNOWN: [&str; 8] =
-        ["tools", "resources", "prompts", "completions", "logging", "experimental", "tasks", "extensions"];
-    let mut set = closed(set, &KNOWN[..KNOWN.len() - usize::from(format == Format::V07)], format);
+    const KNOWN: [&str; 7] = ["tools", "resources", "prompts", "completions", "logging", "experimental", "tasks"];
+    let since_08 = ["extensions", "protocolVersions"];
+    let mut set = closed(set, &[&KNOWN[..], if format == Format::V08 { &since_08 } else { &[] }].concat(), format);
     if let Some(members) = set.as_object_mut() {
         members.retain(|name, value| !(["experimental", "extensions"].contains(&name.as_str()) && is_empty(value)));
     }

@@ -127,18 +127,19 @@ impl Source {
 
     /// The document as a plain value. JSON takes a faster route than YAML.
     pub fn value(&self) -> Result<Value, DocError> {
-        let json_error = match json::parse(&self.text, self.limits.depth) {
-            Ok(value) => return Ok(value),
-            Err(json::ParseError::Syntax(error)) => error,
-            Err(too_deep) => return Err(DocError::new(&self.path, too_deep)),
-        };
-        let from_yaml = self.document().and_then(|node| node.json().map_err(|problem| self.error(problem)));
-        from_yaml.map_err(|yaml_error| {
-            if !self.text.trim_start().starts_with('{') {
-                return yaml_error;
-            }
-            let at = Position { line: json_error.line().max(1), column: json_error.column().max(1) };
-            let message = json_error.to_string();
+        self.json().or_else(|json_error| {
+            let from_yaml = self.document().and_then(|node| node.json().map_err(|problem| self.error(problem)));
+            from_yaml
+                .map_err(|yaml_error| if self.text.trim_start().starts_with('{') { json_error } else { yaml_error })
+        })
+    }
+
+    /// For a file that must be JSON.
+    pub fn json(&self) -> Result<Value, DocError> {
+        json::parse(&self.text, self.limits.depth).map_err(|error| {
+            let json::ParseError::Syntax(error) = error else { return DocError::new(&self.path, error) };
+            let (at, message) =
+                (Position { line: error.line().max(1), column: error.column().max(1) }, error.to_string());
             self.error(Problem {
                 at,
                 message: format!("not valid JSON: {}", message.split(" at line").next().unwrap_or("")),

@@ -178,6 +178,16 @@ impl<'n> Fields<'n> {
         self.entry(key).map(|(_, value)| value).filter(|value| !value.is_null())
     }
 
+    /// A file may say `version: 1`, so that a later format can be told from this one.
+    pub fn require_version_one(&self) -> Parsed<()> {
+        match self.get("version") {
+            Some(version) if version.key() != "1" => {
+                Err(version.problem("this mcprove reads only version 1 of this format"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn require(&self, key: &str) -> Parsed<&'n Node> {
         self.get(key).ok_or_else(|| self.0.problem(format!("`{key}` is missing")))
     }

@@ -1,6 +1,6 @@
 //! Values that fit a schema. The one generator behind probes, fuzzing, `init` and mock data.
 
-use std::sync::LazyLock;
+use std::{collections::HashMap, sync::LazyLock};
 
 use fastrand::Rng;
 use regex::Regex;
@@ -49,11 +49,29 @@ impl Generator {
 
     /// A value that validates, or none if a few dozen tries found no such thing.
     pub fn value(&self, style: Style, rng: &mut Rng, hint: &Hint) -> Option<Value> {
+        self.draw(style, rng, hint, None)
+    }
+
+    /// Sample data in which a field's value depends only on `key` and the field's name, whatever the schema around it.
+    pub fn realistic(&self, key: &str, hint: &Hint) -> Option<Value> {
+        self.draw(Style::Realistic, &mut seeded(key), hint, Some(key))
+    }
+
+    fn draw(&self, style: Style, rng: &mut Rng, hint: &Hint, key: Option<&str>) -> Option<Value> {
         (0..48).find_map(|attempt| {
             let hint: &Hint = if attempt < 2 { hint } else { &|_, _| None };
             // Optional members may exclude each other, and a union's first branch may be a dead end.
             let style = if attempt < 8 { style } else { Style::Random };
-            let mut draw = Draw { root: &self.root, style, rng, hint, retrying: attempt > 2, budget: 2_000 };
+            let mut draw = Draw {
+                root: &self.root,
+                style,
+                rng,
+                hint,
+                retrying: attempt > 2,
+                budget: 2_000,
+                key: key.filter(|_| attempt <= 2),
+                seen: HashMap::new(),
+            };
             Some(draw.value(&self.root, "", 0)).filter(|value| self.accepts(value))
         })
     }
@@ -66,6 +84,13 @@ struct Draw<'d> {
     hint: &'d Hint<'d>,
     retrying: bool,
     budget: usize,
+    key: Option<&'d str>,
+    /// How often each field name has come up.
+    seen: HashMap<String, usize>,
+}
+
+fn seeded(key: &str) -> Rng {
+    Rng::with_seed(u64::from_str_radix(&json::checksum(key), 16).unwrap_or_default())
 }
 
 impl Draw<'_> {
@@ -81,6 +106,10 @@ impl Draw<'_> {
         self.budget = self.budget.saturating_sub(1);
         if self.budget == 0 || depth > 24 {
             return Value::Null;
+        }
+        if let Some(key) = self.key {
+            let nth = self.seen.entry(name.to_owned()).and_modify(|nth| *nth += 1).or_default();
+            *self.rng = seeded(&format!("{key} {name} {nth}"));
         }
         let any_branch = self.retrying || self.style == Style::Random || depth > 6;
         let schema = walk::flatten(schema, self.root, &mut |branches| {

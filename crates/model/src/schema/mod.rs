@@ -1,5 +1,6 @@
 //! JSON Schema: validating against it, walking it, and making values from it.
 
+pub mod compare;
 pub mod edges;
 pub mod generate;
 pub mod headers;

@@ -46,11 +46,9 @@ pub fn read(test: Fields) -> Parsed<Blocks> {
     }
     if let Some((at, node)) = block("assert_logging") {
         let fields = node.fields(&["set_level", "tool", "args", "expect"])?;
-        blocks
-            .first
-            .extend(fields.read("set_level", |level| {
-                Ok(Step::bare(level.at, Action::SetLevel(level.parse(step::log_level)?)))
-            })?);
+        blocks.first.extend(fields.read("set_level", |level| {
+            Ok(Step::bare(level.at, Action::SetLevel(level.parse(mcprove_model::rpc::parse_log_level)?)))
+        })?);
         let action = if fields.get("tool").is_some() { call(fields)? } else { Action::Wait };
         blocks
             .steps

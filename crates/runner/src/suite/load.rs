@@ -102,7 +102,7 @@ fn read_file(source: &Arc<Source>, documents: &[Node]) -> Parsed<Vec<Test>> {
             None => written.push((document, None)),
             Some((_, list)) => {
                 let shared = document.fields(&[&SHARED_KEYS[..], &["description", "tests"]].concat())?;
-                config::require_version_one(shared)?;
+                shared.require_version_one()?;
                 written.extend(list.list()?.iter().map(|test| (test, Some(shared))));
             }
         }
@@ -126,7 +126,7 @@ fn read_file(source: &Arc<Source>, documents: &[Node]) -> Parsed<Vec<Test>> {
 }
 
 fn read_test(source: &Arc<Source>, node: &Node, own: Fields, shared: Option<Fields>, unnamed: String) -> Parsed<Test> {
-    config::require_version_one(own)?;
+    own.require_version_one()?;
     let nearest = |key| own.get(key).or_else(|| shared?.get(key));
     let both = |key| shared.and_then(|shared| shared.get(key)).into_iter().chain(own.get(key));
     let steps_of = |lists: &mut dyn Iterator<Item = &Node>| {

@@ -85,7 +85,7 @@ impl Step {
             "complete" => completion(value.fields(&["ref", "argument", "context"])?)?,
             "subscribe" => Action::Subscribe(value.string()?),
             "unsubscribe" => Action::Unsubscribe(value.string()?),
-            _ => Action::SetLevel(value.parse(log_level)?),
+            _ => Action::SetLevel(value.parse(rpc::parse_log_level)?),
         };
         let mut step = Self { name: fields.read("name", Node::string)?, ..Self::checked(node.at, action, fields)? };
         // A step that fails quietly would make the later ones mean nothing.
@@ -106,13 +106,6 @@ fn list_kind(name: &str) -> Result<ItemKind, String> {
         "prompts" => Ok(ItemKind::Prompt),
         _ => Err("the lists are tools, resources, templates and prompts".into()),
     }
-}
-
-pub fn log_level(name: &str) -> Result<String, String> {
-    rpc::LOG_LEVELS
-        .contains(&name)
-        .then(|| name.to_owned())
-        .ok_or_else(|| format!("the log levels are {}", rpc::LOG_LEVELS.join(", ")))
 }
 
 pub fn completion(fields: Fields) -> Parsed<Action> {

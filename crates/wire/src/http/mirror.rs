@@ -28,6 +28,14 @@ fn encode(value: &str) -> String {
     if is_plain { value.to_owned() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(value)) }
 }
 
+/// The value that a header stands for.
+pub fn decode(header: &str) -> Option<Vec<u8>> {
+    match header.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(wrapped) => BASE64_STANDARD.decode(wrapped).ok(),
+        None => Some(header.into()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::encode;

@@ -216,6 +216,6 @@ pub fn header(response: &Response, name: &str) -> Option<String> {
     response.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
 }
 
-fn is_event_stream(response: &Response) -> bool {
+pub fn is_event_stream(response: &Response) -> bool {
     header(response, "content-type").is_some_and(|kind| kind.to_lowercase().starts_with("text/event-stream"))
 }

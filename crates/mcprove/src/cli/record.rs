@@ -1,0 +1,94 @@
+use std::path::PathBuf;
+
+use mcprove_model::{
+    Endpoint,
+    doc::{DocError, Source},
+    files, recording, text,
+    traffic::Traffic,
+};
+use mcprove_wire::{
+    proxy::{self, HttpProxy},
+    server,
+};
+
+use super::{
+    Outcome,
+    connection::{Connection, LimitFlags},
+    console,
+};
+
+/// Stand between a client and a server, and record their traffic
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  mcprove record --output recording.jsonl -- node server.js     (give this to the client as its command)
+  mcprove record http://localhost:3000/mcp --output recording.jsonl --port 3001")]
+pub struct Args {
+    /// A URL, a target in mcprove.yaml, or FILE#NAME in a client's configuration
+    target: Option<String>,
+    /// The transcript to add to
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    /// For a URL, the loopback port to listen on. The URL for clients is printed [default: a free one]
+    #[arg(long)]
+    port: Option<u16>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let config = args.connection.config()?;
+    let (endpoint, options) = (args.connection.endpoint(args.target.as_deref(), &config)?, &config.settings.wire);
+    if args.port.is_some() && matches!(endpoint, Endpoint::Command(_)) {
+        return Err(
+            "a command is recorded on stdio, so --port does not apply; give this whole line to the client".into()
+        );
+    }
+    let (tap, interrupted) =
+        (mcprove_mock::record::tap(&args.output, &endpoint, console::error)?, console::interruption());
+    let relay = async {
+        match &endpoint {
+            Endpoint::Command(launch) => Ok(u8::from(!proxy::stdio(launch, options, &tap).await?)),
+            Endpoint::Url(remote) => {
+                let proxy = HttpProxy::new(remote, options, tap.clone())?;
+                let (port, listening) =
+                    server::listen(args.port.unwrap_or(0), move |request| proxy.clone().respond(request)).await?;
+                console::out(&format!("http://127.0.0.1:{port}{}\n", remote.url.path()))?;
+                Ok(listening.await.map(|()| 0)?)
+            }
+        }
+    };
+    tokio::select! {
+        outcome = relay => outcome,
+        () = interrupted => Ok(0),
+    }
+}
+
+/// Convert an mcptest log, or mcpmock's JSONL, into a transcript
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  mcprove import execution-log.json --output recording.jsonl")]
+pub struct ImportArgs {
+    /// The file to convert
+    log: PathBuf,
+    /// The transcript to write, in place of stdout
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+pub fn import(args: &ImportArgs) -> Outcome {
+    let source = Source::read(&args.log, &args.limits.limits())?;
+    let Some(transcript) = recording::load(&source)? else {
+        source.value()?;
+        return Err(DocError::new(&args.log, "not an mcptest log: it has no `executions`").into());
+    };
+    match &args.output {
+        Some(path) => files::write_atomic(path, &transcript.to_jsonl())?,
+        None => console::out(&transcript.to_jsonl())?,
+    }
+    console::note(&format!(
+        "Imported {}.\n",
+        text::count(recording::answers(&Traffic::of(&transcript)).count(), "call")
+    ));
+    Ok(0)
+}

@@ -1,0 +1,152 @@
+//! Everything that a mock serves, read from its files and checked.
+
+use std::{collections::HashMap, path::PathBuf, time::SystemTime};
+
+use mcprove_model::{
+    Contract, ItemKind, Limits, Revision, Transcript,
+    contract::applies_to,
+    doc::{DocError, Problem, Source},
+    recording,
+    schema::{Defect, Schema, generate::Generator},
+    shape,
+    traffic::Traffic,
+    uri_template::UriTemplate,
+};
+use serde_json::Value;
+
+use crate::{data::Overrides, replay::Replay, stubs::Stub};
+
+#[derive(Clone, Debug, Default)]
+pub struct Files {
+    /// At most one contract, and any number of recordings.
+    pub sources: Vec<PathBuf>,
+    pub stubs: Vec<PathBuf>,
+    pub data: Option<PathBuf>,
+}
+
+impl Files {
+    /// Differs whenever one of the files does.
+    pub(crate) fn stamp(&self) -> Vec<(PathBuf, Option<(u64, SystemTime)>)> {
+        let data = self.data.iter().flat_map(|folder| crate::data::files_in(folder));
+        let stamp =
+            |path: PathBuf| (path.clone(), path.metadata().ok().and_then(|it| Some((it.len(), it.modified().ok()?))));
+        self.sources.iter().chain(&self.stubs).cloned().chain(data).map(stamp).collect()
+    }
+}
+
+pub struct Catalog {
+    pub contract: Contract,
+    pub replay: Replay,
+    pub stubs: Vec<Stub>,
+    pub overrides: Overrides,
+    pub templates: Vec<(UriTemplate, usize)>,
+    /// Where each id is in the contract; more than once if it is scoped to revisions.
+    places: [HashMap<String, Vec<usize>>; 4],
+    /// By the tool's place.
+    pub schemas: Vec<Schemas>,
+}
+
+pub struct Schemas {
+    pub input: Option<Schema>,
+    pub output: Option<Generator>,
+}
+
+impl Catalog {
+    pub fn load(files: &Files, limits: &Limits) -> Result<Self, DocError> {
+        let (mut described, mut recordings): (Option<Contract>, Vec<Transcript>) = Default::default();
+        for path in &files.sources {
+            let source = Source::read(path, limits)?;
+            match recording::load(&source)? {
+                Some(transcript) => recordings.push(transcript),
+                None if source.text.trim().is_empty() => return Err(DocError::new(path, "the file is empty")),
+                None if described.is_some() => {
+                    return Err(DocError::new(path, "a mock serves one contract, and this is a second"));
+                }
+                None => described = Some(usable_contract(&source)?),
+            }
+        }
+        let traffic: Vec<Traffic> = recordings.iter().map(Traffic::of).collect();
+        let contract =
+            described.unwrap_or_else(|| traffic.iter().map(recording::contract).reduce(join).unwrap_or_default());
+        let mut places: [HashMap<String, Vec<usize>>; 4] = Default::default();
+        for kind in ItemKind::ALL {
+            contract
+                .ids(kind)
+                .enumerate()
+                .for_each(|(place, id)| places[kind as usize].entry(id.to_owned()).or_default().push(place));
+        }
+        let schemas = |tool: &Value| Schemas {
+            input: tool.get("inputSchema").and_then(|schema| Schema::compile_any(schema).ok()),
+            output: tool.get("outputSchema").filter(|schema| schema.is_object()).map(Generator::new),
+        };
+        let stubs = files
+            .stubs
+            .iter()
+            .map(|path| Stub::load(&Source::read(path, limits)?, &contract))
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(Self {
+            replay: Replay::of(&traffic),
+            stubs: stubs.into_iter().flatten().collect(),
+            overrides: files
+                .data
+                .as_ref()
+                .map(|folder| Overrides::load(folder, &contract, limits))
+                .transpose()?
+                .unwrap_or_default(),
+            templates: contract
+                .ids(ItemKind::Template)
+                .enumerate()
+                .filter_map(|(place, id)| Some((UriTemplate::parse(id).ok()?, place)))
+                .collect(),
+            schemas: contract.tools().iter().map(schemas).collect(),
+            places,
+            contract,
+        })
+    }
+
+    /// An item's place and definition, for a client of this revision.
+    pub fn find(&self, kind: ItemKind, id: &str, revision: Revision) -> Option<(usize, &Value)> {
+        let mut versions =
+            self.places[kind as usize].get(id)?.iter().map(|&place| (place, &self.contract.items(kind)[place]));
+        versions.find(|(_, item)| self.is_offered(item, revision))
+    }
+
+    /// A client of a revision that the contract does not name gets the view of the nearest one that it does.
+    pub fn is_offered(&self, item: &Value, revision: Revision) -> bool {
+        let nearest = self.contract.revisions.iter().min_by_key(|named| (**named as usize).abs_diff(revision as usize));
+        applies_to(item, nearest.copied().unwrap_or(revision))
+    }
+}
+
+fn join(mut all: Contract, more: Contract) -> Contract {
+    for kind in ItemKind::ALL {
+        let unseen: Vec<Value> =
+            more.items(kind).iter().filter(|item| all.find(kind, kind.id_of(item)).is_none()).cloned().collect();
+        all.items_mut(kind).extend(unseen);
+    }
+    all
+}
+
+/// Refuses a definition that clients would refuse.
+fn usable_contract(source: &Source) -> Result<Contract, DocError> {
+    let contract = Contract::load(source)?;
+    for kind in ItemKind::ALL {
+        for (place, item) in contract.items(kind).iter().enumerate() {
+            let mut flaws = shape::item(kind, item, Revision::LATEST).into_iter();
+            let misshapen = flaws.find(|flaw| flaw.pointer != "/inputSchema" || item.get("inputSchema").is_some());
+            let invalid = ["inputSchema", "outputSchema"].into_iter().find_map(|member| {
+                match Schema::compile_any(item.get(member)?).err()? {
+                    Defect::Invalid { pointer, message } => Some((format!("/{member}{pointer}"), message)),
+                    dangling @ Defect::DanglingRef(_) => Some((format!("/{member}"), dangling.to_string())),
+                    _ => None,
+                }
+            });
+            if let Some((pointer, message)) = misshapen.map(|flaw| (flaw.pointer.clone(), flaw.to_string())).or(invalid)
+            {
+                let at = source.document()?.locate(&format!("/{}/{place}{pointer}", kind.member()));
+                return Err(source.error(Problem { at, message }));
+            }
+        }
+    }
+    Ok(contract)
+}

@@ -1,0 +1,192 @@
+//! The mock as a handler for the server loop, and the state that it keeps.
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use mcprove_model::{
+    ItemKind, Limits, Revision,
+    doc::DocError,
+    json, rpc,
+    schema::headers::{self, Mirrored},
+};
+use mcprove_wire::{
+    lock,
+    server::{Handler, Identity, Outcome, Peer, Server},
+};
+use serde_json::{Value, json};
+
+use crate::{Entry, Files, catalog::Catalog, features, journal::Journal};
+
+pub struct Options {
+    pub seed: u64,
+    pub page_size: Option<usize>,
+    /// The least similarity, in percent, at which a recorded call stands in for another.
+    pub similarity: u8,
+    /// A call that neither a stub nor the recording answers is an error.
+    pub strict: bool,
+    pub debug: bool,
+    pub journal_file: Option<PathBuf>,
+    pub limits: Limits,
+    /// Told of similar matches, misses and reloads.
+    pub notice: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let notice = Box::new(|_: &str| {});
+        Self {
+            seed: 1,
+            page_size: None,
+            similarity: 70,
+            strict: false,
+            debug: false,
+            journal_file: None,
+            limits: Limits::default(),
+            notice,
+        }
+    }
+}
+
+pub struct Mock {
+    files: Files,
+    pub(crate) options: Options,
+    catalog: Mutex<Arc<Catalog>>,
+    pub(crate) progress: Mutex<Progress>,
+    pub(crate) journal: Journal,
+}
+
+/// How far sequences have got, and what stubs have set.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub state: serde_json::Map<String, Value>,
+    /// By the stub's place: how often it matched, and how often it was used.
+    pub stubs: HashMap<usize, (u64, usize)>,
+    /// By the recorded call's place.
+    pub replayed: HashMap<usize, usize>,
+    pub misses: usize,
+}
+
+impl Mock {
+    pub fn load(files: Files, options: Options) -> Result<Arc<Server<Self>>, DocError> {
+        let (catalog, limits) = (Catalog::load(&files, &options.limits)?, options.limits);
+        catalog.overrides.notices.iter().for_each(|notice| (options.notice)(notice));
+        let journal = Journal::open(options.journal_file.as_deref())?;
+        Ok(Server::new(
+            Self { files, options, catalog: Mutex::new(Arc::new(catalog)), progress: Mutex::default(), journal },
+            limits,
+        ))
+    }
+
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        lock(&self.catalog).clone()
+    }
+
+    /// The latest calls, oldest first.
+    pub fn journal(&self) -> Vec<Entry> {
+        self.journal.entries()
+    }
+
+    /// Checks a claim about the journal, and answers as the HTTP route does.
+    pub fn verify(&self, claim: &str) -> (u16, Value) {
+        self.journal.verify(claim)
+    }
+
+    /// Empties the journal, and starts sequences and state afresh.
+    pub fn reset(&self) {
+        self.journal.clear();
+        *lock(&self.progress) = Progress::default();
+    }
+
+    /// How many calls `strict` has refused.
+    pub fn misses(&self) -> usize {
+        lock(&self.progress).misses
+    }
+}
+
+/// Reloads the files whenever they change, and tells the clients. It never ends.
+pub async fn keep_current(server: Arc<Server<Mock>>) {
+    let mock = &server.handler;
+    let mut stamp = mock.files.stamp();
+    loop {
+        tokio::time::sleep(Duration::from_millis(250)).await;
+        let now = mock.files.stamp();
+        if std::mem::replace(&mut stamp, now) == stamp {
+            continue;
+        }
+        let new = match Catalog::load(&mock.files, &mock.options.limits) {
+            Ok(catalog) => Arc::new(catalog),
+            Err(error) => {
+                (mock.options.notice)(&format!("not reloaded, so the last good state stays: {error}"));
+                continue;
+            }
+        };
+        let old = std::mem::replace(&mut *lock(&mock.catalog), new.clone());
+        // Counts go by place, which may have moved.
+        lock(&mock.progress).stubs.clear();
+        lock(&mock.progress).replayed.clear();
+        (mock.options.notice)("reloaded");
+        for kind in ItemKind::ALL.into_iter().filter(|&kind| old.contract.items(kind) != new.contract.items(kind)) {
+            server.announce(rpc::notification(&format!("notifications/{}/list_changed", kind.capability()), json!({})));
+        }
+        for uri in new.contract.ids(ItemKind::Resource) {
+            server.announce(rpc::notification("notifications/resources/updated", json!({"uri": uri})));
+        }
+    }
+}
+
+impl Handler for Mock {
+    fn identity(&self, _: Revision) -> Identity {
+        let contract = &self.catalog().contract;
+        let mut info = json!({"name": "mcprove-mock", "version": "0"});
+        for key in ["name", "version", "title", "description", "websiteUrl"]
+            .into_iter()
+            .filter(|key| contract.info[key].is_string())
+        {
+            info[key] = contract.info[key].clone();
+        }
+        let mut capabilities = json!({"logging": {}, "completions": {}});
+        for kind in ItemKind::ALL {
+            if !contract.items(kind).is_empty()
+                || contract.capabilities.iter().any(|set| set[kind.capability()].is_object())
+            {
+                let subscribe = (kind.capability() == "resources").then_some(true.into());
+                capabilities[kind.capability()] = json::with(&json!({"listChanged": true}), "/subscribe", subscribe);
+            }
+        }
+        Identity { info, capabilities, instructions: contract.instructions.clone() }
+    }
+
+    async fn handle(&self, method: &str, params: &Value, peer: &Peer) -> Outcome {
+        let catalog = self.catalog();
+        match (ItemKind::listed_by(method), method) {
+            (Some(kind), _) => features::list(&catalog, kind, params, peer.revision, self.options.page_size),
+            (_, "completion/complete") => self.complete(&catalog, params, peer.revision),
+            (_, "tools/call" | "prompts/get" | "resources/read") => self.answer(&catalog, method, params, peer).await,
+            _ => Outcome::error(rpc::METHOD_NOT_FOUND, "Method not found"),
+        }
+    }
+
+    fn mirrored(&self, tool: &str) -> Vec<Mirrored> {
+        let catalog = self.catalog();
+        catalog
+            .find(ItemKind::Tool, tool, Revision::LATEST)
+            .and_then(|(_, tool)| headers::mirrored(&tool["inputSchema"]).ok())
+            .unwrap_or_default()
+    }
+
+    fn route(&self, verb: &str, path: &str, body: &str) -> Option<(u16, Value)> {
+        match (verb, path) {
+            ("GET", "/journal") => Some((200, json!(self.journal()))),
+            ("DELETE", "/journal") => {
+                self.reset();
+                Some((200, json!([])))
+            }
+            ("POST", "/journal/verify") => Some(self.verify(body)),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Recorded answers: exact matches in their recorded order, and the nearest one for anything else.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
+
+use mcprove_model::{json, recording, rpc, traffic::Traffic};
+use mcprove_wire::{lock, server::Outcome};
+use regex::Regex;
+use serde_json::{Value, json};
+
+use crate::{Mock, catalog::Catalog};
+
+/// Each run of a suite copies its fixture to a new folder, which must not make a call another call.
+static FIXTURE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"[^\s"'=]*mcprove-fixture-[A-Za-z0-9]+"#).expect("a valid pattern"));
+
+#[derive(Default)]
+pub struct Replay {
+    calls: Vec<Recorded>,
+    exact: HashMap<String, usize>,
+    by_subject: HashMap<String, Vec<usize>>,
+}
+
+struct Recorded {
+    arguments: Value,
+    replies: Vec<Arc<Value>>,
+}
+
+pub struct Near<'r> {
+    pub percent: u8,
+    pub arguments: &'r Value,
+    reply: &'r Value,
+}
+
+/// What is asked for, and with which arguments.
+fn identify(method: &str, params: &Value) -> (String, Value) {
+    let subject = format!("{method} {}", rpc::name_member(method).map_or(&params["ref"], |member| &params[member]));
+    let arguments = params
+        .get("arguments")
+        .or(params.get("argument"))
+        .filter(|given| !given.is_null())
+        .cloned()
+        .unwrap_or(json!({}));
+    let portable = |text: &str| {
+        if text.contains("mcprove-fixture-") {
+            FIXTURE.replace_all(text, "{{fixture}}").into_owned()
+        } else {
+            text.to_owned()
+        }
+    };
+    (portable(&subject), json::map_strings(&arguments, &portable))
+}
+
+fn outcome(reply: &Value, params: &Value) -> Outcome {
+    let mut fixture = None;
+    json::each_string(params, &mut |text| {
+        fixture = fixture.or_else(|| FIXTURE.find(Some(text).filter(|it| it.contains("mcprove-fixture-"))?))
+    });
+    let reply = fixture.map_or_else(
+        || reply.clone(),
+        |now| json::map_strings(reply, &|text| FIXTURE.replace_all(text, regex::NoExpand(now.as_str())).into_owned()),
+    );
+    rpc::error_of(&reply)
+        .map_or_else(|| Outcome::Result(reply["result"].clone()), |error| Outcome::Error(error.clone()))
+}
+
+impl Near<'_> {
+    pub fn outcome(&self, params: &Value) -> Outcome {
+        outcome(self.reply, params)
+    }
+}
+
+impl Replay {
+    pub fn of(recordings: &[Traffic]) -> Self {
+        let mut replay = Self::default();
+        for exchange in recordings.iter().flat_map(recording::answers) {
+            let (subject, arguments) = identify(exchange.method(), exchange.params());
+            let place =
+                *replay.exact.entry(format!("{subject} {}", json::canonical(&arguments))).or_insert(replay.calls.len());
+            if place == replay.calls.len() {
+                replay.calls.push(Recorded { arguments, replies: Vec::new() });
+                replay.by_subject.entry(subject).or_default().push(place);
+            }
+            replay.calls[place].replies.extend(exchange.reply.clone());
+        }
+        replay
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    /// The most similar call of the same tool or prompt; of equals, the earliest. `explain` gets each score.
+    pub fn nearest(&self, method: &str, params: &Value, explain: impl Fn(&dyn Fn() -> String)) -> Option<Near<'_>> {
+        let (subject, arguments) = identify(method, params);
+        let scored = self.by_subject.get(&subject)?.iter().rev().map(|&place| {
+            let call = &self.calls[place];
+            let percent = similarity(&arguments, &call.arguments);
+            explain(&|| format!("{subject}: {arguments} against {} scores {percent}%", call.arguments));
+            Near { percent, arguments: &call.arguments, reply: &call.replies[0] }
+        });
+        scored.max_by_key(|near| near.percent)
+    }
+}
+
+/// mcpmock's measure: a shared key counts in full if its values are equal, and by half if not.
+fn similarity(asked: &Value, recorded: &Value) -> u8 {
+    let shared = json::members(asked)
+        .filter_map(|(key, value)| Some(if json::same(value, recorded.get(key)?) { 100 } else { 50 }));
+    shared.sum::<usize>().checked_div(json::members(asked).count().max(json::members(recorded).count())).unwrap_or(0)
+        as u8
+}
+
+impl Mock {
+    /// A call that was recorded several times gets each answer in turn, and then the last one again.
+    pub(crate) fn replay_exact(&self, catalog: &Catalog, method: &str, params: &Value) -> Option<Outcome> {
+        let replay = Some(&catalog.replay).filter(|replay| !replay.is_empty())?;
+        let (subject, arguments) = identify(method, params);
+        let place = *replay.exact.get(&format!("{subject} {}", json::canonical(&arguments)))?;
+        let turn = *lock(&self.progress).replayed.entry(place).and_modify(|turn| *turn += 1).or_default();
+        let replies = &replay.calls[place].replies;
+        Some(outcome(replies.get(turn).or(replies.last())?, params))
+    }
+}

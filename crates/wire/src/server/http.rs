@@ -1,0 +1,293 @@
+//! Serving Streamable HTTP at `/` and `/mcp`, and HTTP+SSE at `/sse`.
+
+use std::{io, net::Ipv4Addr, sync::Arc, time::Instant};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::Request,
+    http::{HeaderMap, HeaderValue, StatusCode},
+    response::Response as HttpResponse,
+    serve::ListenerExt,
+};
+use futures_util::stream;
+use mcprove_model::{Revision, json, rpc};
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, sync::mpsc};
+
+use super::{
+    Handler, Outcome, Server, guard,
+    peer::{Out, Session},
+    protocol::{self, Response},
+};
+use crate::{http::mirror, lock};
+
+const SESSION: &str = "mcp-session-id";
+const VERSION: &str = "mcp-protocol-version";
+/// Clients often leave without ending their session, so the longest idle one makes room.
+const MOST_SESSIONS: usize = 10_000;
+/// Stands in a stream for the point at which it is broken off.
+const BREAK: &str = "";
+
+/// Binds loopback, and gives the port with the future that serves it.
+pub async fn listen<F: Future<Output = HttpResponse> + Send>(
+    port: u16,
+    respond: impl Fn(Request) -> F + Clone + Send + Sync + 'static,
+) -> io::Result<(u16, impl Future<Output = io::Result<()>> + Send)> {
+    let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+    let socket =
+        bound.map_err(|error| io::Error::new(error.kind(), format!("cannot listen on port {port}: {error}")))?;
+    let port = socket.local_addr()?.port();
+    let guarded = move |request: Request| async move {
+        if guard::is_local(request.headers()) {
+            respond(request).await
+        } else {
+            refuse(403, "Only this machine may call")
+        }
+    };
+    let socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
+    Ok((port, axum::serve(socket, Router::new().fallback(guarded)).into_future()))
+}
+
+fn reply(status: u16, kind: &'static str, body: Body) -> HttpResponse {
+    let mut response = HttpResponse::new(body);
+    *response.status_mut() = StatusCode::from_u16(status).unwrap_or_default();
+    let extra = match status {
+        401 => Some(("www-authenticate", "Bearer")),
+        405 => Some(("allow", "POST")),
+        429 => Some(("retry-after", "1")),
+        _ => None,
+    };
+    for (name, value) in extra.into_iter().chain([("content-type", kind)]).filter(|(_, value)| !value.is_empty()) {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn json_reply(status: u16, body: &Value) -> HttpResponse {
+    reply(status, "application/json", body.to_string().into())
+}
+
+fn refuse(status: u16, message: &str) -> HttpResponse {
+    json_reply(status, &rpc::failure(&Value::Null, rpc::INVALID_REQUEST, message))
+}
+
+/// `held` lives as long as the client reads, so dropping it is how hanging up cancels.
+fn event_stream(first: String, lines: mpsc::UnboundedReceiver<String>, held: impl Send + 'static) -> HttpResponse {
+    let events = stream::unfold((Some(first), lines, held), async |(first, mut lines, held)| {
+        let event = match first {
+            Some(first) => Ok(first),
+            None => match lines.recv().await? {
+                line if line == BREAK => Err(io::Error::other("dropped on purpose")),
+                line => Ok(message_event(&line)),
+            },
+        };
+        Some((event, (None, lines, held)))
+    });
+    reply(200, "text/event-stream", Body::from_stream(events))
+}
+
+fn message_event(line: &str) -> String {
+    format!("event: message\ndata: {line}\n\n")
+}
+
+fn send_last(response: Response, out: &Out) {
+    let line = if matches!(response, Response::Fault(Outcome::Drop, _)) {
+        Some(BREAK.into())
+    } else {
+        protocol::as_line(response)
+    };
+    line.map(|line| out.send(line));
+}
+
+fn header<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    headers.get(name).and_then(|value| value.to_str().ok())
+}
+
+impl<H: Handler> Server<H> {
+    pub async fn respond(self: Arc<Self>, request: Request) -> HttpResponse {
+        let (head, body) = request.into_parts();
+        let Ok(body) = axum::body::to_bytes(body, self.limits.message_bytes).await else {
+            return refuse(413, "The body is too large (raise the limit with --max-message-size)");
+        };
+        let (body, headers) = (std::str::from_utf8(&body).unwrap_or_default(), &head.headers);
+        let mut response = match (head.method.as_str(), head.uri.path()) {
+            ("OPTIONS", _) => reply(204, "", Body::empty()),
+            ("POST", "/" | "/mcp") => self.post(headers, body).await,
+            ("GET" | "DELETE", "/" | "/mcp") if header(headers, SESSION).is_some() => {
+                match self.session(header(headers, SESSION)) {
+                    None => refuse(404, "Unknown session"),
+                    Some(session) if head.method == "GET" => {
+                        let (out, lines) = mpsc::unbounded_channel();
+                        self.push_changes(session, out);
+                        event_stream(": open\n\n".into(), lines, ())
+                    }
+                    Some(_) => {
+                        header(headers, SESSION)
+                            .and_then(|id| lock(&self.sessions).remove(id))
+                            .inspect(|session| session.close());
+                        reply(200, "", Body::empty())
+                    }
+                }
+            }
+            ("GET", "/sse") => {
+                let ((id, session), (out, lines)) = (self.open_session(), mpsc::unbounded_channel());
+                lock(&session.state).stream = Some(out.clone());
+                self.push_changes(session, out);
+                event_stream(format!("event: endpoint\ndata: /messages?session={id}\n\n"), lines, ())
+            }
+            ("POST", "/messages") => {
+                self.post_beside_stream(head.uri.query().and_then(|query| query.strip_prefix("session=")), body)
+            }
+            (_, "/" | "/mcp" | "/sse") => reply(405, "", Body::empty()),
+            ("GET", "/health") => json_reply(200, &json!({"status": "ok"})),
+            (verb, path) => self
+                .handler
+                .route(verb, path, body)
+                .map_or_else(|| reply(404, "", Body::empty()), |(status, body)| json_reply(status, &body)),
+        };
+        // The guard has let only pages of this machine through.
+        if let Some(origin) = headers.get("origin") {
+            let asked = headers
+                .get("access-control-request-headers")
+                .map(|names| ("access-control-allow-headers", names.clone()));
+            let fixed = [
+                ("access-control-allow-methods", "GET, POST, DELETE"),
+                ("access-control-expose-headers", SESSION),
+                ("vary", "origin"),
+            ];
+            for (name, value) in
+                fixed.map(|(name, value)| (name, HeaderValue::from_static(value))).into_iter().chain(asked)
+            {
+                response.headers_mut().insert(name, value);
+            }
+            response.headers_mut().insert("access-control-allow-origin", origin.clone());
+        }
+        response
+    }
+
+    fn open_session(&self) -> (String, Arc<Session>) {
+        let (id, session) = (crate::random_id(), Arc::<Session>::default());
+        lock(&session.state).last_used = Some(Instant::now());
+        let mut sessions = lock(&self.sessions);
+        if sessions.len() >= MOST_SESSIONS {
+            let idlest =
+                sessions.iter().min_by_key(|(_, session)| lock(&session.state).last_used).map(|(id, _)| id.clone());
+            idlest.and_then(|id| sessions.remove(&id)).inspect(|session| session.close());
+        }
+        sessions.insert(id.clone(), session.clone());
+        (id, session)
+    }
+
+    fn session(&self, id: Option<&str>) -> Option<Arc<Session>> {
+        lock(&self.sessions).get(id?).cloned().inspect(|session| lock(&session.state).last_used = Some(Instant::now()))
+    }
+
+    fn post_beside_stream(self: &Arc<Self>, id: Option<&str>, body: &str) -> HttpResponse {
+        let session = self.session(id);
+        let Some((out, session)) =
+            session.and_then(|session| Some(({ lock(&session.state).stream.clone() }?, session)))
+        else {
+            return refuse(404, "Unknown session");
+        };
+        let (server, frame) = (self.clone(), json::parse(body, self.limits.depth).ok());
+        tokio::spawn(async move { send_last(server.answer_frame(frame, &session, &out).await, &out) });
+        reply(202, "", Body::empty())
+    }
+
+    /// The first header that is missing, or that differs from the body.
+    fn header_mismatch(&self, headers: &HeaderMap, request: &Value) -> Option<String> {
+        let parameters = if request["method"] == "tools/call" {
+            self.handler.mirrored(json::text(&request["params"]["name"]))
+        } else {
+            Vec::new()
+        };
+        let mut expected = mirror::headers(request, &parameters).into_iter();
+        expected
+            .find(|(name, value)| header(headers, name).and_then(mirror::decode) != mirror::decode(value))
+            .map(|(name, _)| name)
+    }
+
+    async fn post(self: &Arc<Self>, headers: &HeaderMap, body: &str) -> HttpResponse {
+        let frame = json::parse(body, self.limits.depth).ok();
+        let message = frame.as_ref().unwrap_or(&Value::Null);
+        let version = header(headers, VERSION).map(str::parse::<Revision>);
+        let is_stateless = protocol::is_stateless(message)
+            || version.as_ref().is_some_and(|it| it.as_ref().is_ok_and(|it| it.is_stateless()));
+        let (mut issued, id) = (None, &message["id"]);
+        let session = match header(headers, SESSION) {
+            _ if is_stateless && rpc::is_request(message) && !protocol::is_stateless(message) => {
+                return json_reply(
+                    400,
+                    &rpc::failure(
+                        id,
+                        rpc::INVALID_PARAMS,
+                        "_meta must have the protocol version and the client's capabilities",
+                    ),
+                );
+            }
+            _ if is_stateless => match self.header_mismatch(headers, message).filter(|_| rpc::is_request(message)) {
+                Some(name) => {
+                    return json_reply(
+                        400,
+                        &rpc::failure(id, rpc::HEADER_MISMATCH, &format!("{name} is missing or unlike the body")),
+                    );
+                }
+                None => Arc::default(),
+            },
+            _ if message["method"] == "initialize" => issued.insert(self.open_session()).1.clone(),
+            _ if matches!(version, Some(Err(_))) => return refuse(400, "Unsupported MCP-Protocol-Version"),
+            // Naming a version shows a client that has lost its session. One that names neither is curl.
+            None if version.is_some() => return refuse(400, "Mcp-Session-Id is required"),
+            None => Arc::default(),
+            id => match self.session(id) {
+                Some(session) => session,
+                None => return refuse(404, "Unknown session"),
+            },
+        };
+        let (server, (out, mut lines)) = (self.clone(), mpsc::unbounded_channel());
+        let sender = out.clone();
+        let mut work = Box::pin(async move { server.answer_frame(frame, &session, &sender).await });
+        let (first, finished) = tokio::select! {
+            biased;
+            response = &mut work => (lines.try_recv().ok(), Some(response)),
+            line = lines.recv() => (line, None),
+        };
+        let mut response = match (first, finished) {
+            (None, Some(response)) => plain_reply(response, is_stateless).await,
+            (first, finished) => {
+                let mut held = tokio::task::JoinSet::new();
+                held.spawn(async move {
+                    send_last(if let Some(response) = finished { response } else { work.await }, &out)
+                });
+                event_stream(first.as_deref().map(message_event).unwrap_or_default(), lines, held)
+            }
+        };
+        issued.and_then(|(id, _)| HeaderValue::from_str(&id).ok()).map(|id| response.headers_mut().insert(SESSION, id));
+        response
+    }
+}
+
+async fn plain_reply(response: Response, is_stateless: bool) -> HttpResponse {
+    match response {
+        Response::Nothing => reply(202, "", Body::empty()),
+        Response::Json(body) => {
+            let status = match body["error"]["code"].as_i64() {
+                Some(_) if body["id"].is_null() => 400,
+                Some(rpc::METHOD_NOT_FOUND) if is_stateless => 404,
+                Some(rpc::UNSUPPORTED_VERSION..=rpc::HEADER_MISMATCH) => 400,
+                Some(rpc::INVALID_PARAMS) if json::text(&body["error"]["message"]).starts_with("_meta") => 400,
+                _ => 200,
+            };
+            json_reply(status, &body)
+        }
+        Response::Fault(Outcome::Status(status), _) => reply(status, "", Body::empty()),
+        Response::Fault(Outcome::BadJson, id) => reply(200, "application/json", protocol::bad_json(&id).into()),
+        Response::Fault(Outcome::Drop, _) => {
+            let (out, lines) = mpsc::unbounded_channel();
+            let _ = out.send(BREAK.into());
+            event_stream(": open\n\n".into(), lines, ())
+        }
+        Response::Fault(..) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,223 @@
+//! What every server does alike: the lifecycle, the two eras, cancellation and subscriptions.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use mcprove_model::{Revision, json, rpc};
+use serde_json::{Value, json};
+use tokio::sync::{broadcast, oneshot};
+
+use super::{
+    Handler, Outcome, Peer, Server,
+    peer::{Out, Session},
+};
+use crate::lock;
+
+/// What goes back for one frame.
+pub enum Response {
+    Nothing,
+    Json(Value),
+    Fault(Outcome, Value),
+}
+
+/// Broken off in the middle, as by a crash.
+pub fn bad_json(id: &Value) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"content":[{{"type":"te"#)
+}
+
+pub fn is_stateless(request: &Value) -> bool {
+    let meta = &request["params"]["_meta"];
+    request["method"] == "server/discover" || meta.get(rpc::META_VERSION).or(meta.get(rpc::META_CAPABILITIES)).is_some()
+}
+
+fn refusal(code: i64, message: &str) -> Response {
+    Response::Json(rpc::failure(&Value::Null, code, message))
+}
+
+impl<H: Handler> Server<H> {
+    pub(super) async fn answer_frame(&self, frame: Option<Value>, session: &Arc<Session>, out: &Out) -> Response {
+        match frame {
+            None => refusal(rpc::PARSE_ERROR, "Parse error"),
+            Some(Value::Array(batch))
+                if !batch.is_empty() && lock(&session.state).revision.is_none_or(|it| it == Revision::Mar2025) =>
+            {
+                let responses = join_all(batch.iter().map(|message| self.answer(message, session, out))).await;
+                let replies: Vec<Value> = responses
+                    .into_iter()
+                    .filter_map(|it| if let Response::Json(reply) = it { Some(reply) } else { None })
+                    .collect();
+                if replies.is_empty() { Response::Nothing } else { Response::Json(replies.into()) }
+            }
+            Some(message) => self.answer(&message, session, out).await,
+        }
+    }
+
+    async fn answer(&self, message: &Value, session: &Arc<Session>, out: &Out) -> Response {
+        let (id, params) = (&message["id"], &message["params"]);
+        if rpc::is_response(message) {
+            lock(&session.state).asked.remove(json::text(id)).map(|waiter| waiter.send(message.clone()));
+            return Response::Nothing;
+        }
+        let has_usable_id = message.get("id").is_none_or(|id| id.is_string() || id.is_number());
+        let Some(method) = message["method"].as_str().filter(|_| has_usable_id) else {
+            return refusal(rpc::INVALID_REQUEST, "Invalid request");
+        };
+        if id.is_null() {
+            if method == "notifications/cancelled" {
+                lock(&session.state)
+                    .cancellers
+                    .remove(&params["requestId"].to_string())
+                    .map(|canceller| canceller.send(()));
+            }
+            return Response::Nothing;
+        }
+        let (canceller, cancelled) = oneshot::channel();
+        lock(&session.state).cancellers.insert(id.to_string(), canceller);
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.serve(message, method, session, out) => outcome,
+            Ok(()) = cancelled => return Response::Nothing,
+        };
+        lock(&session.state).cancellers.remove(&id.to_string());
+        match outcome {
+            Outcome::Result(result) => Response::Json(rpc::success(id, result)),
+            Outcome::Error(error) => Response::Json(json!({"jsonrpc": "2.0", "id": id, "error": error})),
+            Outcome::Exit => {
+                self.crashed.notify_one();
+                Response::Fault(Outcome::Drop, id.clone())
+            }
+            fault => Response::Fault(fault, id.clone()),
+        }
+    }
+
+    async fn serve(&self, request: &Value, method: &str, session: &Arc<Session>, out: &Out) -> Outcome {
+        let (params, meta) = (&request["params"], &request["params"]["_meta"]);
+        let peer = |revision| Peer { revision, session: session.clone(), out: out.clone(), meta: meta.clone() };
+        if !is_stateless(request) {
+            // A request with no handshake before it is served, so that one can be piped in.
+            let revision = lock(&session.state).revision.unwrap_or(Revision::LATEST_WITH_HANDSHAKE);
+            return self.serve_with_handshake(method, params, &peer(revision)).await;
+        }
+        let Some(asked) = meta[rpc::META_VERSION].as_str().filter(|_| meta[rpc::META_CAPABILITIES].is_object()) else {
+            return Outcome::error(
+                rpc::INVALID_PARAMS,
+                "_meta must have the protocol version and the client's capabilities",
+            );
+        };
+        let Some(revision) = asked.parse().ok().filter(|it: &Revision| it.is_stateless()) else {
+            let data = json!({"supported": Revision::ALL, "requested": asked});
+            return Outcome::Error(
+                json!({"code": rpc::UNSUPPORTED_VERSION, "message": "Unsupported protocol version", "data": data}),
+            );
+        };
+        let (peer, identity) = (peer(revision), self.handler.identity(revision));
+        let outcome = match method {
+            "server/discover" => {
+                let offer = json!({"supportedVersions": [revision], "capabilities": identity.capabilities});
+                Outcome::Result(json::with(&offer, "/instructions", identity.instructions.map(Value::from)))
+            }
+            "subscriptions/listen" => self.listen(&request["id"], &params["notifications"], &peer).await,
+            _ => self.handler.handle(method, params, &peer).await,
+        };
+        let Outcome::Result(Value::Object(mut result)) = outcome else { return outcome };
+        let is_final = *result.entry("resultType").or_insert("complete".into()) == "complete";
+        if is_final && (method.ends_with("/list") || ["server/discover", "resources/read"].contains(&method)) {
+            result.entry("ttlMs").or_insert(0.into());
+            result.entry("cacheScope").or_insert("private".into());
+        }
+        result
+            .entry("_meta")
+            .or_insert(json!({}))
+            .as_object_mut()
+            .map(|meta| meta.insert(rpc::META_SERVER_INFO.into(), identity.info));
+        Outcome::Result(result.into())
+    }
+
+    async fn serve_with_handshake(&self, method: &str, params: &Value, peer: &Peer) -> Outcome {
+        let state = || lock(&peer.session.state);
+        match (method, params["uri"].as_str()) {
+            ("initialize", _) => {
+                let asked = json::text(&params["protocolVersion"]).parse().unwrap_or(Revision::LATEST);
+                let revision = asked.min(Revision::LATEST_WITH_HANDSHAKE);
+                state().revision = Some(revision);
+                state().capabilities = params["capabilities"].clone();
+                let identity = self.handler.identity(revision);
+                let offer = json!({"protocolVersion": revision, "capabilities": identity.capabilities, "serverInfo": identity.info});
+                return Outcome::Result(json::with(&offer, "/instructions", identity.instructions.map(Value::from)));
+            }
+            ("ping", _) => {}
+            ("logging/setLevel", _) if rpc::LOG_LEVELS.contains(&json::text(&params["level"])) => {
+                state().log_level = params["level"].as_str().map(str::to_owned)
+            }
+            ("resources/subscribe", Some(uri)) => drop(state().subscriptions.insert(uri.to_owned())),
+            ("resources/unsubscribe", Some(uri)) => drop(state().subscriptions.take(uri)),
+            ("logging/setLevel" | "resources/subscribe" | "resources/unsubscribe", _) => {
+                return Outcome::error(rpc::INVALID_PARAMS, "Invalid params");
+            }
+            _ => return self.handler.handle(method, params, peer).await,
+        }
+        Outcome::Result(json!({}))
+    }
+
+    async fn listen(&self, id: &Value, filter: &Value, peer: &Peer) -> Outcome {
+        let tag = json!({rpc::META_SUBSCRIPTION: id});
+        let changes = self.changes.subscribe();
+        let agreed = if filter.is_object() { filter.clone() } else { json!({}) };
+        peer.send(&rpc::notification(
+            "notifications/subscriptions/acknowledged",
+            json!({"_meta": tag, "notifications": agreed}),
+        ));
+        each_change(changes, &peer.session, |change| {
+            let is_wanted = match json::text(&change["method"]).split('/').collect::<Vec<_>>()[..] {
+                [_, feature, "list_changed"] => filter[format!("{feature}ListChanged")] == true,
+                _ => json::items(&filter["resourceSubscriptions"]).contains(&change["params"]["uri"]),
+            };
+            if is_wanted {
+                peer.send(&json::with(change, "/params/_meta", Some(tag.clone())));
+            }
+        })
+        .await;
+        Outcome::Result(json!({"_meta": tag}))
+    }
+
+    /// Pushes changes to a client that has shaken hands, until it or its session is gone.
+    pub(super) fn push_changes(&self, session: Arc<Session>, out: Out) {
+        let changes = self.changes.subscribe();
+        tokio::spawn(async move {
+            let push = each_change(changes, &session, |change| {
+                let state = lock(&session.state);
+                if state.revision.is_some()
+                    && change["params"]["uri"].as_str().is_none_or(|uri| state.subscriptions.contains(uri))
+                {
+                    let _ = out.send(change.to_string());
+                }
+            });
+            tokio::select! { () = push => {}, () = out.closed() => {} }
+        });
+    }
+}
+
+async fn each_change(mut changes: broadcast::Receiver<Value>, session: &Session, deliver: impl Fn(&Value)) {
+    loop {
+        tokio::select! {
+            change = changes.recv() => match change {
+                Ok(change) => deliver(&change),
+                Err(broadcast::error::RecvError::Lagged(_)) => {}
+                Err(broadcast::error::RecvError::Closed) => return,
+            },
+            () = session.until_closed() => return,
+        }
+    }
+}
+
+/// The line for a transport that has no statuses, or none for a fault that is silence.
+pub fn as_line(response: Response) -> Option<String> {
+    match response {
+        Response::Json(reply) => Some(reply.to_string()),
+        Response::Fault(Outcome::BadJson, id) => Some(bad_json(&id)),
+        Response::Fault(Outcome::Status(status), id) => {
+            Some(rpc::failure(&id, rpc::INTERNAL_ERROR, &format!("HTTP {status}")).to_string())
+        }
+        Response::Nothing | Response::Fault(..) => None,
+    }
+}

@@ -1,0 +1,69 @@
+//! Serving on stdin and stdout.
+
+use std::{io, sync::Arc};
+
+use futures_util::FutureExt;
+use mcprove_model::json;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    sync::mpsc,
+};
+
+use super::{
+    Handler, Outcome, Server,
+    peer::Session,
+    protocol::{Response, as_line},
+};
+use crate::lines::Lines;
+
+impl<H: Handler> Server<H> {
+    /// Ends once stdin has, and every answer is written.
+    pub async fn serve_stdio(self: &Arc<Self>) -> io::Result<()> {
+        let (session, (out, mut lines_out)) = (Arc::<Session>::default(), mpsc::unbounded_channel::<String>());
+        self.push_changes(session.clone(), out.clone());
+        let write = async {
+            let mut stdout = tokio::io::stdout();
+            while let Some(line) = lines_out.recv().await {
+                stdout.write_all((line + "\n").as_bytes()).await?;
+                stdout.flush().await?;
+            }
+            Ok(())
+        };
+        let read = async {
+            let out = out;
+            let take = |line: Vec<u8>| {
+                if line.trim_ascii().is_empty() {
+                    return;
+                }
+                let frame = std::str::from_utf8(&line)
+                    .ok()
+                    .and_then(|text| json::parse(text.trim_start_matches('\u{FEFF}'), self.limits.depth).ok());
+                let (server, session, out) = (self.clone(), session.clone(), out.clone());
+                let mut work = Box::pin(async move {
+                    match server.answer_frame(frame, &session, &out).await {
+                        Response::Fault(Outcome::Drop, _) => server.crashed.notify_one(),
+                        response => drop(as_line(response).map(|line| out.send(line))),
+                    }
+                });
+                // Starting each here keeps requests in order. Only one that has to wait runs beside the rest.
+                if (&mut work).now_or_never().is_none() {
+                    tokio::spawn(work);
+                }
+            };
+            let (mut stdin, mut lines, mut chunk) =
+                (tokio::io::stdin(), Lines::new(self.limits.message_bytes), vec![0; 1 << 16]);
+            while let length @ 1.. = stdin.read(&mut chunk).await? {
+                lines.feed(&chunk[..length], take).map_err(|_| {
+                    io::Error::other("a message is too large (raise the limit with --max-message-size)")
+                })?;
+            }
+            take(lines.finish());
+            session.close();
+            Ok(())
+        };
+        match tokio::try_join!(read, write) {
+            Err::<((), ()), io::Error>(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
