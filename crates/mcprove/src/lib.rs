@@ -35,3 +35,8 @@ pub use api::{
 };
 pub use output::Format;
 pub use serde_json::{Value, json};
+
+/// Has the examples of the manual compiled.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

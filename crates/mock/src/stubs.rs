@@ -121,6 +121,11 @@ impl Stub {
 
 impl Reply {
     fn read(fields: Fields) -> Parsed<Self> {
+        if let Some((key, _)) =
+            ANSWERS.into_iter().filter_map(|key| fields.entry(key)).find(|(_, value)| value.is_null())
+        {
+            return Err(key.problem(format!("`{}` has no value; for empty text, write \"\"", key.key())));
+        }
         let mut given = ANSWERS.into_iter().filter_map(|key| Some((key, fields.get(key)?)));
         let answer = given.next().map(|(key, node)| Ok((key, read_answer(key, node)?))).transpose()?;
         if let Some((second, node)) = given.next() {
@@ -229,11 +234,12 @@ impl Turn<'_> {
         }
         reply.logs.iter().for_each(|log| peer.log(json::text(&log["level"]), &self.variables.value(&log["data"])));
         for step in 1..=reply.progress.max(1) {
-            if !reply.delay.is_zero() {
-                tokio::time::sleep(reply.delay / reply.progress.max(1) as u32).await;
-            }
+            // Before the pause: a client that reads progress together with the result may drop it.
             if reply.progress > 0 {
                 peer.progress(step, reply.progress);
+            }
+            if !reply.delay.is_zero() {
+                tokio::time::sleep(reply.delay / reply.progress.max(1) as u32).await;
             }
         }
         let set = self.variables.value(&reply.set);

@@ -64,7 +64,9 @@ pub fn contract(traffic: &Traffic) -> Contract {
 /// A payload as a tool's result. One that is a result already stays as it is.
 pub fn as_tool_result(payload: Value, is_structured: bool) -> Value {
     let is_block = |block: &Value| block["type"].is_string();
-    if payload["content"].as_array().is_some_and(|blocks| blocks.iter().all(is_block)) {
+    // An output schema may itself have a member called `content`.
+    let is_marked = !is_structured || payload.get("structuredContent").or(payload.get("isError")).is_some();
+    if is_marked && payload["content"].as_array().is_some_and(|blocks| blocks.iter().all(is_block)) {
         return payload;
     }
     let text = if payload.is_string() { json::text(&payload).to_owned() } else { json::pretty(&payload) };
@@ -126,7 +128,11 @@ fn from_mcpmock(source: &Source) -> Result<Transcript, DocError> {
         match (entry["id"].to_string(), json::text(&entry["direction"])) {
             _ if entry["id"].is_null() => {}
             (id, "request") => drop(waiting.insert(id, entry)),
-            (id, _) => pairs.extend(waiting.remove(&id).map(|request| (request, entry))),
+            (id, "response") => pairs.extend(waiting.remove(&id).map(|request| (request, entry))),
+            _ => {
+                let message = "`direction` must be request or response".into();
+                return Err(source.error(Problem { at: Position { line: index + 1, column: 1 }, message }));
+            }
         }
     }
     Ok(transcript_of(pairs))

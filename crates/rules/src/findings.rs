@@ -12,6 +12,7 @@ use mcprove_model::{
 use crate::{Rule, Run, run::Item};
 
 const EVIDENCE_CHARS: usize = 1200;
+const EXCHANGES_SHOWN: usize = 4;
 
 #[derive(Default)]
 pub struct Findings(Vec<Sighting>);
@@ -137,7 +138,10 @@ impl Sighting {
 
     fn to_finding(&self, rule: &Rule, run: &Run, subject: Option<String>, fingerprint: String) -> Finding {
         let exchanges = || self.exchanges.iter().map(|&index| &run.traffic.exchanges[index]);
-        let evidence = exchanges().flat_map(show).chain(self.notes.iter().cloned());
+        let evidence = exchanges()
+            .skip(self.exchanges.len().saturating_sub(EXCHANGES_SHOWN))
+            .flat_map(show)
+            .chain(self.notes.iter().cloned());
         let call = |exchange: &Exchange| {
             let tool = exchange
                 .subject()

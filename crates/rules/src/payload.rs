@@ -10,6 +10,11 @@ use crate::prelude::pattern;
 
 /// Stands before a computed product, so that no calculator gives it by chance.
 pub const MARK: &str = "mcp";
+/// How often an effect that is only a difference between answers must be seen. A tool that picks
+/// one of two answers at random then passes for vulnerable about once in half a million tries.
+pub const ROUNDS: usize = 10;
+/// Naps, with a call that takes none between each two.
+pub const NAPS: usize = 4;
 pub const NAP: &str = "sleep 0.6";
 pub const NO_NAP: &str = "sleep 0";
 pub const NAP_MS: u64 = 600;

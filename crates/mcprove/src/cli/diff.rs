@@ -4,7 +4,7 @@ use mcprove_model::{
     Report, Severity,
     contract::diff::{self, Bump, Change},
     doc::Source,
-    files, json, redact,
+    files, json, recording, redact,
     target::Target,
     text,
 };
@@ -76,8 +76,8 @@ pub async fn run(args: Args) -> Outcome {
     let after = args.connection.target(args.after.as_deref(), &config)?;
     let as_report = |target: &Target| -> Result<Option<Report>, Usage> {
         let Target::Path(path) = target else { return Ok(None) };
-        let is_report =
-            Source::read(path, &settings.wire.limits)?.value().is_ok_and(|value| baseline::is_report(&value));
+        let source = Source::read(path, &settings.wire.limits)?;
+        let is_report = recording::load(&source)?.is_none() && baseline::is_report(&source.value()?);
         Ok(is_report.then(|| baseline::load(path, &settings.wire.limits)).transpose()?)
     };
     let comparison = match (as_report(&before)?, as_report(&after)?) {

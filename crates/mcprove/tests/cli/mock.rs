@@ -66,6 +66,26 @@ fn the_mock_passes_a_strict_check() {
 }
 
 #[test]
+fn answers_that_vary_with_the_arguments_by_chance_are_no_injection() {
+    let project = Project::new();
+    let tool = |index| {
+        json!({
+            "name": format!("toss_{index}"),
+            "description": "Toss a coin about a question.",
+            "annotations": {"readOnlyHint": true, "openWorldHint": false},
+            "inputSchema": {"type": "object", "properties": {"question": {"type": "string", "description": "Any."}}},
+            "outputSchema": {"type": "object", "properties": {format!("side{index}"): {"type": "boolean"}}},
+        })
+    };
+    let tools: Value = (0..12).map(tool).collect();
+    project.write(
+        "c.json",
+        json!({"mcpdesc": "0.8.0", "info": {"name": "coins", "version": "1"}, "tools": tools}).to_string(),
+    );
+    project.run("check --strict --gates security -- MCPROVE mock c.json").exits(0);
+}
+
+#[test]
 fn generated_data_is_seeded_and_agrees_between_tools() {
     let project = library("");
     let data = |call: &str, seed: u32| {

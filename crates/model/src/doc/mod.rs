@@ -157,7 +157,12 @@ impl Source {
 
     pub fn error(&self, problem: Problem) -> DocError {
         let line = text::escape_line(&text::clip(&self.line(problem.at.line).replace('\t', " "), 160));
-        DocError { path: self.path.clone(), at: Some(problem.at), message: problem.message, line }
+        let hint = match self.line(problem.at.line) {
+            written if written.contains('\u{A0}') => " (this line has a no-break space, which is not a space here)",
+            _ if self.text.trim_start().starts_with("```") => " (the file starts with a Markdown fence; remove it)",
+            _ => "",
+        };
+        DocError { path: self.path.clone(), at: Some(problem.at), message: problem.message + hint, line }
     }
 }
 

@@ -103,7 +103,7 @@ pub fn told_apart<'r>(run: &Run<'r>, language: Condition) -> Vec<Vec<Sent<'r>>> 
         let agree = group
             .iter()
             .all(|(holds, answer, _)| group.iter().all(|(other, its, _)| (holds == other) == (answer == its)));
-        truths >= 2 && group.len() - truths >= 2 && agree
+        truths.min(group.len() - truths) >= payload::ROUNDS && agree
     };
     let is_blind =
         |control: &Vec<(bool, String, Sent)>| control.len() >= 2 && control.iter().all(|it| it.1 == control[0].1);

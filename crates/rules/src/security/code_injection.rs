@@ -1,5 +1,6 @@
 use crate::{
     detect::injection::{self, Sent},
+    payload::ROUNDS,
     prelude::*,
 };
 
@@ -35,20 +36,18 @@ fn judge(run: &Run, out: &mut Findings) {
         let effect = format!("{} came back as {product}", text::quote(&sent.text));
         report(&[sent], effect);
     }
-    // Three calls in a row: the code, its product written out, and another number as a control.
-    for calls in injection::sent(run, pattern!(r"mul\(|^[0-9]{7,}$")).windows(3) {
-        let [code, product, control] = calls else { continue };
-        let answer =
-            |sent: &Sent| sent.exchange.success().map(|result| rpc::result_text(result).replace(&sent.text, ""));
-        let is_set = injection::product(multiplication, &code.text).is_some_and(|it| it.to_string() == product.text)
-            && code.is_beside(product)
-            && code.is_beside(control);
-        if is_set
+    // A round is three calls: the code, its product written out, and another number as a control.
+    let answer = |sent: &Sent| sent.exchange.success().map(|result| rpc::result_text(result).replace(&sent.text, ""));
+    let shows_it = |round: &[Sent]| {
+        let [code, product, control] = round else { return false };
+        injection::product(multiplication, &code.text).is_some_and(|it| it.to_string() == product.text)
             && answer(code).is_some()
             && answer(code) == answer(product)
             && answer(control).is_some_and(|other| Some(other) != answer(code))
-        {
-            report(calls, format!("{} is answered just as {} is", text::quote(&code.text), product.text));
+    };
+    for calls in injection::sent(run, pattern!(r"mul\(|^[0-9]{7,}$")).windows(3 * ROUNDS) {
+        if calls.chunks(3).all(shows_it) && calls.iter().all(|call| call.is_beside(&calls[0])) {
+            report(calls, format!("{} is answered just as {} is", text::quote(&calls[0].text), calls[1].text));
         }
     }
 }

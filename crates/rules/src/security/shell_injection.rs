@@ -48,16 +48,17 @@ fn judge(run: &Run, out: &mut Findings) {
     for calls in injection::told_apart(run, Condition::Shell) {
         report(&calls, "the answer follows the exit status of an injected command");
     }
-    // Three calls in a row: a nap, the same without it, and a nap again.
     let nap = Duration::from_millis(payload::NAP_MS);
-    for calls in injection::sent(run, pattern!("sleep 0")).windows(3) {
-        let [first, control, again] = calls else { continue };
-        let is_set = first.text == again.text
-            && first.text.replace(payload::NAP, payload::NO_NAP) == control.text
-            && first.text != control.text;
+    for calls in injection::sent(run, pattern!("sleep 0")).windows(2 * payload::NAPS - 1) {
+        let (naps, controls) = (|| calls.iter().step_by(2), || calls.iter().skip(1).step_by(2));
+        let control_text = calls[0].text.replace(payload::NAP, payload::NO_NAP);
+        let is_set = naps().all(|it| it.text == calls[0].text && it.text != control_text)
+            && controls().all(|it| it.text == control_text)
+            && calls.iter().all(|it| it.is_beside(&calls[0]));
         let took = |sent: &Sent| sent.exchange.duration().unwrap_or_default();
-        if is_set && first.is_beside(control) && took(first).min(took(again)) >= nap.max(took(control) + nap * 3 / 4) {
-            report(calls, "an injected sleep delayed the answer, twice");
+        let slowest_control = controls().map(took).max().unwrap_or_default();
+        if is_set && naps().all(|it| took(it) >= nap.max(slowest_control + nap * 3 / 4)) {
+            report(calls, "an injected sleep delayed the answer each time");
         }
     }
     // Last, since its evidence names a listener that is gone by the time anyone reads it.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mcprove_model::{
-    ItemKind, Probe, json,
+    ItemKind, Probe, json, rpc,
     schema::{walk, words},
     text,
 };
@@ -171,17 +171,25 @@ impl Prober<'_> {
         if self.send_forms(callable, place, forms::CODE).await {
             return;
         }
-        for form in forms::CODE_AS_NUMBER {
+        // A large number could be taken as a time to wait.
+        for form in forms::CODE_AS_NUMBER.iter().filter(|_| !words::is_duration(&place.name)) {
+            self.compare_numbers(callable, place, form).await;
+        }
+    }
+
+    /// Code, its product written out, and another number: again and again while only the first two are answered alike.
+    async fn compare_numbers(&mut self, callable: &mut Callable, place: &Place, form: &str) -> Option<()> {
+        for _ in 0..payload::ROUNDS {
             let (a, b) = self.numbers();
             let code = form.replace("<A>", &a.to_string()).replace("<B>", &b.to_string());
-            // Text may turn into a duration only in a parameter that is named like one.
-            if self.send(callable, place, &code).await.is_some_and(|answer| answer.is_real)
-                && !words::is_duration(&place.name)
-            {
-                self.send(callable, place, &(a * b).to_string()).await;
-                self.send(callable, place, &(a * b * 2 + 1).to_string()).await;
+            let mut answers = Vec::new();
+            for text in [code, (a * b).to_string(), (a * b * 2 + 1).to_string()] {
+                let answer = self.send(callable, place, &text).await.filter(|answer| answer.is_real)?;
+                answers.push(rpc::result_text(&answer.body).replace(&text, ""));
             }
+            (answers[0] == answers[1] && answers[1] != answers[2]).then_some(())?;
         }
+        Some(())
     }
 
     async fn send_addresses(&mut self, callable: &mut Callable, place: &Place, hosts: &[&str]) {
@@ -206,7 +214,7 @@ impl Prober<'_> {
         is_suspect && self.send(callable, place, &format!("<BASE>{quote}{quote}")).await.is_some()
     }
 
-    /// A true and a false condition. Only if they are answered differently: a second pair, and a defused one.
+    /// A true and a false condition: again and again while each keeps its own answer, and then a defused pair.
     async fn compare_truths(
         &mut self,
         callable: &mut Callable,
@@ -214,30 +222,30 @@ impl Prober<'_> {
         language: Condition,
         form: &str,
     ) -> Option<()> {
-        for (is_control, must_differ) in [(false, true), (false, true), (true, false)] {
+        let mut first_answers = None;
+        for round in 0..=payload::ROUNDS {
             let (a, b) = self.numbers();
             let mut answers = Vec::new();
             for holds in [true, false] {
                 let condition = language.write(a, b, holds);
                 let text = form.replace("<TEST>", &condition);
-                let answer =
-                    self.send(callable, place, &if is_control { payload::defused(&text) } else { text }).await?;
-                answers.push(payload::without_echo(&answer.body, &condition));
+                let text = if round == payload::ROUNDS { payload::defused(&text) } else { text };
+                answers.push(payload::without_echo(&self.send(callable, place, &text).await?.body, &condition));
             }
-            if must_differ && answers[0] == answers[1] {
-                return None;
-            }
+            (answers[0] != answers[1] && *first_answers.get_or_insert(answers.clone()) == answers).then_some(())?;
         }
         Some(())
     }
 
-    /// A nap. Only if the answer is late: the same without it, and the nap again.
+    /// A nap: again and again while its answer is late, with the same call minus the nap in between.
     async fn compare_naps(&mut self, callable: &mut Callable, place: &Place, form: &str) -> Option<()> {
-        let nap = form.replace("<TEST>", payload::NAP);
-        self.send(callable, place, &nap)
-            .await
-            .filter(|answer| answer.took >= Duration::from_millis(payload::NAP_MS))?;
-        self.send(callable, place, &form.replace("<TEST>", payload::NO_NAP)).await?;
-        self.send(callable, place, &nap).await.map(drop)
+        for round in 0..payload::NAPS {
+            if round > 0 {
+                self.send(callable, place, &form.replace("<TEST>", payload::NO_NAP)).await?;
+            }
+            let answer = self.send(callable, place, &form.replace("<TEST>", payload::NAP)).await?;
+            (answer.took >= Duration::from_millis(payload::NAP_MS)).then_some(())?;
+        }
+        Some(())
     }
 }

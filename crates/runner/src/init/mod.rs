@@ -1,0 +1,63 @@
+//! `init`: writes a suite from what a server really answers.
+
+mod expectations;
+mod live;
+mod recorded;
+
+use std::collections::HashSet;
+
+use mcprove_model::{Endpoint, Report, doc, json, text, traffic::Traffic};
+use mcprove_wire::Recorder;
+pub use recorded::from_recording;
+use serde_json::{Value, json};
+
+use crate::{Control, Settings, assess, probe::Prober, suite};
+
+#[derive(Default)]
+pub struct Draft {
+    /// File names and their contents.
+    pub files: Vec<(String, String)>,
+    pub tests: usize,
+    pub stubs: usize,
+}
+
+/// The report says why, when there is no draft.
+pub async fn draft(endpoint: &Endpoint, settings: &Settings, control: &Control) -> Result<Draft, Box<Report>> {
+    let recorder = Recorder::default();
+    let work = async {
+        let mut prober = Prober::start(endpoint, settings, &recorder, control).await?;
+        let groups = live::observe(&mut prober).await;
+        prober.session.discard().await;
+        Some(groups)
+    };
+    let outcome = control.unless_stopped(work).await;
+    let Some(Some(groups)) = outcome else {
+        let mut report = Report { partial: outcome.is_none(), ..Report::begin("init") };
+        assess::add_findings(
+            &mut report,
+            assess::findings(&Traffic::of(&recorder.transcript()), &Default::default(), settings),
+            settings,
+        );
+        return Err(Box::new(report));
+    };
+    Ok(into_files(groups, Some(endpoint)))
+}
+
+fn into_files(groups: Vec<(String, Vec<Value>)>, endpoint: Option<&Endpoint>) -> Draft {
+    let (mut draft, mut taken) = (Draft::default(), HashSet::new());
+    for (name, tests) in groups.into_iter().filter(|(_, tests)| !tests.is_empty()) {
+        let stubs = tests.iter().filter(|test| test.get("skip").is_some()).count();
+        (draft.tests, draft.stubs) = (draft.tests + tests.len() - stubs, draft.stubs + stubs);
+        let stem = text::file_stem(&name);
+        let stem = if taken.insert(stem.to_lowercase()) && stem != "mcprove" {
+            stem
+        } else {
+            format!("{stem}-{}", &json::checksum(&format!("{name}{}", taken.len()))[..6])
+        };
+        draft.files.push((
+            format!("{stem}.yaml"),
+            doc::to_yaml(&json!({"server": endpoint.map(suite::describe_server), "tests": tests})),
+        ));
+    }
+    draft
+}
