@@ -71,6 +71,10 @@ async fn run_gates(prober: &mut Prober<'_>, settings: &Settings, gates_run: &mut
             9 => prober.probe_resources().await,
             _ => prober.probe_prompts().await,
         }
+        if gate.number == 1 && settings.has_gate(3) && !settings.stop_at_failed_gate {
+            // The next process is a fresh one anyway, so measuring it now saves starting another.
+            prober.probe_memory().await;
+        }
         gates_run.push(gate.number);
         let fails_gate = |it: &Finding| {
             it.gate <= gate.number && it.severity == Severity::Error && assess::ignore_reason(it, settings).is_none()

@@ -85,6 +85,9 @@ impl KnownValues {
     pub fn nth(&self, nth: usize, name: &str, schema: &Value) -> Option<Value> {
         static QUOTED: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"['"`]([A-Za-z0-9_.-]{1,40})['"`]"#).expect("a valid pattern"));
+        if let Some(choices) = schema["enum"].as_array() {
+            return choices.iter().cycle().nth(nth + 1).cloned();
+        }
         let words = text::words(name);
         let is_search = text::has_word(name, &["query", "q", "search", "term", "keyword"]);
         let keys = [singular(name), singular(words.last()?)]
@@ -102,7 +105,7 @@ impl KnownValues {
         let zero = Some(Value::from(0)).filter(|_| schema["type"] == "integer");
         values.extend(quoted.iter().chain(&zero));
         let types = walk::types(schema);
-        let fitting = values.into_iter().filter(|_| schema.get("enum").is_none()).filter_map(|value| match value {
+        let fitting = values.into_iter().filter_map(|value| match value {
             Value::Number(_) if types.contains(&"integer") || types.contains(&"number") => Some(value.clone()),
             _ => types.contains(&"string").then(|| json::plain(value).into()),
         });

@@ -33,6 +33,7 @@ pub struct Prober<'p> {
     /// Probes that hung or killed the server, which would only do so again.
     spent_probes: HashSet<Probe>,
     has_read_features: bool,
+    has_watched_memory: bool,
     is_fit: bool,
 }
 
@@ -63,6 +64,7 @@ impl<'p> Prober<'p> {
             listener: None,
             spent_probes: HashSet::new(),
             has_read_features: false,
+            has_watched_memory: false,
             is_fit: !errors.iter().any(|(_, error)| matches!(error, RequestError::Unanswered(_))),
             contract,
         };

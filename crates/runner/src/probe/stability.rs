@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use mcprove_model::{
-    Probe, Transport, json,
+    Endpoint, Probe, json,
     schema::{generate::Style, walk, words},
 };
 use mcprove_rules::Thresholds;
@@ -41,8 +41,18 @@ impl Prober<'_> {
         tools.retain(|tool| !tool.writes);
         self.drop_a_request(&tools).await;
         self.list_again().await;
-        self.watch_memory(&mut tools).await;
         self.tools = tools;
+        self.probe_memory().await;
+    }
+
+    /// Once only, on a process of its own.
+    pub async fn probe_memory(&mut self) {
+        if !std::mem::replace(&mut self.has_watched_memory, true) {
+            let (mut readers, writers): (Vec<_>, Vec<_>) =
+                std::mem::take(&mut self.tools).into_iter().partition(|tool| !tool.writes);
+            self.watch_memory(&mut readers).await;
+            self.tools = readers.into_iter().chain(writers).collect();
+        }
     }
 
     async fn repeat_listing(&mut self) {
@@ -106,7 +116,7 @@ impl Prober<'_> {
     }
 
     async fn watch_memory(&mut self, tools: &mut [Callable]) {
-        if self.session.client().await.is_some_and(|client| client.transport() != Transport::Stdio) {
+        if matches!(self.session.connector().endpoint(), Endpoint::Url(_)) {
             return self.skip(
                 "memory growth",
                 "only a process that mcprove starts can be measured",
@@ -124,7 +134,9 @@ impl Prober<'_> {
             let Some(arguments) = tool.for_repeating() else { continue };
             match self.grows(tool, &arguments, least_calls, deadline).await {
                 // One leak is enough to report, and more calls would only feed it.
-                Some(true) if self.findings_so_far().iter().any(|finding| finding.rule == "memory-growth") => return,
+                Some(true) if self.findings_so_far().iter().any(|finding| finding.rule == "memory-growth") => {
+                    return self.session.discard().await;
+                }
                 Some(_) => least_calls = CALLS_A_SAMPLE,
                 None => {
                     return self.skip(
