@@ -55,6 +55,15 @@ impl Recorder {
         conn
     }
 
+    /// How many connections have been opened.
+    pub fn connections(&self) -> u32 {
+        self.0.connections.load(Relaxed)
+    }
+
+    pub fn forget_connections_after(&self, count: u32) {
+        lock(&self.0.events).retain(|event| event.conn <= count);
+    }
+
     pub(crate) fn next_seq(&self) -> u64 {
         self.0.sends.fetch_add(1, Relaxed) + 1
     }

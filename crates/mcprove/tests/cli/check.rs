@@ -30,6 +30,12 @@ fn a_correct_server_passes_and_only_read_only_tools_are_called() {
 }
 
 #[test]
+fn a_server_that_allows_one_copy_of_itself_is_not_blamed_for_it() {
+    let run = Project::new().run("check --strict --gates protocol --format json -- NOTES one-at-a-time").exits(0);
+    assert_eq!(run.json()["servers"][0]["revisions"], serde_json::json!(["2025-06-18", "2025-11-25"]));
+}
+
+#[test]
 fn a_dry_run_calls_nothing() {
     let project = Project::new();
     project.run("check --dry-run -- NOTES").exits(0).says("would call it many times");

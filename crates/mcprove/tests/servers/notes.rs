@@ -135,6 +135,11 @@ fn main() {
         }
         _ => {}
     }
+    let lock = fs::File::create("lock").unwrap();
+    if mode == "one-at-a-time" && lock.try_lock().is_err() {
+        println!("another copy is running");
+        process::exit(1);
+    }
     let mut server = Server { notes: vec!["first".into()], visits: 0 };
     for request in io::stdin().lock().lines().filter_map(|line| serde_json::from_str::<Value>(&line.ok()?).ok()) {
         match (mode.as_str(), request["method"] == "server/discover") {

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use mcprove_model::{ItemKind, Probe, Revision, Transport, json, rpc, transcript::Failure};
+use futures_util::future::join_all;
+use mcprove_model::{Endpoint, ItemKind, Probe, Revision, Transport, json, rpc, transcript::Failure};
 use mcprove_wire::{Client, Frame, Reply};
 use serde_json::{Value, json};
 
@@ -15,20 +16,50 @@ impl Prober<'_> {
     pub async fn probe_protocol(&mut self) {
         let Some(newest) = self.session.client().await.map(|client| client.revision()) else { return };
         self.probe_revision().await;
-        let older = Revision::ALL.into_iter().rev().filter(|it| *it < newest && self.settings.wire.revision.is_none());
-        let mut newest_with_handshake = Some(newest).filter(|newest| !newest.is_stateless());
-        for revision in older.collect::<Vec<_>>() {
-            self.session.switch_to(Some(revision)).await;
+        let is_wanted = |revision: &Revision| *revision < newest && self.settings.wire.revision.is_none();
+        let older: Vec<Revision> = Revision::ALL.into_iter().rev().filter(is_wanted).collect();
+        self.session.switch_to(None).await;
+        let started = self.start_together(&older, newest).await;
+        let mut openings = if started.is_some() { Vec::new() } else { vec![newest] };
+        let mut started = started.map(Vec::into_iter);
+        let mut needs_handshake_opening = newest.is_stateless();
+        for revision in older {
+            match started.as_mut().and_then(Iterator::next) {
+                Some(Some(client)) => self.session.adopt(client).await,
+                Some(None) => continue,
+                None => self.session.switch_to(Some(revision)).await,
+            }
             let Some(client) = self.session.client().await else { continue };
-            newest_with_handshake.get_or_insert(revision);
+            openings.extend(std::mem::take(&mut needs_handshake_opening).then_some(revision));
             client.contract().await;
             self.probe_revision().await;
             self.call_each_tool_once().await;
         }
         self.session.switch_to(None).await;
-        for revision in newest_with_handshake.into_iter().chain(newest.is_stateless().then_some(newest)) {
+        for revision in openings {
             self.probe_opening(revision).await;
         }
+    }
+
+    /// Starting processes takes most of a check's time, so those for the older revisions start together,
+    /// beside the probe of the newest one's opening. Gives a client for each revision that is spoken.
+    ///
+    /// Copies of a server may fight over a port or a lock. At any sign of that this gives nothing, and
+    /// leaves no trace in the transcript, since the trouble was of our making.
+    async fn start_together(&self, older: &[Revision], newest: Revision) -> Option<Vec<Option<Client>>> {
+        let connector = self.session.connector();
+        if older.is_empty() || matches!(connector.endpoint(), Endpoint::Url(_)) {
+            return None;
+        }
+        let earlier = connector.recorder().connections();
+        let starting = join_all(older.iter().map(|revision| connector.connect_as(*revision)));
+        let (outcomes, ()) = tokio::join!(starting, self.probe_opening(newest));
+        if outcomes.iter().all(|outcome| outcome.as_ref().map_or_else(|error| error.refused, Client::is_open)) {
+            return Some(outcomes.into_iter().map(Result::ok).collect());
+        }
+        join_all(outcomes.iter().flatten().map(Client::close)).await;
+        connector.recorder().forget_connections_after(earlier);
+        None
     }
 
     /// The same answer may be legal in one revision and not in another.
@@ -151,7 +182,7 @@ impl Prober<'_> {
     }
 
     /// On a process of its own, since one keeps to whatever it is told first.
-    async fn probe_opening(&mut self, revision: Revision) {
+    async fn probe_opening(&self, revision: Revision) {
         self.announce("version negotiation");
         let connector = self.session.connector();
         let patience = connector.options().start_timeout;

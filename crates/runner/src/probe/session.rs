@@ -9,7 +9,6 @@ use mcprove_wire::{Client, Connector};
 const FAIR_WAIT: Duration = Duration::from_millis(4_200);
 const HASTY_WAIT: Duration = Duration::from_millis(300);
 
-/// At most one process runs at a time, since two copies of a server may fight over a port or a lock.
 pub struct Session {
     connector: Connector,
     client: Option<Arc<Client>>,
@@ -49,6 +48,12 @@ impl Session {
         self.close().await;
         self.is_unreachable &= self.revision.is_none();
         self.revision = revision;
+    }
+
+    /// Goes on with a connection that is open already, and keeps to its revision.
+    pub async fn adopt(&mut self, client: Client) {
+        self.switch_to(Some(client.revision())).await;
+        self.client = Some(Arc::new(client));
     }
 
     /// The first time, this waits long enough to learn whether the process exits by itself.
