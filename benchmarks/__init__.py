@@ -1,0 +1,1 @@
+"""What `scripts/benchmark` runs: generated inputs, the tools compared with, and one measurement for each row."""

@@ -1,0 +1,1 @@
+"""Generated inputs. Each is the same on every run."""

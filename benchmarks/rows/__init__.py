@@ -1,0 +1,28 @@
+"""The rows, by name. Each checks that its work was really done, and raises `Invalid` if not."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from benchmarks.measure import Line, Settings
+from benchmarks.rows import bench, check, mock, suite
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: Callable[[Settings], Iterator[Line]]
+    about: str
+    programs: tuple[str, ...] = ()
+    """What it needs from the system."""
+
+
+ROWS = {
+    "suite": Row(suite.isolated, "50 tests on server-filesystem, beside mcp-assert"),
+    "suite-reuse": Row(suite.reusing, "the same, both with --reuse-server"),
+    "mock-http": Row(mock.over_http, "the mock under load, beside nginx and aimock", ("nginx", "wrk")),
+    "mock-pipe": Row(mock.piped, "one piped request to the mock, beside a process start"),
+    "replay": Row(mock.replay, "replay from 100,000 exchanges, beside 1,000", ("wrk",)),
+    "bench-rate": Row(bench.rate, "bench's rate beside wrk's, and its memory", ("wrk",)),
+    "bench-accuracy": Row(bench.accuracy, "bench's latencies on a mock with a known delay and one stall"),
+    "check-contract": Row(check.contract, "check on contracts of 1,000 and 10,000 tools"),
+    "check-live": Row(check.live, "check on server-filesystem and server-everything"),
+}

@@ -1,0 +1,44 @@
+"""The time of `mcprove check`, with default flags."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from benchmarks import peers
+from benchmarks.inputs import contracts
+from benchmarks.measure import Line, Settings, medians
+from benchmarks.processes import Command, require, run
+
+
+def contract_seconds(count: int, contract: Path, flawed: str) -> float:
+    done = run([peers.mcprove(), "check", contract, "--format", "json"], contract.parent)
+    report = json.loads(done.stdout)
+    require(len(report["tools"]) == count, f"check saw {len(report['tools'])} of {count} tools")
+    found = {(finding["rule"], finding["subject"]) for finding in report["findings"]}
+    require(("parameter-description", flawed) in found, f"check missed the flaw in {flawed}, the last tool")
+    return done.seconds
+
+
+def contract(settings: Settings) -> Iterator[Line]:
+    sides = [partial(contract_seconds, count, *contracts.write(settings.folder, count)) for count in [1_000, 10_000]]
+    small, large = medians(settings.rounds, *sides)
+    yield Line("`check` on 1,000 tools", f"{small:.2f} s", target="under 1 s", met=small < 1)
+    ratio = large / small
+    yield Line("`check` on 10,000 tools", f"{large:.2f} s", f"1,000: {small:.2f} s", ratio, "at most 12", ratio <= 12)
+
+
+def live_seconds(folder: Path, server: Command) -> float:
+    done = run([peers.mcprove(), "check", "--format", "json", "--", *server], folder)
+    require(any(tool["answered"] for tool in json.loads(done.stdout)["tools"]), f"no tool of {server[0]} answered")
+    return done.seconds
+
+
+def live(settings: Settings) -> Iterator[Line]:
+    files = settings.folder / "files"
+    files.mkdir(exist_ok=True)
+    (files / "notes.txt").write_text("one\ntwo\n")
+    for name, arguments, target in [("server-filesystem", [files], 5), ("server-everything", [], 45)]:
+        server = [peers.reference_servers() / f"mcp-{name}", *arguments]
+        [median] = medians(settings.rounds, partial(live_seconds, settings.folder, server))
+        yield Line(f"`check` on {name}", f"{median:.2f} s", target=f"under {target} s", met=median < target)
