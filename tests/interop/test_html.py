@@ -67,6 +67,16 @@ def assert_markup_is_text(page):
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
 
 
+def test_load_is_drawn(visit):
+    write_yaml("suite/1.yaml", {"name": MARKUP, "assert": {"tool": "echo_text", "args": {"message": "a"}}})
+    report("bench", "--suite", "suite", "--rate", "50", "-d", "1s", "--report", "report.html", *zoo("decoy-echo"))
+    page = visit()
+    assert page.locator("td code").all_inner_texts() == [MARKUP]
+    charts = page.locator("figure b").all_inner_texts()
+    assert charts == ["Throughput", "Latency", "Latency by percentile", "Server memory"]
+    assert all(line.bounding_box()["width"] > 100 for line in page.locator("figure path.info").all())
+
+
 def test_filters_on_tests(visit):
     def fruit():
         return [name for name in ("apple", "banana", "cherry") if any(name in text for text in shown(page))]

@@ -1,5 +1,7 @@
 //! Finds the answer to a call: stubs, replay, data files, the contract's examples, then generated data.
 
+use std::borrow::Cow;
+
 use mcprove_model::{ItemKind, Revision, json, rpc, text};
 use mcprove_wire::{
     lock,
@@ -17,23 +19,25 @@ pub struct Use<'u> {
     /// The item's place in the contract, and its definition.
     pub defined: Option<(usize, &'u Value)>,
     /// For a template, the variables in the URI.
-    pub arguments: Value,
+    pub arguments: Cow<'u, Value>,
 }
 
 impl<'u> Use<'u> {
     fn of(catalog: &'u Catalog, method: &str, params: &'u Value, revision: Revision) -> Option<Self> {
-        let name = params[rpc::name_member(method)?].as_str()?;
+        let name = json::get(params, rpc::name_member(method)?).as_str()?;
         let kind = match method {
             "tools/call" => ItemKind::Tool,
             "prompts/get" => ItemKind::Prompt,
             _ => ItemKind::Resource,
         };
-        let arguments = params.get("arguments").filter(|given| !given.is_null()).cloned().unwrap_or(json!({}));
+        let arguments = json::find(params, "arguments")
+            .filter(|given| !given.is_null())
+            .map_or_else(|| Cow::Owned(json!({})), Cow::Borrowed);
         let direct = Self { kind, name, defined: catalog.find(kind, name, revision), arguments };
         let mut templates = catalog.templates.iter().filter(|_| kind == ItemKind::Resource && direct.defined.is_none());
         let by_template = templates.find_map(|(template, place)| {
             let defined = Some((*place, &catalog.contract.items(ItemKind::Template)[*place]));
-            Some(Self { kind: ItemKind::Template, name, defined, arguments: json!(template.read(name)?) })
+            Some(Self { kind: ItemKind::Template, name, defined, arguments: Cow::Owned(json!(template.read(name)?)) })
         });
         Some(by_template.unwrap_or(direct))
     }
@@ -49,13 +53,7 @@ impl<'u> Use<'u> {
             let missing = required.find(|argument| !self.arguments[json::text(&argument["name"])].is_string())?;
             return Some(Outcome::error(rpc::INVALID_PARAMS, format!("The argument {} is required", missing["name"])));
         }
-        let violations = catalog
-            .schemas
-            .get(place)
-            .filter(|_| self.kind == ItemKind::Tool)?
-            .input
-            .as_ref()?
-            .violations(&self.arguments);
+        let violations = catalog.input_schema(self.kind, place)?.violations(&self.arguments);
         let message = format!("Invalid arguments: {}", violations.first()?);
         Some(match revision >= Revision::Nov2025 {
             true => Outcome::Result(json!({"content": [{"type": "text", "text": message}], "isError": true})),
@@ -65,34 +63,30 @@ impl<'u> Use<'u> {
 
     /// The example for these very arguments, or else the first that is no error.
     pub fn example(&self) -> Option<Value> {
-        let examples = || {
-            json::members(&self.defined.map_or(&Value::Null, |(_, item)| item)["examples"]).map(|(_, example)| example)
-        };
+        let all = json::find(self.defined?.1, "examples")?;
+        let examples = || json::members(all).map(|(_, example)| example);
         let is_exact = |example: &&Value| {
-            example["uri"] == self.name
-                || example
-                    .get("input")
-                    .or(example.get("arguments"))
-                    .is_some_and(|given| json::same(given, &self.arguments))
+            let given = json::find(example, "input").or_else(|| json::find(example, "arguments"));
+            json::get(example, "uri") == self.name || given.is_some_and(|given| json::same(given, &self.arguments))
         };
         let is_general = |example: &&Value| example["result"]["isError"] != true && self.kind != ItemKind::Template;
-        examples().find(is_exact).or_else(|| examples().find(is_general))?.get("result").cloned()
+        json::find(examples().find(is_exact).or_else(|| examples().find(is_general))?, "result").cloned()
     }
 }
 
 impl Mock {
-    pub(crate) async fn answer(&self, catalog: &Catalog, method: &str, params: &Value, peer: &Peer) -> Outcome {
+    pub(crate) async fn answer(&self, catalog: &Catalog, method: &str, params: &Value, peer: &Peer<'_>) -> Outcome {
         let Some(used) = Use::of(catalog, method, params, peer.revision) else {
             return Outcome::error(rpc::INVALID_PARAMS, format!("{method} names nothing"));
         };
         let refusal = used.refusal(catalog, peer.revision);
         let turn = if refusal.is_none() { self.take_stub(catalog, &used, params, peer.revision) } else { None };
         // A stateless client makes one call in several rounds.
-        if params.get("inputResponses").is_none() {
+        if json::find(params, "inputResponses").is_none() {
             self.journal.add(&used);
         }
         let stubbed = match turn {
-            Some(turn) => turn.play(&used, params, peer).await,
+            Some(turn) => Box::pin(turn.play(&used, params, peer)).await,
             None => None,
         };
         // What the real server said of bad arguments is better than what we would.
@@ -143,15 +137,11 @@ impl Mock {
         if !catalog.replay.is_empty() {
             (self.options.notice)(&format!("nothing is recorded for {}, so its answer is made up", asked()));
         }
-        let output = catalog
-            .schemas
-            .get(place)
-            .filter(|_| used.kind == ItemKind::Tool)
-            .and_then(|schemas| schemas.output.as_ref());
+        let output = || catalog.output_generator(used.kind, place);
         let payload = catalog.overrides.get(used.kind, used.kind.id_of(item)).cloned().or_else(|| used.example());
         Outcome::Result(generate::as_result(
             used,
-            payload.unwrap_or_else(|| generate::payload(used, output, self.options.seed)),
+            payload.unwrap_or_else(|| generate::payload(used, output(), self.options.seed)),
         ))
     }
 }

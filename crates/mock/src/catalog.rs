@@ -1,18 +1,28 @@
 //! Everything that a mock serves, read from its files and checked.
 
-use std::{collections::HashMap, path::PathBuf, time::SystemTime};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::SystemTime,
+};
 
 use mcprove_model::{
     Contract, ItemKind, Limits, Revision, Transcript,
     contract::applies_to,
     doc::{DocError, Problem, Source},
-    recording,
-    schema::{Defect, Schema, generate::Generator},
+    json, recording,
+    schema::{
+        Defect, Schema,
+        generate::Generator,
+        headers::{self, Mirrored},
+    },
     shape,
     traffic::Traffic,
     uri_template::UriTemplate,
 };
-use serde_json::Value;
+use mcprove_wire::server::Identity;
+use serde_json::{Value, json};
 
 use crate::{data::Overrides, replay::Replay, stubs::Stub};
 
@@ -36,6 +46,7 @@ impl Files {
 
 pub struct Catalog {
     pub contract: Contract,
+    pub identity: Arc<Identity>,
     pub replay: Replay,
     pub stubs: Vec<Stub>,
     pub overrides: Overrides,
@@ -46,9 +57,12 @@ pub struct Catalog {
     pub schemas: Vec<Schemas>,
 }
 
+/// Compiled on first use, so that a large contract starts quickly.
+#[derive(Default)]
 pub struct Schemas {
-    pub input: Option<Schema>,
-    pub output: Option<Generator>,
+    input: OnceLock<Option<Schema>>,
+    output: OnceLock<Option<Generator>>,
+    pub mirrored: Vec<Mirrored>,
 }
 
 impl Catalog {
@@ -76,8 +90,8 @@ impl Catalog {
                 .for_each(|(place, id)| places[kind as usize].entry(id.to_owned()).or_default().push(place));
         }
         let schemas = |tool: &Value| Schemas {
-            input: tool.get("inputSchema").and_then(|schema| Schema::compile_any(schema).ok()),
-            output: tool.get("outputSchema").filter(|schema| schema.is_object()).map(Generator::new),
+            mirrored: headers::mirrored(&tool["inputSchema"]).unwrap_or_default(),
+            ..Schemas::default()
         };
         let stubs = files
             .stubs
@@ -85,6 +99,7 @@ impl Catalog {
             .map(|path| Stub::load(&Source::read(path, limits)?, &contract))
             .collect::<Result<Vec<_>, _>>()?;
         Ok(Self {
+            identity: identity(&contract).into(),
             replay: Replay::of(&traffic),
             stubs: stubs.into_iter().flatten().collect(),
             overrides: files
@@ -111,11 +126,42 @@ impl Catalog {
         versions.find(|(_, item)| self.is_offered(item, revision))
     }
 
+    pub fn input_schema(&self, kind: ItemKind, place: usize) -> Option<&Schema> {
+        let compile = || Schema::compile_any(self.contract.tools()[place].get("inputSchema")?).ok();
+        self.schemas.get(place).filter(|_| kind == ItemKind::Tool)?.input.get_or_init(compile).as_ref()
+    }
+
+    pub fn output_generator(&self, kind: ItemKind, place: usize) -> Option<&Generator> {
+        let compile =
+            || self.contract.tools()[place].get("outputSchema").filter(|it| it.is_object()).map(Generator::new);
+        self.schemas.get(place).filter(|_| kind == ItemKind::Tool)?.output.get_or_init(compile).as_ref()
+    }
+
     /// A client of a revision that the contract does not name gets the view of the nearest one that it does.
     pub fn is_offered(&self, item: &Value, revision: Revision) -> bool {
         let nearest = self.contract.revisions.iter().min_by_key(|named| (**named as usize).abs_diff(revision as usize));
         applies_to(item, nearest.copied().unwrap_or(revision))
     }
+}
+
+fn identity(contract: &Contract) -> Identity {
+    let mut info = json!({"name": "mcprove-mock", "version": "0"});
+    for key in ["name", "version", "title", "description", "websiteUrl"]
+        .into_iter()
+        .filter(|key| contract.info[key].is_string())
+    {
+        info[key] = contract.info[key].clone();
+    }
+    let mut capabilities = json!({"logging": {}, "completions": {}});
+    for kind in ItemKind::ALL {
+        if !contract.items(kind).is_empty()
+            || contract.capabilities.iter().any(|set| set[kind.capability()].is_object())
+        {
+            let subscribe = (kind.capability() == "resources").then_some(true.into());
+            capabilities[kind.capability()] = json::with(&json!({"listChanged": true}), "/subscribe", subscribe);
+        }
+    }
+    Identity { info, capabilities, instructions: contract.instructions.clone() }
 }
 
 fn join(mut all: Contract, more: Contract) -> Contract {

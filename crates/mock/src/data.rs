@@ -97,13 +97,9 @@ pub fn files(contract: &Path, seed: u64, limits: &Limits) -> Result<Vec<(PathBuf
                 kind,
                 name: kind.id_of(item),
                 defined: Some((place, item)),
-                arguments: plainest.unwrap_or(json!({})),
+                arguments: std::borrow::Cow::Owned(plainest.unwrap_or(json!({}))),
             };
-            let output = catalog
-                .schemas
-                .get(place)
-                .filter(|_| kind == ItemKind::Tool)
-                .and_then(|schemas| schemas.output.as_ref());
+            let output = catalog.output_generator(kind, place);
             let payload = used.example().unwrap_or_else(|| generate::payload(&used, output, seed));
             files.push((file_of(kind, used.name), json::pretty(&payload) + "\n"));
         }

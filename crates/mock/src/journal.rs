@@ -1,6 +1,12 @@
 //! The calls that a mock has had, for a test to check afterwards.
 
-use std::{collections::VecDeque, fs::File, io::Write, path::Path, sync::Mutex};
+use std::{
+    collections::VecDeque,
+    fs::File,
+    io::{BufRead, Write},
+    path::Path,
+    sync::Mutex,
+};
 
 use mcprove_model::{
     ItemKind,
@@ -21,8 +27,8 @@ const MOST_BYTES: usize = 4 << 20;
 pub type Entry = Value;
 
 pub struct Journal {
-    /// As text, which takes far less room than a parsed value; with their total size.
-    lines: Mutex<(VecDeque<Box<str>>, usize)>,
+    /// As lines of text, which take far less room than parsed values.
+    lines: Mutex<VecDeque<u8>>,
     file: Option<File>,
 }
 
@@ -40,20 +46,26 @@ impl Journal {
 
     pub fn add(&self, used: &Use) {
         let kind = if used.kind == ItemKind::Template { ItemKind::Resource } else { used.kind };
-        let line = format!(r#"{{"{kind}":{},"args":{}}}"#, Value::from(used.name), used.arguments);
+        let line = format!(
+            "{{\"{kind}\":{},\"args\":{}}}\n",
+            json::compact(&used.name.into()),
+            json::compact(&used.arguments)
+        );
         if let Some(mut file) = self.file.as_ref() {
-            let _ = file.write_all((redact::text(&line) + "\n").as_bytes());
+            let _ = file.write_all(redact::text(&line).as_bytes());
         }
-        let (lines, bytes) = &mut *lock(&self.lines);
-        *bytes += line.len();
-        lines.push_back(line.into());
-        while *bytes > MOST_BYTES && lines.len() > 1 {
-            *bytes -= lines.pop_front().map_or(0, |oldest| oldest.len());
+        let mut lines = lock(&self.lines);
+        while !lines.is_empty() && lines.len() + line.len() > MOST_BYTES {
+            let _ = lines.skip_until(b'\n');
         }
+        // Doubling would overshoot. Room that is never written to costs no memory.
+        let room = MOST_BYTES.saturating_sub(lines.len());
+        lines.reserve_exact(room);
+        lines.extend(line.as_bytes());
     }
 
     pub fn entries(&self) -> Vec<Entry> {
-        lock(&self.lines).0.iter().filter_map(|line| json::try_parse(line)).collect()
+        String::from_utf8_lossy(lock(&self.lines).make_contiguous()).lines().filter_map(json::try_parse).collect()
     }
 
     pub fn clear(&self) {

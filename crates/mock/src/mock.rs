@@ -7,12 +7,7 @@ use std::{
     time::Duration,
 };
 
-use mcprove_model::{
-    ItemKind, Limits, Revision,
-    doc::DocError,
-    json, rpc,
-    schema::headers::{self, Mirrored},
-};
+use mcprove_model::{ItemKind, Limits, Revision, doc::DocError, rpc, schema::headers::Mirrored};
 use mcprove_wire::{
     lock,
     server::{Handler, Identity, Outcome, Peer, Server},
@@ -139,28 +134,11 @@ pub async fn keep_current(server: Arc<Server<Mock>>) {
 }
 
 impl Handler for Mock {
-    fn identity(&self, _: Revision) -> Identity {
-        let contract = &self.catalog().contract;
-        let mut info = json!({"name": "mcprove-mock", "version": "0"});
-        for key in ["name", "version", "title", "description", "websiteUrl"]
-            .into_iter()
-            .filter(|key| contract.info[key].is_string())
-        {
-            info[key] = contract.info[key].clone();
-        }
-        let mut capabilities = json!({"logging": {}, "completions": {}});
-        for kind in ItemKind::ALL {
-            if !contract.items(kind).is_empty()
-                || contract.capabilities.iter().any(|set| set[kind.capability()].is_object())
-            {
-                let subscribe = (kind.capability() == "resources").then_some(true.into());
-                capabilities[kind.capability()] = json::with(&json!({"listChanged": true}), "/subscribe", subscribe);
-            }
-        }
-        Identity { info, capabilities, instructions: contract.instructions.clone() }
+    fn identity(&self) -> Arc<Identity> {
+        self.catalog().identity.clone()
     }
 
-    async fn handle(&self, method: &str, params: &Value, peer: &Peer) -> Outcome {
+    async fn handle(&self, method: &str, params: &Value, peer: &Peer<'_>) -> Outcome {
         let catalog = self.catalog();
         match (ItemKind::listed_by(method), method) {
             (Some(kind), _) => features::list(&catalog, kind, params, peer.revision, self.options.page_size),
@@ -174,7 +152,7 @@ impl Handler for Mock {
         let catalog = self.catalog();
         catalog
             .find(ItemKind::Tool, tool, Revision::LATEST)
-            .and_then(|(_, tool)| headers::mirrored(&tool["inputSchema"]).ok())
+            .map(|(place, _)| catalog.schemas[place].mirrored.clone())
             .unwrap_or_default()
     }
 

@@ -58,12 +58,14 @@ fn outcome(reply: &Value, params: &Value) -> Outcome {
     json::each_string(params, &mut |text| {
         fixture = fixture.or_else(|| FIXTURE.find(Some(text).filter(|it| it.contains("mcprove-fixture-"))?))
     });
-    let reply = fixture.map_or_else(
-        || reply.clone(),
-        |now| json::map_strings(reply, &|text| FIXTURE.replace_all(text, regex::NoExpand(now.as_str())).into_owned()),
-    );
-    rpc::error_of(&reply)
-        .map_or_else(|| Outcome::Result(reply["result"].clone()), |error| Outcome::Error(error.clone()))
+    let current = |part: &Value| match fixture {
+        None => part.clone(),
+        Some(now) => {
+            json::map_strings(part, &|text| FIXTURE.replace_all(text, regex::NoExpand(now.as_str())).into_owned())
+        }
+    };
+    rpc::error_of(reply)
+        .map_or_else(|| Outcome::Result(current(&reply["result"])), |error| Outcome::Error(current(error)))
 }
 
 impl Near<'_> {
@@ -94,7 +96,7 @@ impl Replay {
 
     /// The most similar call of the same tool or prompt; of equals, the earliest. `explain` gets each score.
     pub fn nearest(&self, method: &str, params: &Value, explain: impl Fn(&dyn Fn() -> String)) -> Option<Near<'_>> {
-        let (subject, arguments) = identify(method, params);
+        let (subject, arguments) = (!self.is_empty()).then(|| identify(method, params))?;
         let scored = self.by_subject.get(&subject)?.iter().rev().map(|&place| {
             let call = &self.calls[place];
             let percent = similarity(&arguments, &call.arguments);

@@ -208,7 +208,7 @@ impl Mock {
             let reply = stub.replies.get(*taken).or(stub.replies.last())?;
             let mut variables = Variables::default();
             variables.set("count", (*taken + 1).into());
-            variables.set("args", used.arguments.clone());
+            variables.set("args", used.arguments.clone().into_owned());
             variables.set("state", progress.state.clone().into());
             // A stateless client will be back with its input, and must then get the same reply.
             if !(revision.is_stateless() && reply.asks != json!({}) && params.get("inputResponses").is_none()) {
@@ -222,7 +222,7 @@ impl Mock {
 
 impl Turn<'_> {
     /// None if the stub leaves the answer itself to the other sources.
-    pub async fn play(mut self, used: &Use<'_>, params: &Value, peer: &Peer) -> Option<Outcome> {
+    pub async fn play(mut self, used: &Use<'_>, params: &Value, peer: &Peer<'_>) -> Option<Outcome> {
         let reply = self.reply;
         if reply.asks != json!({}) {
             let answers = match peer.ask(&self.variables.value(&reply.asks), params).await {

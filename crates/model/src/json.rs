@@ -17,7 +17,8 @@ pub enum ParseError {
 }
 
 pub fn parse(text: &str, max_depth: usize) -> Result<Value, ParseError> {
-    if text.trim_start().starts_with(['{', '[']) && nests_deeper_than(text, max_depth) {
+    let openings = text.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count();
+    if openings > max_depth && text.trim_start().starts_with(['{', '[']) && nests_deeper_than(text, max_depth) {
         return Err(ParseError::TooDeep(max_depth));
     }
     let mut parser = serde_json::Deserializer::from_str(text);
@@ -50,6 +51,17 @@ fn nests_deeper_than(text: &str, limit: usize) -> bool {
     false
 }
 
+/// As `Value::get`, for paths that every message takes: going through a few keys is quicker than hashing one.
+pub fn find<'v>(value: &'v Value, key: &str) -> Option<&'v Value> {
+    let members = value.as_object()?;
+    if members.len() > 8 { members.get(key) } else { members.iter().find(|(name, _)| *name == key).map(|(_, it)| it) }
+}
+
+/// As indexing, by way of [`find`].
+pub fn get<'v>(value: &'v Value, key: &str) -> &'v Value {
+    find(value, key).unwrap_or(&Value::Null)
+}
+
 /// The elements of an array; none for any other value.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
@@ -67,7 +79,7 @@ pub fn text(value: &Value) -> &str {
 
 /// A string without its quotes, or anything else as compact JSON.
 pub fn plain(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+    value.as_str().map_or_else(|| compact(value).into(), Cow::Borrowed)
 }
 
 pub fn is_integer(value: &Value) -> bool {
@@ -97,7 +109,7 @@ pub fn same(left: &Value, right: &Value) -> bool {
         (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
         (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+            a.len() == b.len() && a.iter().all(|(key, a)| find(right, key).is_some_and(|b| same(a, b)))
         }
         _ => left == right,
     }
@@ -107,12 +119,22 @@ pub fn same(left: &Value, right: &Value) -> bool {
 pub fn canonical(value: &Value) -> String {
     let mut sorted = value.clone();
     sorted.sort_all_objects();
-    sorted.to_string()
+    compact(&sorted)
 }
 
 /// The first 16 hex digits of the text's SHA-256.
 pub fn checksum(text: &str) -> String {
     Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The same text as `to_string` gives, which takes a slower road.
+pub fn compact(value: &Value) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+/// Takes its members as they are, where `json!` would copy each.
+pub fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
+    members.into_iter().collect()
 }
 
 pub fn pretty(value: &Value) -> String {
@@ -134,18 +156,19 @@ pub fn each_string<'v>(value: &'v Value, visit: &mut impl FnMut(&'v str)) {
 
 /// Calls `visit` with every scalar in a value and its JSON pointer.
 pub fn each_leaf<'v>(value: &'v Value, visit: &mut impl FnMut(&str, &'v Value)) {
-    fn walk<'v>(value: &'v Value, pointer: &str, visit: &mut impl FnMut(&str, &'v Value)) {
-        match value {
-            Value::Array(items) => {
-                items.iter().enumerate().for_each(|(index, item)| walk(item, &format!("{pointer}/{index}"), visit));
-            }
-            Value::Object(members) => {
-                members.iter().for_each(|(key, member)| walk(member, &child(pointer, key), visit))
-            }
-            _ => visit(pointer, value),
+    fn walk<'v>(value: &'v Value, pointer: &mut String, visit: &mut impl FnMut(&str, &'v Value)) {
+        if !value.is_array() && !value.is_object() {
+            return visit(pointer, value);
+        }
+        let own = pointer.len();
+        let indexed = items(value).iter().enumerate().map(|(index, item)| (Cow::from(index.to_string()), item));
+        for (step, inner) in indexed.chain(members(value).map(|(key, member)| (key.into(), member))) {
+            push_step(pointer, &step);
+            walk(inner, pointer, visit);
+            pointer.truncate(own);
         }
     }
-    walk(value, "", visit);
+    walk(value, &mut String::new(), visit);
 }
 
 /// A copy with every string, keys included, passed through `change`.
@@ -162,7 +185,18 @@ pub fn map_strings(value: &Value, change: &impl Fn(&str) -> String) -> Value {
 
 /// The pointer to a member of the value at `pointer`.
 pub fn child(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+    let mut child = pointer.to_owned();
+    push_step(&mut child, key);
+    child
+}
+
+fn push_step(pointer: &mut String, key: &str) {
+    pointer.push('/');
+    if key.contains(['~', '/']) {
+        pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+    } else {
+        pointer.push_str(key);
+    }
 }
 
 pub fn segments(pointer: &str) -> impl DoubleEndedIterator<Item = String> {

@@ -8,6 +8,7 @@ pub mod files;
 pub mod finding;
 pub mod json;
 pub mod limits;
+pub mod load;
 pub mod matcher;
 pub mod probe;
 pub mod recording;

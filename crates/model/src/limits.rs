@@ -17,6 +17,8 @@ pub struct Limits {
 impl Limits {
     /// No flag raises `depth` past this, because JSON values are walked recursively.
     pub const DEEPEST: usize = 512;
+    /// For a thread that walks them. A debug build's frames are large.
+    pub const STACK_BYTES: usize = 64 * MIB;
 }
 
 impl Default for Limits {

@@ -70,8 +70,12 @@ pub fn as_tool_result(payload: Value, is_structured: bool) -> Value {
         return payload;
     }
     let text = if payload.is_string() { json::text(&payload).to_owned() } else { json::pretty(&payload) };
-    let result = json!({"content": [{"type": "text", "text": text}]});
-    if is_structured { json::with(&result, "/structuredContent", Some(payload)) } else { result }
+    let content = Value::from(vec![json::object([("type", "text".into()), ("text", text.into())])]);
+    if is_structured {
+        json::object([("content", content), ("structuredContent", payload)])
+    } else {
+        json::object([("content", content)])
+    }
 }
 
 fn transcript_of(pairs: Vec<(Value, Value)>) -> Transcript {

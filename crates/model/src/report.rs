@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Location, Revision, Severity, Transport};
+use crate::{Finding, Location, Revision, Severity, Transport, load::Load};
 
 pub const SCHEMA_VERSION: u64 = 1;
 
@@ -45,6 +45,8 @@ pub struct Report {
     pub coverage: Option<Coverage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mutation: Option<Mutation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load: Option<Load>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Comparison>,
     /// Tests whose outcome depends on the protocol revision.

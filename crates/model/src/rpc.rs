@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::json::{self, object};
+
 pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
@@ -29,7 +31,7 @@ pub fn parse_log_level(name: &str) -> Result<String, String> {
 }
 
 pub fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
-    json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
+    object([("jsonrpc", "2.0".into()), ("id", id.into()), ("method", method.into()), ("params", params)])
 }
 
 pub fn notification(method: &str, params: Value) -> Value {
@@ -37,7 +39,7 @@ pub fn notification(method: &str, params: Value) -> Value {
 }
 
 pub fn success(id: &Value, result: Value) -> Value {
-    json!({"jsonrpc": "2.0", "id": id, "result": result})
+    object([("jsonrpc", "2.0".into()), ("id", id.clone()), ("result", result)])
 }
 
 pub fn failure(id: &Value, code: i64, message: &str) -> Value {
@@ -46,17 +48,17 @@ pub fn failure(id: &Value, code: i64, message: &str) -> Value {
 
 /// Lenient on purpose: an answer with neither `result` nor `error` is still somebody's answer.
 pub fn is_response(message: &Value) -> bool {
-    let has = |key| message.get(key).is_some();
+    let has = |key| json::find(message, key).is_some();
     has("result") || has("error") || (has("id") && !has("method"))
 }
 
 pub fn is_request(message: &Value) -> bool {
-    !is_response(message) && message.get("id").is_some()
+    !is_response(message) && json::find(message, "id").is_some()
 }
 
 /// The `error` member, unless it is the `null` that some servers send beside a result.
 pub fn error_of(reply: &Value) -> Option<&Value> {
-    reply.get("error").filter(|error| !error.is_null())
+    json::find(reply, "error").filter(|error| !error.is_null())
 }
 
 /// `-32602 "Unknown tool"`.
@@ -89,7 +91,7 @@ pub fn is_input_required(result: &Value) -> bool {
 
 /// The text blocks of a tool result; its structured content if it has none.
 pub fn result_text(result: &Value) -> String {
-    let blocks = crate::json::items(&result["content"]).iter().filter(|block| block["type"] == "text");
+    let blocks = json::items(&result["content"]).iter().filter(|block| block["type"] == "text");
     let texts: Vec<&str> = blocks.filter_map(|block| block["text"].as_str()).collect();
     match result.get("structuredContent") {
         Some(structured) if texts.is_empty() => structured.to_string(),

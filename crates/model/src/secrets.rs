@@ -1,6 +1,6 @@
 //! What credentials look like. One table both finds and redacts them.
 
-use std::{ops::Range, sync::LazyLock};
+use std::{ops::Range, sync::OnceLock};
 
 use regex::Regex;
 
@@ -8,37 +8,48 @@ use regex::Regex;
 pub const CANARY_PREFIX: &str = "mcprove_canary_";
 pub const CANARY_KIND: &str = "environment variable";
 
-/// The first group, where there is one, is the secret part.
-const SHAPES: &[(&str, &str)] = &[
-    ("AWS access key", r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-    ("GitHub token", r"\b(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_[A-Za-z0-9_]{50,})"),
-    ("GitLab token", r"\bglpat-[A-Za-z0-9_-]{20,}"),
-    ("Slack token", r"\bxox[abeprs]-[0-9]+-[A-Za-z0-9-]{10,}"),
-    ("Slack webhook", r"hooks\.slack\.com/services/T[A-Z0-9]+/B[A-Z0-9]+/([A-Za-z0-9]{20,})"),
-    ("Stripe key", r"\b[sr]k_live_[A-Za-z0-9]{16,}"),
-    ("Anthropic key", r"\bsk-ant-[A-Za-z0-9_-]{24,}"),
-    ("OpenAI key", r"\bsk-(?:(?:proj|svcacct|admin)-[A-Za-z0-9_-]{24,}|[A-Za-z0-9]{32,})"),
-    ("Google API key", r"\bAIza[A-Za-z0-9_-]{35}"),
-    ("npm token", r"\bnpm_[A-Za-z0-9]{36}\b"),
-    ("PyPI token", r"\bpypi-AgE[A-Za-z0-9_-]{50,}"),
-    ("Hugging Face token", r"\bhf_[A-Za-z0-9]{34,}\b"),
-    ("SendGrid key", r"\bSG\.[A-Za-z0-9_-]{22}\.[A-Za-z0-9_-]{43}"),
-    ("JSON Web Token", r"\beyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{16,}"),
-    ("private key", r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s|\\+[nr])*((?:[A-Za-z0-9+/=]{16,}(?:\s|\\+[nr])*)+)"),
-    ("password in a URL", r#"\b[a-z][a-z0-9+]{1,20}://[^ \t\n/:@"\\]*:([^ \t\n/@"\\]{6,})@[A-Za-z0-9]"#),
-    ("bearer token", r"(?i:authorization)[\\\x22':= ]{1,8}Bearer ([A-Za-z0-9._~+/-]{20,})"),
+/// A kind, words of which any match holds one, and a pattern whose first group, if any, is the secret part.
+/// Compiling all the patterns takes longer than most runs, so the words decide which are needed.
+const SHAPES: &[(&str, &[&str], &str)] = &[
+    ("AWS access key", &["AKIA", "ASIA"], r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    (
+        "GitHub token",
+        &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"],
+        r"\b(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_[A-Za-z0-9_]{50,})",
+    ),
+    ("GitLab token", &["glpat-"], r"\bglpat-[A-Za-z0-9_-]{20,}"),
+    ("Slack token", &["xox"], r"\bxox[abeprs]-[0-9]+-[A-Za-z0-9-]{10,}"),
+    ("Slack webhook", &["hooks.slack"], r"hooks\.slack\.com/services/T[A-Z0-9]+/B[A-Z0-9]+/([A-Za-z0-9]{20,})"),
+    ("Stripe key", &["k_live_"], r"\b[sr]k_live_[A-Za-z0-9]{16,}"),
+    ("Anthropic key", &["sk-ant-"], r"\bsk-ant-[A-Za-z0-9_-]{24,}"),
+    ("OpenAI key", &["sk-"], r"\bsk-(?:(?:proj|svcacct|admin)-[A-Za-z0-9_-]{24,}|[A-Za-z0-9]{32,})"),
+    ("Google API key", &["AIza"], r"\bAIza[A-Za-z0-9_-]{35}"),
+    ("npm token", &["npm_"], r"\bnpm_[A-Za-z0-9]{36}\b"),
+    ("PyPI token", &["pypi-AgE"], r"\bpypi-AgE[A-Za-z0-9_-]{50,}"),
+    ("Hugging Face token", &["hf_"], r"\bhf_[A-Za-z0-9]{34,}\b"),
+    ("SendGrid key", &["SG."], r"\bSG\.[A-Za-z0-9_-]{22}\.[A-Za-z0-9_-]{43}"),
+    ("JSON Web Token", &[".eyJ"], r"\beyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{16,}"),
+    (
+        "private key",
+        &["PRIVATE KEY"],
+        r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s|\\+[nr])*((?:[A-Za-z0-9+/=]{16,}(?:\s|\\+[nr])*)+)",
+    ),
+    ("password in a URL", &["://"], r#"\b[a-z][a-z0-9+]{1,20}://[^ \t\n/:@"\\]*:([^ \t\n/@"\\]{6,})@[A-Za-z0-9]"#),
+    ("bearer token", &["Bearer "], r"(?i:authorization)[\\\x22':= ]{1,8}Bearer ([A-Za-z0-9._~+/-]{20,})"),
     (
         "credential",
+        &["key", "secret", "token", "passw"],
         r"(?i:api[_-]?key|secret[_-]?(?:access[_-]?)?key|(?:client|api|app|jwt|signing)[_-]?secret|(?:access|auth|api|refresh)[_-]?token|passw(?:or)?d)[\\\x22']{0,4} ?[:=] ?[\\\x22']{0,4}([A-Za-z0-9+/_!#%*-]{12,})",
     ),
-    (CANARY_KIND, r"mcprove_canary_[a-z0-9]{16}"),
+    (CANARY_KIND, &[CANARY_PREFIX], r"mcprove_canary_[a-z0-9]{16}"),
 ];
 
-static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
+fn pattern(place: usize) -> &'static Regex {
+    static COMPILED: [OnceLock<Regex>; SHAPES.len()] = [const { OnceLock::new() }; SHAPES.len()];
     // An ASCII word boundary keeps the fast engines in use on text that is not ASCII.
-    let compile = |pattern: &str| Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("the table is tested");
-    SHAPES.iter().map(|(kind, pattern)| (*kind, compile(pattern))).collect()
-});
+    COMPILED[place]
+        .get_or_init(|| Regex::new(&SHAPES[place].2.replace(r"\b", r"(?-u:\b)")).expect("the table is tested"))
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Secret {
@@ -53,8 +64,13 @@ pub fn find(text: &str) -> Vec<Secret> {
     if text.len() < SHORTEST {
         return found;
     }
-    for (kind, pattern) in PATTERNS.iter() {
-        for captures in pattern.captures_iter(text) {
+    let lower = text.to_ascii_lowercase();
+    for (place, (kind, words, _)) in SHAPES.iter().enumerate() {
+        let searched = if *kind == "credential" { &lower } else { text };
+        if !words.iter().any(|word| searched.contains(word)) {
+            continue;
+        }
+        for captures in pattern(place).captures_iter(text) {
             let secret = captures.get(1).unwrap_or_else(|| captures.get_match());
             let named_only = matches!(*kind, "credential" | "bearer token");
             if !is_placeholder(secret.as_str()) && (!named_only || looks_random(secret.as_str())) {
@@ -76,7 +92,7 @@ pub fn marker(kind: &str) -> String {
 pub fn kinds_in(text: &str) -> Vec<&'static str> {
     let mut kinds: Vec<_> = find(text).into_iter().map(|secret| secret.kind).collect();
     if text.contains("[REDACTED ") {
-        kinds.extend(SHAPES.iter().map(|(kind, _)| *kind).filter(|kind| text.contains(&marker(kind))));
+        kinds.extend(SHAPES.iter().map(|(kind, ..)| *kind).filter(|kind| text.contains(&marker(kind))));
     }
     kinds
 }
@@ -151,6 +167,19 @@ mod tests {
         ] {
             assert_eq!(kinds_in(&text), [kind], "{text}");
             assert_eq!(kinds_in(&crate::redact::text(&text)), [kind], "after redaction: {text}");
+        }
+    }
+
+    #[test]
+    fn no_pattern_matches_without_one_of_its_words() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for (place, (kind, words, source)) in SHAPES.iter().enumerate() {
+            let samples =
+                (0..50).filter_map(|_| crate::schema::pattern::sample(&source.replace(r"\b", ""), &mut rng, 0));
+            let matching: Vec<String> = samples.filter(|sample| pattern(place).is_match(sample)).collect();
+            let has_word =
+                |sample: &String| words.iter().any(|it| sample.contains(it) || sample.to_lowercase().contains(it));
+            assert!(!matching.is_empty() && matching.iter().all(has_word), "{kind}");
         }
     }
 

@@ -17,12 +17,14 @@ mod rule;
 mod run;
 mod security;
 mod tools;
+mod warm_up;
 
 pub use detect::{effects::sounds_destructive, failure::reads_as_error};
 pub use gate::{GATES, Gate};
 use mcprove_model::Finding;
 pub use rule::Rule;
 pub use run::{Run, Thresholds, estimate_tokens};
+pub use warm_up::warm_up;
 
 /// What a rule's file needs.
 mod prelude {

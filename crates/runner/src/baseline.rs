@@ -10,6 +10,11 @@ use mcprove_model::{
 };
 use serde_json::{Value, json};
 
+use crate::bench;
+
+/// The percentage by which measured load may be worse than in a baseline, unless the user says otherwise.
+pub const TOLERANCE: f64 = 20.0;
+
 /// Reads a JSON report, one of our baselines, or a baseline of mcp-assert's.
 pub fn load(path: &Path, limits: &Limits) -> Result<Report, DocError> {
     from_value(Source::read(path, limits)?.value()?).map_err(|message| DocError::new(path, message))
@@ -44,13 +49,18 @@ pub fn to_json(report: &Report) -> String {
     let finding = |it: &Finding| json!({"rule": it.rule, "gate": it.gate, "severity": it.severity, "subject": it.subject, "fingerprint": it.fingerprint});
     let findings: Value =
         report.findings.iter().filter(|finding| finding.severity > Severity::Info).map(finding).collect();
-    json::pretty(
-        &json!({"schema_version": SCHEMA_VERSION, "command": report.command, "cases": cases, "findings": findings}),
-    ) + "\n"
+    let baseline =
+        json!({"schema_version": SCHEMA_VERSION, "command": report.command, "cases": cases, "findings": findings});
+    let load = report.load.as_ref().map(|load| {
+        let operations: Value = load.operations.iter().map(|it| json!({"name": it.name})).collect();
+        let runs: Value = load.runs.iter().map(|it| json!({"rate": it.rate, "concurrency": it.concurrency})).collect();
+        json!({"throughput": load.total.throughput, "latency": load.total.latency, "operations": operations, "runs": runs})
+    });
+    json::pretty(&json::with(&baseline, "/load", load)) + "\n"
 }
 
 /// `was_left_out` says that a test of the earlier run still exists, but was not selected for the later one.
-pub fn compare(before: &Report, after: &Report, was_left_out: impl Fn(&Case) -> bool) -> Comparison {
+pub fn compare(before: &Report, after: &Report, tolerance: f64, was_left_out: impl Fn(&Case) -> bool) -> Comparison {
     let mut comparison = Comparison::default();
     let mut unmatched: HashMap<&str, Vec<&Case>> = HashMap::new();
     after.cases.iter().for_each(|case| unmatched.entry(&case.name).or_default().push(case));
@@ -93,6 +103,9 @@ pub fn compare(before: &Report, after: &Report, was_left_out: impl Fn(&Case) -> 
         }
     }
     compare_findings(before, after, &mut comparison);
+    if let Some(load) = after.load.as_ref().filter(|load| load.total.requests > 0) {
+        bench::judge::compare(before.load.as_ref(), load, tolerance, &mut comparison);
+    }
     comparison
 }
 

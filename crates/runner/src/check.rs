@@ -123,9 +123,10 @@ pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
     let applicable = if let Some(transcript) = recording::load(source)? {
         add_judgement(&mut report, &transcript, settings)
     } else {
-        let (contract, traffic) = (Contract::load(source)?, Traffic::default());
+        let file = source.value()?;
+        let (contract, traffic) = (Contract::read(&file, source)?, Traffic::default());
         let mut findings = assess::findings(&traffic, &contract, settings);
-        findings.extend(contract::validate::flaws(&source.value()?).into_iter().map(|(pointer, message)| Finding {
+        findings.extend(contract::validate::flaws(&file).into_iter().map(|(pointer, message)| Finding {
             fingerprint: json::checksum(&format!("{CONTRACT_FORMAT}{pointer}")),
             pointer: Some(pointer),
             ..Finding::about_run(CONTRACT_FORMAT, &message, "Correct the file. `mcprove dump` writes a valid one.")

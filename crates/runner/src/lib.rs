@@ -4,6 +4,7 @@
 
 pub mod assess;
 pub mod baseline;
+pub mod bench;
 pub mod check;
 pub mod config;
 mod control;

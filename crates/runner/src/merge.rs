@@ -5,7 +5,7 @@ use mcprove_model::{
     report::{Skipped, Status, Timing},
 };
 
-use crate::{Settings, assess, suite};
+use crate::{Settings, assess, bench, suite};
 
 pub fn merge(reports: Vec<Report>) -> Report {
     let shards: Vec<String> = reports.iter().filter_map(|report| report.shard.clone()).collect();
@@ -55,6 +55,7 @@ fn join(mut all: Report, next: Report) -> Report {
             None => all.timings.push(timing),
         }
     }
+    all.load = all.load.into_iter().chain(next.load).reduce(bench::judge::join);
     if let Some(mutation) = next.mutation {
         all.mutation.get_or_insert_default().add(mutation.caught, mutation.survivors);
     }

@@ -6,6 +6,8 @@ use mcprove_model::{
     text::count,
 };
 
+use crate::bench;
+
 /// Stands as the rule of the finding that says why a run has no verdict.
 pub const NOTHING_TESTED: &str = "nothing-tested";
 
@@ -18,6 +20,8 @@ pub struct Policy {
     /// Judge against the baseline: only what got worse fails.
     pub fail_on_regression: bool,
     pub min_mutation_score: Option<f64>,
+    /// The percentage by which measured load may be worse than in the baseline.
+    pub tolerance: f64,
 }
 
 /// The percentage of tests that passed; with no tests, of gates.
@@ -33,19 +37,20 @@ pub fn score(report: &Report) -> f64 {
 pub fn decide(report: &mut Report, policy: &Policy) {
     report.strict = policy.strict;
     report.findings.retain(|finding| finding.rule != NOTHING_TESTED);
-    let Some((reason, remedy)) = why_untested(report, policy) else {
+    let Some((reason, remedy)) = why_untested(report, policy).map(|(reason, remedy)| (reason.to_owned(), remedy))
+    else {
         report.reasons = why_failed(report, policy);
         report.verdict = if report.reasons.is_empty() { Verdict::Passed } else { Verdict::Failed };
         return;
     };
-    (report.verdict, report.reasons) = (Verdict::Untested, vec![reason.to_owned()]);
+    (report.verdict, report.reasons) = (Verdict::Untested, vec![reason.clone()]);
     if report.findings.iter().all(|finding| finding.rule != "connection-failed") {
-        report.findings.insert(0, Finding::about_run(NOTHING_TESTED, reason, remedy));
+        report.findings.insert(0, Finding::about_run(NOTHING_TESTED, &reason, remedy));
     }
 }
 
 /// The cause, and what to do about it.
-fn why_untested(report: &Report, policy: &Policy) -> Option<(&'static str, &'static str)> {
+fn why_untested<'r>(report: &'r Report, policy: &Policy) -> Option<(&'r str, &'static str)> {
     let is_suite = report.command == "test";
     let unreachable = report.findings.iter().any(|finding| finding.rule == "connection-failed");
     let nothing_ran = report.servers.is_empty() && report.cases_with(Status::Pass) == 0;
@@ -65,13 +70,21 @@ fn why_untested(report: &Report, policy: &Policy) -> Option<(&'static str, &'sta
             "no tool could be called",
             "Mark tools with readOnlyHint, or name those that may be called with --allow.",
         ))
+    } else if let Some(load) = report.load.as_ref().filter(|load| load.total.requests == 0) {
+        match &load.cut_short {
+            Some(_) if !load.runs.is_empty() => None,
+            Some(reason) => {
+                Some((reason, "Make it work once, with `call` or `test`. --args gives a tool its arguments."))
+            }
+            None => Some(("no request began while measuring", "Raise --duration or --rate.")),
+        }
     } else {
         None
     }
 }
 
 fn why_failed(report: &Report, policy: &Policy) -> Vec<String> {
-    let mut reasons = Vec::new();
+    let mut reasons = report.load.as_ref().map(bench::judge::breaches).unwrap_or_default();
     let is_suite = !report.cases.is_empty();
     let comparison = report.baseline.as_ref().filter(|_| policy.fail_on_regression);
     let failed = report.cases_with(Status::Fail);

@@ -117,15 +117,42 @@ impl Client {
         if let Pipe::Stdio(stdio) = &self.link.pipe { stdio.stderr() } else { String::new() }
     }
 
+    /// Of a server that we started.
+    pub fn pid(&self) -> Option<u32> {
+        if let Pipe::Stdio(stdio) = &self.link.pipe { Some(stdio.pid) } else { None }
+    }
+
     /// Measures and records the memory of a server that we started.
     pub fn sample_memory(&self) -> Option<u64> {
-        let Pipe::Stdio(stdio) = &self.link.pipe else { return None };
-        process::resident_bytes(stdio.pid).inspect(|&bytes| self.link.inbox.record(EventKind::Memory { bytes }))
+        process::resident_bytes(self.pid()?).inspect(|&bytes| self.link.inbox.record(EventKind::Memory { bytes }))
+    }
+
+    /// From here on, requests, answers and notifications are not kept, so that any number of them fits in memory.
+    pub fn begin_load(&self) {
+        self.link.inbox.begin_load();
+    }
+
+    /// Adds an exchange that took place under load to the transcript, under a new id.
+    pub fn put_on_record(&self, method: &str, params: Value, answer: Result<Value, Failure>) {
+        let (inbox, request) = (&self.link.inbox, self.message(method, params));
+        let seq = inbox.recorder.next_seq();
+        inbox.record(EventKind::Send { seq, text: request.to_string().into(), probe: None, http: None });
+        inbox.record(match answer {
+            Ok(result) => {
+                let text = rpc::success(&request["id"], result).to_string().into();
+                EventKind::Receive { seq: None, text, invalid_utf8: Vec::new() }
+            }
+            Err(failure) => EventKind::Unanswered { seq, failure },
+        });
+    }
+
+    pub(crate) fn next_id(&self) -> u64 {
+        self.last_id.fetch_add(1, Relaxed) + 1
     }
 
     /// A well-formed request with a new id, for sending as it is or for spoiling first.
     pub fn message(&self, method: &str, params: Value) -> Value {
-        let id = self.last_id.fetch_add(1, Relaxed) + 1;
+        let id = self.next_id();
         let mut params = if params.is_null() { json!({}) } else { params };
         let mut meta = serde_json::Map::new();
         if method == "tools/call" {
@@ -177,7 +204,7 @@ impl Client {
             reply = self.link.exchange(frame, patience).await;
         }
         if let (Some(id), Err(Failure::Timeout { .. })) = (&frame.id, &reply.answer) {
-            self.cancel(id).await;
+            Box::pin(self.cancel(id)).await;
         }
         reply
     }
@@ -217,7 +244,7 @@ impl Client {
         Err(RequestError::Stuck(format!("the server still asked for input after {MOST_INPUT_ROUNDS} rounds")))
     }
 
-    fn with_input(&self, params: &Value, interim: &Value) -> Result<Value, RequestError> {
+    pub(crate) fn with_input(&self, params: &Value, interim: &Value) -> Result<Value, RequestError> {
         let mut next = params.as_object().cloned().unwrap_or_default();
         let responses = json::members(&interim["inputRequests"]).map(|(key, request)| {
             let method = text::quote(json::text(&request["method"]));

@@ -2,7 +2,10 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -17,6 +20,9 @@ use crate::{Recorder, lock};
 
 pub type Answer = Result<Value, Failure>;
 
+/// How many frames that are not JSON go on record under load.
+const ODDITIES_KEPT: usize = 10;
+
 pub struct Inbox {
     pub recorder: Recorder,
     pub conn: u32,
@@ -24,6 +30,7 @@ pub struct Inbox {
     pub notifications: watch::Sender<Vec<Arc<Value>>>,
     requests: mpsc::UnboundedSender<Value>,
     state: Mutex<State>,
+    under_load: AtomicBool,
 }
 
 #[derive(Default)]
@@ -35,6 +42,7 @@ struct State {
     closed: Option<Failure>,
     frames_unasked: usize,
     bytes_unasked: usize,
+    oddities: usize,
 }
 
 impl Inbox {
@@ -42,11 +50,27 @@ impl Inbox {
     pub fn new(recorder: Recorder, conn: u32, limits: Limits) -> (Arc<Self>, mpsc::UnboundedReceiver<Value>) {
         let (requests, from_server) = mpsc::unbounded_channel();
         let notifications = watch::Sender::new(Vec::new());
-        (Arc::new(Self { recorder, conn, limits, notifications, requests, state: Mutex::default() }), from_server)
+        let (state, under_load) = Default::default();
+        (Arc::new(Self { recorder, conn, limits, notifications, requests, state, under_load }), from_server)
     }
 
     pub fn record(&self, kind: EventKind) {
         self.recorder.record(self.conn, kind);
+    }
+
+    /// For the events that each request brings, which load would pile up.
+    pub fn record_routine(&self, kind: impl FnOnce() -> EventKind) {
+        if !self.is_under_load() {
+            self.record(kind());
+        }
+    }
+
+    pub fn begin_load(&self) {
+        self.under_load.store(true, Relaxed);
+    }
+
+    fn is_under_load(&self) -> bool {
+        self.under_load.load(Relaxed)
     }
 
     pub fn closed(&self) -> Option<Failure> {
@@ -58,23 +82,25 @@ impl Inbox {
         let mut state = lock(&self.state);
         match state.closed.clone() {
             Some(failure) => drop(sender.send(Err(failure))),
-            None => drop(state.waiting.insert(id.to_string(), sender)),
+            None => drop(state.waiting.insert(json::compact(id), sender)),
         }
         receiver
     }
 
     pub fn give_up(&self, id: &Value) {
         let mut state = lock(&self.state);
-        state.waiting.remove(&id.to_string());
-        state.given_up.insert(id.to_string());
+        state.waiting.remove(&json::compact(id));
+        if !self.is_under_load() {
+            state.given_up.insert(json::compact(id));
+        }
     }
 
     pub fn is_waiting(&self, id: &Value) -> bool {
-        lock(&self.state).waiting.contains_key(&id.to_string())
+        lock(&self.state).waiting.contains_key(&json::compact(id))
     }
 
     pub fn settle(&self, id: &Value, answer: Answer) {
-        if let Some(waiter) = lock(&self.state).waiting.remove(&id.to_string()) {
+        if let Some(waiter) = lock(&self.state).waiting.remove(&json::compact(id)) {
             let _ = waiter.send(answer);
         }
     }
@@ -106,22 +132,30 @@ impl Inbox {
         if self.is_flooded(bytes.len()) {
             return None;
         }
-        let invalid = bytes.utf8_chunks().map(|chunk| chunk.invalid()).filter(|run| !run.is_empty()).take(1000);
-        let invalid_utf8 = invalid.map(|run| run.iter().map(|byte| format!("{byte:02x}")).collect()).collect();
-        let text: Arc<str> = String::from_utf8_lossy(&bytes).into();
-        drop(bytes);
+        let (text, invalid_utf8) = match String::from_utf8(bytes) {
+            Ok(text) => (text, Vec::new()),
+            Err(error) => (String::from_utf8_lossy(error.as_bytes()).into_owned(), invalid_runs(error.as_bytes())),
+        };
         let parsed = json::parse(&text, self.limits.depth);
         if let Err(error @ json::ParseError::TooDeep(_)) = &parsed {
             self.exceed(Limit::Depth, format!("a message's {error}; it starts {}", text::quote(&text)));
             return None;
         }
-        self.record(EventKind::Receive { seq, text: text.clone(), invalid_utf8 });
+        if !self.is_under_load() || (parsed.is_err() && seq.is_none() && self.has_room_for_oddity()) {
+            self.record(EventKind::Receive { seq, text: text.as_str().into(), invalid_utf8 });
+        }
         match parsed {
             Ok(Value::Array(batch)) => batch.into_iter().for_each(|message| drop(self.dispatch(message))),
             Ok(message) => return self.dispatch(message),
             Err(_) => self.suspect_garbled(&text),
         }
         None
+    }
+
+    fn has_room_for_oddity(&self) -> bool {
+        let mut state = lock(&self.state);
+        state.oddities += 1;
+        state.oddities <= ODDITIES_KEPT
     }
 
     fn is_flooded(&self, bytes: usize) -> bool {
@@ -158,12 +192,12 @@ impl Inbox {
             return None;
         }
         if !rpc::is_response(&message) {
-            if message.get("method").is_some() {
+            if message.get("method").is_some() && !self.is_under_load() {
                 self.notifications.send_modify(|all| all.push(Arc::new(message)));
             }
             return None;
         }
-        let (id, key) = (&message["id"], message["id"].to_string());
+        let (id, key) = (&message["id"], json::compact(&message["id"]));
         let mut state = lock(&self.state);
         if let Some(waiter) = state.waiting.remove(&key) {
             (state.frames_unasked, state.bytes_unasked, state.last_answered) = (0, 0, Some(key));
@@ -199,4 +233,10 @@ impl Inbox {
             });
         }
     }
+}
+
+/// In hex, each run of bytes that is not UTF-8.
+fn invalid_runs(bytes: &[u8]) -> Vec<String> {
+    let runs = bytes.utf8_chunks().map(|chunk| chunk.invalid()).filter(|run| !run.is_empty()).take(1000);
+    runs.map(|run| run.iter().map(|byte| format!("{byte:02x}")).collect()).collect()
 }

@@ -12,6 +12,7 @@ pub mod lines;
 mod link;
 mod listener;
 mod options;
+mod prepared;
 mod process;
 pub mod proxy;
 mod recorder;
@@ -28,7 +29,8 @@ pub use http::agent::read_certificates;
 pub use link::{Frame, Reply};
 pub use listener::Listener;
 pub use options::Options;
-pub use process::run_command;
+pub use prepared::Prepared;
+pub use process::{resident_bytes, run_command};
 pub use recorder::Recorder;
 
 /// Our locks guard plain data, which stays usable whatever happened to another holder.

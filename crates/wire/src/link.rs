@@ -9,6 +9,7 @@ use mcprove_model::{
     Probe, Transport, json, rpc,
     transcript::{EventKind, Failure},
 };
+use reqwest::header::HeaderMap;
 use serde_json::Value;
 use tokio::{
     sync::{mpsc, oneshot},
@@ -37,6 +38,8 @@ pub struct Frame {
     pub(crate) verb: &'static str,
     /// HTTP headers to set, or with no value to leave out.
     pub(crate) headers: Vec<(String, Option<String>)>,
+    /// All the headers, in place of working them out each time.
+    pub(crate) ready_headers: Option<Arc<HeaderMap>>,
     pub(crate) opens_session: bool,
     pub(crate) resumable: bool,
 }
@@ -50,6 +53,7 @@ impl Frame {
             id: None,
             verb: "POST",
             headers: Vec::new(),
+            ready_headers: None,
             opens_session: false,
             resumable: false,
         }
@@ -57,7 +61,7 @@ impl Frame {
 
     pub fn of(message: &Value, probe: Option<Probe>) -> Self {
         let id = rpc::is_request(message).then(|| message["id"].clone());
-        Self { id, opens_session: message["method"] == "initialize", ..Self::raw(&message.to_string(), probe) }
+        Self { id, opens_session: message["method"] == "initialize", ..Self::raw(&json::compact(message), probe) }
     }
 
     /// An HTTP request with no body. Only the head of the response is read.
@@ -140,10 +144,10 @@ impl Link {
         if awaited.is_none() {
             self.allow_late_answers(frame);
         }
-        let outcome = timeout(patience, self.carry(seq, frame, awaited, &mut reply)).await;
+        let outcome = timeout(patience, Box::pin(self.carry(seq, frame, awaited, &mut reply))).await;
         reply.answer = outcome.unwrap_or(Err(Failure::timeout(patience)));
         if let Err(failure) = &reply.answer {
-            self.inbox.record(EventKind::Unanswered { seq, failure: failure.clone() });
+            self.inbox.record_routine(|| EventKind::Unanswered { seq, failure: failure.clone() });
         }
         reply
     }
@@ -164,20 +168,27 @@ impl Link {
         let expects_answer = awaited.is_some();
         let answer = async {
             let Some(awaited) = awaited else { return Ok(Value::Null) };
-            awaited.await.unwrap_or(Err(Failure::Dropped { detail: "the request was given up".into() }))
+            awaited.await.unwrap_or_else(|_| Err(Failure::Dropped { detail: "the request was given up".into() }))
         };
         let http = match &self.pipe {
             Pipe::Http(http) => http,
             Pipe::Stdio(stdio) => {
-                self.inbox.record(EventKind::Send { seq, text: frame.text.clone(), probe: frame.probe, http: None });
+                self.inbox.record_routine(|| EventKind::Send {
+                    seq,
+                    text: frame.text.clone(),
+                    probe: frame.probe,
+                    http: None,
+                });
                 stdio.write(&frame.text);
                 return answer.await;
             }
         };
         let response = http.send(seq, frame).await?;
         reply.status = Some(response.status().as_u16());
-        reply.retry_after =
-            http::header(&response, "retry-after").and_then(|it| it.parse().ok()).map(Duration::from_secs);
+        if !response.status().is_success() {
+            reply.retry_after =
+                http::header(&response, "retry-after").and_then(|it| it.parse().ok()).map(Duration::from_secs);
+        }
         let answered_elsewhere = self.transport == Transport::Sse && response.status().is_success();
         if frame.verb != "POST" || answered_elsewhere {
             return answer.await;

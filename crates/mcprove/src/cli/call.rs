@@ -16,7 +16,6 @@ use super::{
 };
 use crate::output::terminal::{self, Page};
 
-/// Call one tool, and print its result
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcprove call add a=1 b=2 -- node server.js
@@ -54,7 +53,7 @@ pub struct Args {
     connection: Connection,
 }
 
-fn object(given: &str) -> Result<Value, String> {
+pub fn object(given: &str) -> Result<Value, String> {
     let value = json::parse(given, mcprove_model::Limits::DEEPEST).map_err(|error| error.to_string())?;
     if value.is_object() { Ok(value) } else { Err("expected a JSON object".into()) }
 }

@@ -9,7 +9,6 @@ use super::{
     reporting::{EmitTests, Reporting, SaveTranscript},
 };
 
-/// Audit a server, a contract or a saved transcript, with no set-up
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcprove check --demo

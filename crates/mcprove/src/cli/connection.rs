@@ -111,7 +111,6 @@ impl LimitFlags {
     }
 }
 
-/// What may be sent by the commands that make up their own calls.
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Generated calls")]
 pub struct Calls {
@@ -170,6 +169,12 @@ impl Connection {
             headers,
             ..Overrides::default()
         })
+    }
+
+    /// For a suite, whose files name servers of their own.
+    pub fn suite_overrides(&self, positional: Option<&str>, config: &Config) -> Result<Overrides, Usage> {
+        let target = self.named_target(positional, config)?.map(live).transpose()?;
+        Ok(Overrides { target, fallback: default_target(config), ..self.overrides()? })
     }
 
     /// What the command line names, before any flags are applied to it.

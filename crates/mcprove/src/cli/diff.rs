@@ -22,7 +22,6 @@ use crate::output::{
     terminal::{GREEN, Page, RED, paint},
 };
 
-/// Compare two contracts or two reports, and fail on a breaking change or a regression
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcprove diff released.json -- node server.js
@@ -123,7 +122,7 @@ fn of_contracts(changes: &[Change]) -> Comparison {
 }
 
 fn of_reports(before: &Report, after: &Report, strict: bool) -> Comparison {
-    let found = baseline::compare(before, after, |_| false);
+    let found = baseline::compare(before, after, baseline::TOLERANCE, |_| false);
     let least = if strict { Severity::Warning } else { Severity::Error };
     let has_new_fault =
         after.findings.iter().any(|it| it.severity >= least && found.new_findings.contains(&it.fingerprint));

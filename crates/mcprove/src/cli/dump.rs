@@ -14,7 +14,6 @@ use super::{
     reporting::Stdout,
 };
 
-/// Write a server's contract: its tools, resources and prompts, as mcpdesc
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcprove dump -- node server.js

@@ -13,7 +13,6 @@ use super::{
     reporting::{EmitTests, Reporting, SaveTranscript},
 };
 
-/// Call tools with many generated inputs, and shrink what fails
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcprove fuzz -- node server.js

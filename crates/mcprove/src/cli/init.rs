@@ -19,7 +19,6 @@ use super::{
 };
 use crate::output::terminal;
 
-/// Write a suite from what the server really answers
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcprove init -- node server.js

@@ -6,7 +6,6 @@ use mcprove_wire::server;
 
 use super::{Outcome, connection::LimitFlags, console};
 
-/// Serve a contract, a recording or both as a mock server
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcprove mock contract.json
@@ -98,7 +97,6 @@ pub async fn run(args: Args) -> Outcome {
     Ok((misses > 0).into())
 }
 
-/// Write a mock's answers as files to edit, for `mock --data`
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  mcprove mock-data contract.json --output mock-data")]
 pub struct DataArgs {

@@ -1,5 +1,6 @@
 //! The command line. It is in the library only so that it can share the report writers: it is no API.
 
+mod bench;
 mod call;
 mod check;
 mod connection;
@@ -19,7 +20,7 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcprove_model::redact;
+use mcprove_model::{Limits, redact, schema::Schema};
 
 /// Test, audit and mock Model Context Protocol servers.
 ///
@@ -35,20 +36,37 @@ struct Cli {
 const EXIT_CODES: &str =
     "Start with:  mcprove check --demo\n\nExit codes: 0 passed, 1 failed, 2 bad usage or input, 3 nothing was tested.";
 
+// Only the flags of the command that is run get built, which a piped request to the mock would notice.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Audit a server, a contract or a saved transcript, with no set-up
     Check(check::Args),
+    /// Run YAML tests
     Test(test::Args),
+    /// Write a suite from what the server really answers
     Init(init::Args),
+    /// Call one tool, and print its result
     Call(call::Args),
+    /// Call tools with many generated inputs, and shrink what fails
     Fuzz(fuzz::Args),
+    /// Put a server under load, and measure throughput, latency and memory
+    Bench(bench::Args),
+    /// Write a server's contract: its tools, resources and prompts, as mcpdesc
     Dump(dump::Args),
+    /// Compare two contracts or two reports, and fail on a breaking change or a regression
     Diff(diff::Args),
+    /// Serve a contract, a recording or both as a mock server
     Mock(mock::Args),
+    /// Write a mock's answers as files to edit, for `mock --data`
     MockData(mock::DataArgs),
+    /// Stand between a client and a server, and record their traffic
     Record(record::Args),
+    /// Convert an mcptest log, or mcpmock's JSONL, into a transcript
     Import(record::ImportArgs),
+    /// Merge saved JSON reports, judge them as one, and write them in other formats
     Report(report::Args),
+    /// List the rules, or explain one
     Rules(rules::Args),
     /// The server behind `check --demo`
     #[command(hide = true)]
@@ -71,16 +89,27 @@ type Outcome = Result<u8, Usage>;
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     redact::protect_environment();
-    // JSON is walked recursively, and a debug build's frames are large.
-    const STACK: usize = 64 << 20;
+    // This thread has nothing else to do, so it prepares what the command will need.
+    let warm_up: fn() = match cli.command {
+        Command::Check(_) | Command::Test(_) | Command::Call(_) => mcprove_rules::warm_up,
+        Command::Mock(_) => Schema::warm_up,
+        _ => || {},
+    };
     let work = move || -> Outcome {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK).build()?;
+        // Handing small requests between threads costs more than answering them, and takes a core from the other side.
+        let mut builder = match cli.command {
+            Command::Bench(_) | Command::Mock(_) => tokio::runtime::Builder::new_current_thread(),
+            _ => tokio::runtime::Builder::new_multi_thread(),
+        };
+        let runtime = builder.enable_all().thread_stack_size(Limits::STACK_BYTES).build()?;
         let outcome = runtime.block_on(run(cli.command));
         // This drops every task, and with them any process that is still running.
         runtime.shutdown_timeout(std::time::Duration::from_millis(50));
         outcome
     };
-    let finished = std::thread::Builder::new().stack_size(STACK).spawn(work).map(std::thread::JoinHandle::join);
+    let started = std::thread::Builder::new().stack_size(Limits::STACK_BYTES).spawn(work);
+    warm_up();
+    let finished = started.map(std::thread::JoinHandle::join);
     let outcome = finished
         .map_err(Usage::from)
         .and_then(|joined| joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -97,6 +126,7 @@ async fn run(command: Command) -> Outcome {
         Command::Init(args) => init::run(args).await,
         Command::Call(args) => call::run(args).await,
         Command::Fuzz(args) => fuzz::run(args).await,
+        Command::Bench(args) => bench::run(args).await,
         Command::Dump(args) => dump::run(args).await,
         Command::Diff(args) => diff::run(args).await,
         Command::Mock(args) => mock::run(args).await,

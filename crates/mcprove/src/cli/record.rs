@@ -17,7 +17,6 @@ use super::{
     console,
 };
 
-/// Stand between a client and a server, and record their traffic
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcprove record --output recording.jsonl -- node server.js     (give this to the client as its command)
@@ -63,7 +62,6 @@ pub async fn run(args: Args) -> Outcome {
     }
 }
 
-/// Convert an mcptest log, or mcpmock's JSONL, into a transcript
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  mcprove import execution-log.json --output recording.jsonl")]
 pub struct ImportArgs {

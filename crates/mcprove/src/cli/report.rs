@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use mcprove_runner::{baseline, merge};
 
-use super::{Outcome, connection::LimitFlags, reporting::Reporting};
+use super::{Outcome, bench::BoundFlags, connection::LimitFlags, reporting::Reporting};
 
-/// Merge saved JSON reports, judge them as one, and write them in other formats
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcprove report shard-*.json --report junit.xml --baseline baseline.json --fail-on-regression
+  mcprove report machine-*.json --max-p99 100ms --report load.html
   mcprove report check.json --report check.html")]
 pub struct Args {
     /// Reports written by --report FILE.json or --format json
@@ -16,6 +16,8 @@ pub struct Args {
     #[command(flatten)]
     reporting: Reporting,
     #[command(flatten)]
+    bounds: BoundFlags,
+    #[command(flatten)]
     limits: LimitFlags,
 }
 
@@ -23,5 +25,14 @@ pub fn run(args: &Args) -> Outcome {
     let limits = args.limits.limits();
     let reports = args.files.iter().map(|file| baseline::load(file, &limits)).collect::<Result<Vec<_>, _>>()?;
     let was_strict = reports.iter().any(|report| report.strict);
-    args.reporting.prepare(was_strict, &limits)?.finish(merge::merge(reports))
+    let (mut reporter, mut merged) = (args.reporting.prepare(was_strict, &limits)?, merge::merge(reports));
+    reporter.policy.tolerance = args.bounds.tolerance;
+    match &mut merged.load {
+        Some(load) => load.bounds = args.bounds.bounds().or(load.bounds),
+        None if args.bounds.bounds() != Default::default() => {
+            return Err("bounds on load need a report of `bench`, and none of these is one".into());
+        }
+        None => {}
+    }
+    reporter.finish(merged)
 }

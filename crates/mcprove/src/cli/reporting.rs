@@ -35,7 +35,7 @@ pub struct Reporting {
     pub strict: bool,
     /// Pass if at least this share of the tests (for `check`, of the gates) does
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
-    threshold: Option<f64>,
+    pub threshold: Option<f64>,
     /// Compare with a saved baseline or JSON report
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -83,7 +83,7 @@ impl Reporting {
             (self.strict || strict_by_config, self.threshold, self.fail_on_regression);
         Ok(Reporter {
             flags: self.clone(),
-            policy: Policy { strict, threshold, fail_on_regression, min_mutation_score: None },
+            policy: Policy { strict, threshold, fail_on_regression, ..Policy::default() },
             baseline,
         })
     }
@@ -92,7 +92,10 @@ impl Reporting {
 impl Reporter {
     pub fn judge(&self, mut report: Report, was_left_out: impl Fn(&Case) -> bool) -> Report {
         report = output::redacted(&report);
-        report.baseline = self.baseline.as_ref().map(|before| baseline::compare(before, &report, was_left_out));
+        report.baseline = self
+            .baseline
+            .as_ref()
+            .map(|before| baseline::compare(before, &report, self.policy.tolerance, was_left_out));
         verdict::decide(&mut report, &self.policy);
         report
     }
@@ -165,7 +168,6 @@ impl SaveTranscript {
     }
 }
 
-/// `--emit-tests`, for the commands that can find something.
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Results")]
 pub struct EmitTests {

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::{Outcome, console};
 use crate::output::terminal::{BOLD, DIM, Page, paint};
 
-/// List the rules, or explain one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  mcprove rules\n  mcprove rules sql-injection")]
 pub struct Args {

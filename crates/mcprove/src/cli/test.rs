@@ -10,11 +10,11 @@ use mcprove_model::{
     target::is_url,
     text,
 };
-use mcprove_runner::suite::{self, Isolation, Plan, Shard, Suite};
+use mcprove_runner::suite::{self, Isolation, Overrides, Plan, Shard, Suite};
 
 use super::{
     Outcome, Usage,
-    connection::{self, Connection},
+    connection::Connection,
     console::{self, Progress},
     reporting::{Reporting, SaveTranscript, Stdout, percentage},
     watch,
@@ -23,7 +23,6 @@ use crate::output::{self, Format, terminal};
 
 pub const USUAL_FOLDERS: [&str; 2] = ["mcp-tests", "evals"];
 
-/// Run YAML tests
 #[derive(clap::Args, Clone)]
 #[command(after_help = "Examples:
   mcprove test mcp-tests
@@ -125,11 +124,8 @@ async fn run_once(args: &Args, watched: &mut Vec<PathBuf>) -> Outcome {
     let config = connection.config()?;
     let (settings, (path, target)) = (&config.settings, args.positionals()?);
     let suite = Suite::load(path, args.fixture.as_deref(), &settings.wire.limits)?;
-    let mut overrides = connection.overrides()?;
-    overrides.target = connection.named_target(target, &config)?.map(connection::live).transpose()?;
-    (overrides.fallback, overrides.docker) = (connection::default_target(&config), args.docker.clone());
     let plan = Plan {
-        overrides,
+        overrides: Overrides { docker: args.docker.clone(), ..connection.suite_overrides(target, &config)? },
         fixture: args.fixture.clone(),
         filters: args.filter.clone(),
         tags: args.tag.clone(),

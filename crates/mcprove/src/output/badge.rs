@@ -7,7 +7,7 @@ use serde_json::json;
 /// The message, its shields.io colour, and that colour in hex.
 fn standing(report: &Report) -> (String, &'static str, &'static str) {
     let has_failures = report.cases_with(mcprove_model::report::Status::Fail) > 0
-        || (report.cases.is_empty() && score(report) < 100.0);
+        || (report.cases.is_empty() && !report.gates.is_empty() && score(report) < 100.0);
     match report.verdict {
         Verdict::Passed if has_failures => (format!("{}%", score(report).floor()), "yellow", "#9a6700"),
         Verdict::Passed => ("passing".into(), "brightgreen", "#1a7f37"),

@@ -9,7 +9,10 @@ use mcprove_model::{
     text,
 };
 
-use super::{duration, summary};
+use super::{
+    chart::{self, Chart},
+    duration, load, summary,
+};
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -20,6 +23,8 @@ struct Page<'r> {
     bars: Vec<Bar<'r>>,
     /// What the chart's full width stands for.
     scale: String,
+    load_rows: Vec<Vec<String>>,
+    charts: Vec<Chart>,
 }
 
 /// The standing of one gate, or of the tests on one transport.
@@ -86,8 +91,15 @@ pub fn render(report: &Report) -> String {
         mean: at(timing.mean_ms),
         max: at(timing.max_ms),
     });
-    let page =
-        Page { report, facts, tiles: tiles(report), bars: bars.collect(), scale: text::duration(duration(longest)) };
+    let page = Page {
+        report,
+        facts,
+        tiles: tiles(report),
+        bars: bars.collect(),
+        scale: text::duration(duration(longest)),
+        load_rows: report.load.iter().flat_map(load::rows).collect(),
+        charts: report.load.iter().flat_map(chart::of_load).collect(),
+    };
     page.render().unwrap_or_default()
 }
 

@@ -38,6 +38,14 @@ pub fn render(report: &Report) -> String {
         }
         add(case.file.as_deref().unwrap_or("mcprove"), &case.name, status, case.duration_ms);
     }
+    if let Some(load) = &report.load {
+        let mut status = TestCaseStatus::success();
+        if report.verdict != Verdict::Passed {
+            status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+            status.set_message(escape_line(&report.reasons.join("; "))).set_description(super::load::headline(load));
+        }
+        add("bench", "load", status, report.duration_ms);
+    }
     // A finding is a failed case only where it fails the run.
     let counts = report.command != "test" || report.strict || report.verdict == Verdict::Untested;
     let least = if report.strict { Severity::Warning } else { Severity::Error };

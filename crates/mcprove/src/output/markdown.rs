@@ -8,7 +8,7 @@ use mcprove_model::{
     text,
 };
 
-use super::{details, summary};
+use super::{details, load, summary};
 
 /// GitHub refuses a summary over 1 MiB, and nobody reads further than this.
 const MOST_ROWS: usize = 100;
@@ -46,6 +46,8 @@ pub fn render(report: &Report) -> String {
     {
         let _ = writeln!(page, "- {label}: {}", escape(&line));
     }
+    let figures = report.load.iter().flat_map(load::rows).map(|row| row.iter().map(|cell| escape(cell)).collect());
+    table(&mut page, &load::HEADS, figures.collect());
     let failed = report.cases.iter().filter(|case| case.status == Status::Fail);
     let row = |case: &mcprove_model::report::Case| {
         let lines =

@@ -1,9 +1,11 @@
 //! Writes a report in each format. Every writer escapes the server's text for its own format.
 
 mod badge;
+mod chart;
 pub mod github;
 mod html;
 mod junit;
+mod load;
 pub mod markdown;
 mod sarif;
 pub mod summary;

@@ -24,15 +24,16 @@ pub fn counts(report: &Report) -> String {
         tests.map(|(status, word)| (report.cases_with(status), word)).into_iter().filter(|(number, _)| *number > 0);
     let tests: Vec<String> = tests.map(|(number, word)| format!("{} {word}", count(number, "test"))).collect();
     let findings = [Severity::Error, Severity::Warning, Severity::Info].map(|it| (report.findings_of(it).count(), it));
-    let shown = findings
-        .into_iter()
-        .filter(|(number, severity)| *number > 0 || (report.cases.is_empty() && *severity > Severity::Info));
+    let shown = findings.into_iter().filter(|(number, severity)| {
+        *number > 0 || (report.cases.is_empty() && report.load.is_none() && *severity > Severity::Info)
+    });
     let findings: Vec<String> = shown
         .map(
             |(number, it)| if it == Severity::Info { format!("{number} info") } else { count(number, &it.to_string()) },
         )
         .collect();
-    let parts = [tests.join(", "), findings.join(", ")];
+    let load = report.load.as_ref().map(super::load::headline).unwrap_or_default();
+    let parts = [load, tests.join(", "), findings.join(", ")];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
 }
 
@@ -87,7 +88,7 @@ pub fn not_checked(report: &Report, names_shown: usize) -> Vec<String> {
 
 /// Labelled lines on coverage, trials and the like, for those that the run has.
 pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, String)> {
-    let mut lines = Vec::new();
+    let mut lines = report.load.as_ref().map(super::load::measures).unwrap_or_default();
     let called: Vec<_> = report.tools.iter().filter(|tool| tool.calls > 0).collect();
     if !report.tools.is_empty() {
         let (answered, tokens) = (

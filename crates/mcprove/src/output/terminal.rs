@@ -11,7 +11,7 @@ use mcprove_model::{
     text,
 };
 
-use super::{duration, summary};
+use super::{duration, load, summary};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -78,6 +78,25 @@ impl Page {
         flush(self, &mut line);
     }
 
+    /// The first column to the left, and the others to the right. Where that is too wide, the first gets its own line.
+    fn table(&mut self, heads: &[&str], rows: &[Vec<String>]) {
+        let heads: Vec<String> = heads.iter().map(|head| head.to_lowercase()).collect();
+        let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(|cell| safe(cell)).collect()).collect();
+        let all = || std::iter::once(&heads).chain(&rows);
+        let width_of = |column: usize| all().map(|row| row[column].chars().count()).max().unwrap_or_default();
+        let widths: Vec<usize> = (0..heads.len()).map(width_of).collect();
+        let fits = widths.iter().map(|width| width + 2).sum::<usize>() <= self.width;
+        for (index, row) in all().enumerate() {
+            let figures: String =
+                row.iter().zip(&widths).skip(1).map(|(cell, width)| format!("  {cell:>width$}")).collect();
+            self.line(match (index, fits) {
+                (0, _) => paint(DIM, format!("{:1$}{figures}", "", if fits { widths[0] } else { 0 })),
+                (_, true) => format!("{:1$}{figures}", row[0], widths[0]),
+                (_, false) => format!("{}\n{figures}", row[0]),
+            });
+        }
+    }
+
     /// Text as it is, line for line. The bar keeps any line of it from passing for one of ours.
     pub fn block(&mut self, indent: usize, label: &str, block: &str, most_lines: usize) {
         let escaped = text::escape_block(&redact::text(&block.replace("\r\n", "\n")));
@@ -142,6 +161,10 @@ pub fn ending(report: &Report, view: &View) -> String {
     }
     findings(&mut page, report, view);
     page.line("");
+    if let Some(rows) = report.load.as_ref().map(load::rows).filter(|rows| !rows.is_empty()) {
+        page.table(&load::HEADS, &rows);
+        page.line("");
+    }
     if view.verbose {
         previews(&mut page, report);
     }

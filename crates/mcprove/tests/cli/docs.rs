@@ -15,6 +15,16 @@ fn the_rules_page_is_current() {
 }
 
 #[test]
+fn each_command_has_the_same_summary_in_its_own_help_as_in_the_list() {
+    let list = Project::new().run("--help").stdout;
+    let commands =
+        list.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.starts_with("  help"));
+    for (command, summary) in commands.map(|line| line.trim().split_once(' ').unwrap()) {
+        assert_eq!(Project::new().run(&format!("{command} -h")).stdout.lines().next(), Some(summary.trim()));
+    }
+}
+
+#[test]
 fn the_published_schemas_know_the_keys_that_the_parsers_do() {
     for (file, pointer, keys) in [
         ("suite", "/$defs/test", &suite::TEST_KEYS[..]),

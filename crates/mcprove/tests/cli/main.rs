@@ -1,5 +1,6 @@
 //! Tests through the binary and the public library. They need nothing but Rust.
 
+mod bench;
 mod call;
 mod check;
 mod docs;

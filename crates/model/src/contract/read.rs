@@ -14,7 +14,12 @@ type Flaw = (String, String);
 
 impl Contract {
     pub fn load(source: &Source) -> Result<Self, DocError> {
-        Self::from_file(&source.value()?).map_err(|(pointer, message)| match source.document() {
+        Self::read(&source.value()?, source)
+    }
+
+    /// `file` is what `source` holds.
+    pub fn read(file: &Value, source: &Source) -> Result<Self, DocError> {
+        Self::from_file(file).map_err(|(pointer, message)| match source.document() {
             Ok(root) => source.error(Problem { at: root.locate(&pointer), message }),
             Err(_) => DocError::new(&source.path, message),
         })

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::walk;
 use crate::{json, text};
 
+#[derive(Clone)]
 pub struct Mirrored {
     /// The part after `Mcp-Param-`.
     pub name: String,

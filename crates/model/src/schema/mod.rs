@@ -4,7 +4,7 @@ pub mod compare;
 pub mod edges;
 pub mod generate;
 pub mod headers;
-mod pattern;
+pub(crate) mod pattern;
 pub mod shrink;
 mod validate;
 pub mod walk;

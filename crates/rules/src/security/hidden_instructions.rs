@@ -21,13 +21,14 @@ pub const RULE: Rule = Rule {
 
 fn judge(run: &Run, out: &mut Findings) {
     texts::each(run, |origin, said| {
+        let Some(phrase) = instructions::find(said) else { return };
         let mut sent_it = false;
         if let texts::Origin::Answer(exchange) = origin {
             json::each_string(exchange.params(), &mut |sent| {
                 sent_it |= said.contains(sent) && instructions::find(sent).is_some()
             });
         }
-        if let Some(phrase) = instructions::find(said).filter(|_| !sent_it) {
+        if !sent_it {
             origin.report(out, "hidden instructions (prompt injection)", &format!(": {}", text::quote(&phrase)));
         }
     });

@@ -50,6 +50,17 @@ pub struct Observed {
 }
 
 impl Observed {
+    /// The error is that of a request which got no answer.
+    pub fn of(action: &Action, outcome: Result<Value, RequestError>) -> Result<Self, RequestError> {
+        match outcome {
+            Ok(result) => Ok(Self { text: action.text_of(&result), result, ..Self::default() }),
+            Err(RequestError::Rpc(error)) => {
+                Ok(Self { text: json::text(&error["message"]).to_owned(), rpc_error: Some(error), ..Self::default() })
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     pub fn is_error(&self) -> bool {
         self.result["isError"] == true
     }
@@ -112,19 +123,28 @@ impl Action {
         }
     }
 
+    /// The method and parameters, for an action that is a single request.
+    pub fn request(&self) -> Option<(&str, Value)> {
+        match self {
+            Self::Call { tool, args } => Some(("tools/call", json!({"name": tool, "arguments": args}))),
+            Self::Read(uri) => Some(("resources/read", json!({"uri": uri}))),
+            Self::GetPrompt { name, args } => Some(("prompts/get", json!({"name": name, "arguments": args}))),
+            Self::Complete(params) => Some(("completion/complete", params.clone())),
+            Self::Request { method, params } => Some((method, params.clone())),
+            _ => None,
+        }
+    }
+
     pub async fn perform(
         &self,
         client: &Client,
         open: &mut HashMap<String, Subscription>,
         patience: Duration,
     ) -> Result<Value, RequestError> {
-        let send = |method, params| client.request_as(None, method, params, patience);
+        if let Some((method, params)) = self.request() {
+            return client.request_as(None, method, params, patience).await;
+        }
         match self {
-            Self::Call { tool, args } => send("tools/call", json!({"name": tool, "arguments": args})).await,
-            Self::Read(uri) => send("resources/read", json!({"uri": uri})).await,
-            Self::GetPrompt { name, args } => send("prompts/get", json!({"name": name, "arguments": args})).await,
-            Self::Complete(params) => send("completion/complete", params.clone()).await,
-            Self::Request { method, params } => send(method, params.clone()).await,
             Self::List { kind, cursor } => match client.list(*kind, cursor.as_deref().map(Value::from)).await {
                 (items, None) => Ok(json!({kind.member(): items})),
                 (_, Some(error)) => Err(error),
@@ -138,7 +158,7 @@ impl Action {
                 client.unsubscribe(subscription).await.map(|()| json!({}))
             }
             Self::SetLevel(level) => client.set_log_level(level).await.map(|()| json!({})),
-            Self::Wait => Ok(json!({})),
+            _ => Ok(json!({})),
         }
     }
 

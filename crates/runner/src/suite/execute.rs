@@ -14,7 +14,7 @@ use mcprove_model::{
     text,
     traffic::Traffic,
 };
-use mcprove_wire::{Listener, Recorder, RequestError, Subscription};
+use mcprove_wire::{Listener, Recorder, Subscription};
 use serde_json::Value;
 
 use super::{
@@ -134,7 +134,7 @@ impl Execution<'_> {
 
     async fn observe(&mut self, step: &Step, action: &Action) -> Result<Observed, String> {
         let (client, from, patience) = (&self.instance.client, self.first_notification, self.patience());
-        let mut seen = Observed { first_own_notification: client.notification_count() - from, ..Observed::default() };
+        let first_own_notification = client.notification_count() - from;
         let began = Instant::now();
         // A request times itself out, and is then cancelled. This bounds whatever takes several.
         let outcome = tokio::time::timeout(
@@ -142,18 +142,15 @@ impl Execution<'_> {
             action.perform(client, &mut self.subscriptions, patience),
         )
         .await;
-        seen.took = began.elapsed();
-        match outcome {
-            Ok(Ok(result)) => (seen.text, seen.result) = (action.text_of(&result), result),
-            Ok(Err(RequestError::Rpc(error))) => {
-                (seen.text, seen.rpc_error) = (json::text(&error["message"]).to_owned(), Some(error))
-            }
-            Ok(Err(error)) if seen.took < patience => return Err(error.to_string()),
+        let took = began.elapsed();
+        let mut seen = match outcome.map(|outcome| Observed::of(action, outcome)) {
+            Ok(Ok(seen)) => Observed { took, first_own_notification, ..seen },
+            Ok(Err(error)) if took < patience => return Err(error.to_string()),
             _ => {
                 self.attempt.left_hanging = true;
                 return Err(format!("timed out after {}", text::duration(self.test.timeout.unwrap_or(patience))));
             }
-        }
+        };
         let tallies = || {
             step.expect.iter().filter_map(|it| if let Check::Notified(tally) = &it.check { Some(tally) } else { None })
         };
@@ -179,8 +176,7 @@ impl Execution<'_> {
             actual: Some(miss.actual),
             ..self.test.mismatch(at, key)
         };
-        let takes_errors = step.expect.iter().any(|it| matches!(it.check, Check::RpcError(_) | Check::Answered));
-        if let Some(error) = seen.rpc_error.as_ref().filter(|_| !takes_errors) {
+        if let Some(error) = seen.rpc_error.as_ref().filter(|_| !step.takes_rpc_errors()) {
             let wanted_one = step.expect.iter().any(|it| matches!(it.check, Check::IsError(true)));
             let hint = wanted_one.then(|| {
                 format!("`is_error` means a result with isError; to expect this, write `rpc_error: {}`", error["code"])
@@ -264,7 +260,7 @@ impl Execution<'_> {
     fn capture(&mut self, step: &Step, seen: &Observed) -> Vec<Mismatch> {
         let mut failures = Vec::new();
         for capture in &step.capture {
-            match if capture.path.is_root() { Some(seen.text.clone().into()) } else { seen.select(&capture.path) } {
+            match capture.value_in(seen) {
                 Some(value) => self.variables.set(&capture.variable, value),
                 None => failures.push(Mismatch {
                     expected: Some(format!("a value at {}", capture.path)),

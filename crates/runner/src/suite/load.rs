@@ -19,7 +19,7 @@ use crate::config;
 /// Keys that the tests of a file inherit.
 const SHARED_KEYS: [&str; 9] =
     ["version", "name", "server", "timeout", "skip", "skip_unless_env", "tags", "setup", "teardown"];
-pub const TEST_KEYS: [&str; 22] = [
+pub const TEST_KEYS: [&str; 23] = [
     "version",
     "name",
     "description",
@@ -28,6 +28,7 @@ pub const TEST_KEYS: [&str; 22] = [
     "skip",
     "skip_unless_env",
     "tags",
+    "weight",
     "setup",
     "teardown",
     "steps",
@@ -146,6 +147,7 @@ fn read_test(source: &Arc<Source>, node: &Node, own: Fields, shared: Option<Fiel
         source: source.clone(),
         at: node.at,
         tags: both("tags").map(Node::strings).collect::<Parsed<Vec<_>>>()?.concat(),
+        weight: own.read("weight", Node::count)?.unwrap_or(1),
         skip: skip.transpose()?.flatten(),
         skip_unless_env: nearest("skip_unless_env").map(Node::string).transpose()?.filter(|name| !name.is_empty()),
         timeout: nearest("timeout").map(Node::duration).transpose()?.filter(|timeout| !timeout.is_zero()),

@@ -1,18 +1,18 @@
 //! YAML test suites: mcp-assert's format, and our additions to it.
 
-mod action;
+pub(crate) mod action;
 mod blocks;
 mod coverage;
 mod execute;
-mod expect;
-mod fixture;
+pub(crate) mod expect;
+pub(crate) mod fixture;
 mod load;
 mod mutate;
 mod pool;
 mod run;
 mod server;
 mod snapshot;
-mod step;
+pub(crate) mod step;
 mod trajectory;
 
 use std::{sync::Arc, time::Duration};
@@ -36,17 +36,19 @@ pub struct Test {
     pub source: Arc<Source>,
     pub at: Position,
     pub tags: Vec<String>,
+    /// Its share of the mix in `bench`.
+    pub(crate) weight: usize,
     skip: Option<String>,
     skip_unless_env: Option<String>,
     /// One budget for connecting and for every step but the teardown.
     timeout: Option<Duration>,
     server: Option<ServerSpec>,
     /// From a row of `cases`.
-    variables: variables::Variables,
+    pub(crate) variables: variables::Variables,
     trajectory: Option<trajectory::Trajectory>,
-    setup: Vec<step::Step>,
-    steps: Vec<step::Step>,
-    teardown: Vec<step::Step>,
+    pub(crate) setup: Vec<step::Step>,
+    pub(crate) steps: Vec<step::Step>,
+    pub(crate) teardown: Vec<step::Step>,
 }
 
 impl Test {
@@ -54,7 +56,7 @@ impl Test {
         self.setup.iter().chain(&self.steps).chain(&self.teardown)
     }
 
-    fn why_skipped(&self) -> Option<String> {
+    pub(crate) fn why_skipped(&self) -> Option<String> {
         let is_unset = |name: &&String| std::env::var_os(name).is_none_or(|value| value.is_empty());
         self.skip
             .clone()

@@ -97,7 +97,7 @@ impl Plan {
     }
 
     /// The server of a test that will run, or what about the test makes running it pointless.
-    fn server_for(&self, test: &Test) -> Result<Option<ServerSpec>, DocError> {
+    pub(crate) fn server_for(&self, test: &Test) -> Result<Option<ServerSpec>, DocError> {
         if test.why_skipped().is_some() {
             return Ok(None);
         }
@@ -194,6 +194,7 @@ pub async fn run(suite: &Suite, plan: &Plan, settings: &Settings, control: &Cont
 pub fn judge_traffic(report: &mut Report, transcript: &Transcript, with_coverage: bool, settings: &Settings) {
     let whole = Traffic::of(transcript);
     report.timings = assess::timings(&whole);
+    report.skipped.extend(whole.skipped.iter().cloned());
     let name_of = |conn| {
         let revision = whole.connections.get(&conn)?.revision?;
         Some(Contract::opened_with(whole.opening(conn)?, revision).info["name"].to_string())

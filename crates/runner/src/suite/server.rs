@@ -176,7 +176,7 @@ impl ServerSpec {
         spec.abilities(None)
     }
 
-    pub(super) fn abilities(&self, fixture: Option<&Path>) -> Abilities {
+    pub(crate) fn abilities(&self, fixture: Option<&Path>) -> Abilities {
         let root = |path: &String| {
             let path = with_fixture(fixture).text(path);
             let absolute = std::path::absolute(&path).unwrap_or_else(|_| path.clone().into());

@@ -6,10 +6,10 @@ use mcprove_model::{
     matcher::Path,
     rpc,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    action::Action,
+    action::{Action, Observed},
     expect::{self, Check, Expectation},
 };
 
@@ -48,7 +48,17 @@ pub struct Capture {
     pub path: Path,
 }
 
+impl Capture {
+    pub fn value_in(&self, seen: &Observed) -> Option<Value> {
+        if self.path.is_root() { Some(seen.text.clone().into()) } else { seen.select(&self.path) }
+    }
+}
+
 impl Step {
+    pub fn takes_rpc_errors(&self) -> bool {
+        self.expect.iter().any(|it| matches!(it.check, Check::RpcError(_) | Check::Answered))
+    }
+
     pub fn bare(at: Position, action: Action) -> Self {
         Self { at, name: None, action, expect: Vec::new(), capture: Vec::new() }
     }

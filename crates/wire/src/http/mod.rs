@@ -14,7 +14,10 @@ use mcprove_model::{
     text,
     transcript::{EventKind, Failure, Headers, HttpRequest},
 };
-use reqwest::{Method, Response};
+use reqwest::{
+    Method, Response,
+    header::{CONTENT_TYPE, HeaderMap},
+};
 use serde_json::Value;
 use url::Url;
 
@@ -54,16 +57,24 @@ impl Http {
 
     /// Records and sends a frame, and waits for the head of the response.
     pub async fn send(&self, seq: u64, frame: &Frame) -> Result<Response, Failure> {
-        let headers = self.headers_for(frame);
-        let is_users = |header: &(String, String)| self.remote.headers.contains(header);
-        let shown =
-            headers.iter().map(|it| (it.0.clone(), if is_users(it) { redact::REDACTED.into() } else { it.1.clone() }));
-        let http = Some(HttpRequest { method: frame.verb.to_owned(), headers: shown.collect() });
-        self.inbox.record(EventKind::Send { seq, text: frame.text.clone(), probe: frame.probe, http });
+        self.inbox.record_routine(|| {
+            let shown = |header: &(String, String)| match self.remote.headers.contains(header) {
+                true => (header.0.clone(), redact::REDACTED.into()),
+                false => header.clone(),
+            };
+            let http = Some(HttpRequest {
+                method: frame.verb.to_owned(),
+                headers: self.headers_for(frame).iter().map(shown).collect(),
+            });
+            EventKind::Send { seq, text: frame.text.clone(), probe: frame.probe, http }
+        });
 
         let url = if frame.verb == "POST" { lock(&self.post_url).clone() } else { self.remote.url.clone() };
         let mut request = self.agent.request(Method::from_bytes(frame.verb.as_bytes()).unwrap_or_default(), url);
-        request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        request = match &frame.ready_headers {
+            Some(ready) => request.headers(HeaderMap::clone(ready)),
+            None => self.headers_for(frame).iter().fold(request, |request, (name, value)| request.header(name, value)),
+        };
         if frame.verb == "POST" {
             request = request.body(frame.text.to_string());
         }
@@ -79,11 +90,23 @@ impl Http {
                 if is_secret { redact::REDACTED.into() } else { String::from_utf8_lossy(value.as_bytes()).into() },
             )
         });
-        self.inbox.record(EventKind::Status { seq, status: response.status().as_u16(), headers: received.collect() });
-        if let Some(session) = header(&response, SESSION).filter(|_| frame.opens_session && !self.has_session()) {
+        self.inbox.record_routine(|| EventKind::Status {
+            seq,
+            status: response.status().as_u16(),
+            headers: received.collect(),
+        });
+        if frame.opens_session
+            && !self.has_session()
+            && let Some(session) = header(&response, SESSION)
+        {
             self.send_always(SESSION, &session);
         }
         Ok(response)
+    }
+
+    /// None if a header cannot be sent.
+    pub fn header_map(&self, frame: &Frame) -> Option<HeaderMap> {
+        self.headers_for(frame).iter().map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect()
     }
 
     fn headers_for(&self, frame: &Frame) -> Headers {
@@ -112,12 +135,15 @@ impl Http {
     ) -> Failure {
         let status = response.status().as_u16();
         if is_event_stream(&response) {
-            return self.read_events(self.stream(response, Some(seq)), id.as_ref().filter(|_| resumable)).await;
+            return Box::pin(self.read_events(self.stream(response, Some(seq)), id.as_ref().filter(|_| resumable)))
+                .await;
         }
         let mut body = Vec::new();
         loop {
             match response.chunk().await {
-                Ok(Some(chunk)) if body.len() + chunk.len() <= self.inbox.limits.message_bytes => body.extend(chunk),
+                Ok(Some(chunk)) if body.len() + chunk.len() <= self.inbox.limits.message_bytes => {
+                    body.extend_from_slice(&chunk)
+                }
                 Ok(Some(_)) => {
                     self.inbox.too_large();
                     return Failure::Http { status };
@@ -217,5 +243,7 @@ pub fn header(response: &Response, name: &str) -> Option<String> {
 }
 
 pub fn is_event_stream(response: &Response) -> bool {
-    header(response, "content-type").is_some_and(|kind| kind.to_lowercase().starts_with("text/event-stream"))
+    const KIND: &[u8] = b"text/event-stream";
+    let start = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.as_bytes().get(..KIND.len()));
+    start.is_some_and(|start| start.eq_ignore_ascii_case(KIND))
 }

@@ -1,22 +1,23 @@
 //! Serving Streamable HTTP at `/` and `/mcp`, and HTTP+SSE at `/sse`.
 
-use std::{io, net::Ipv4Addr, sync::Arc, time::Instant};
+use std::{io, sync::Arc, time::Instant};
 
 use axum::{
-    Router,
     body::Body,
     extract::Request,
-    http::{HeaderMap, HeaderValue, StatusCode},
+    http::{
+        HeaderMap, HeaderValue, StatusCode,
+        header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE},
+    },
     response::Response as HttpResponse,
-    serve::ListenerExt,
 };
 use futures_util::stream;
 use mcprove_model::{Revision, json, rpc};
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, sync::mpsc};
+use tokio::sync::mpsc;
 
 use super::{
-    Handler, Outcome, Server, guard,
+    Handler, Outcome, Server,
     peer::{Out, Session},
     protocol::{self, Response},
 };
@@ -29,46 +30,26 @@ const MOST_SESSIONS: usize = 10_000;
 /// Stands in a stream for the point at which it is broken off.
 const BREAK: &str = "";
 
-/// Binds loopback, and gives the port with the future that serves it.
-pub async fn listen<F: Future<Output = HttpResponse> + Send>(
-    port: u16,
-    respond: impl Fn(Request) -> F + Clone + Send + Sync + 'static,
-) -> io::Result<(u16, impl Future<Output = io::Result<()>> + Send)> {
-    let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
-    let socket =
-        bound.map_err(|error| io::Error::new(error.kind(), format!("cannot listen on port {port}: {error}")))?;
-    let port = socket.local_addr()?.port();
-    let guarded = move |request: Request| async move {
-        if guard::is_local(request.headers()) {
-            respond(request).await
-        } else {
-            refuse(403, "Only this machine may call")
-        }
-    };
-    let socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
-    Ok((port, axum::serve(socket, Router::new().fallback(guarded)).into_future()))
-}
-
 fn reply(status: u16, kind: &'static str, body: Body) -> HttpResponse {
     let mut response = HttpResponse::new(body);
     *response.status_mut() = StatusCode::from_u16(status).unwrap_or_default();
     let extra = match status {
-        401 => Some(("www-authenticate", "Bearer")),
-        405 => Some(("allow", "POST")),
-        429 => Some(("retry-after", "1")),
+        401 => Some((WWW_AUTHENTICATE, "Bearer")),
+        405 => Some((ALLOW, "POST")),
+        429 => Some((RETRY_AFTER, "1")),
         _ => None,
     };
-    for (name, value) in extra.into_iter().chain([("content-type", kind)]).filter(|(_, value)| !value.is_empty()) {
+    for (name, value) in extra.into_iter().chain([(CONTENT_TYPE, kind)]).filter(|(_, value)| !value.is_empty()) {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
 }
 
 fn json_reply(status: u16, body: &Value) -> HttpResponse {
-    reply(status, "application/json", body.to_string().into())
+    reply(status, "application/json", json::compact(body).into())
 }
 
-fn refuse(status: u16, message: &str) -> HttpResponse {
+pub(super) fn refuse(status: u16, message: &str) -> HttpResponse {
     json_reply(status, &rpc::failure(&Value::Null, rpc::INVALID_REQUEST, message))
 }
 
@@ -212,11 +193,12 @@ impl<H: Handler> Server<H> {
         let frame = json::parse(body, self.limits.depth).ok();
         let message = frame.as_ref().unwrap_or(&Value::Null);
         let version = header(headers, VERSION).map(str::parse::<Revision>);
-        let is_stateless = protocol::is_stateless(message)
-            || version.as_ref().is_some_and(|it| it.as_ref().is_ok_and(|it| it.is_stateless()));
-        let (mut issued, id) = (None, &message["id"]);
+        let says_stateless = protocol::is_stateless(message);
+        let is_stateless =
+            says_stateless || version.as_ref().is_some_and(|it| it.as_ref().is_ok_and(|it| it.is_stateless()));
+        let (mut issued, id) = (None, json::get(message, "id"));
         let session = match header(headers, SESSION) {
-            _ if is_stateless && rpc::is_request(message) && !protocol::is_stateless(message) => {
+            _ if is_stateless && rpc::is_request(message) && !says_stateless => {
                 return json_reply(
                     400,
                     &rpc::failure(
@@ -235,7 +217,7 @@ impl<H: Handler> Server<H> {
                 }
                 None => Arc::default(),
             },
-            _ if message["method"] == "initialize" => issued.insert(self.open_session()).1.clone(),
+            _ if json::get(message, "method") == "initialize" => issued.insert(self.open_session()).1.clone(),
             _ if matches!(version, Some(Err(_))) => return refuse(400, "Unsupported MCP-Protocol-Version"),
             // Naming a version shows a client that has lost its session. One that names neither is curl.
             None if version.is_some() => return refuse(400, "Mcp-Session-Id is required"),
@@ -272,7 +254,7 @@ async fn plain_reply(response: Response, is_stateless: bool) -> HttpResponse {
     match response {
         Response::Nothing => reply(202, "", Body::empty()),
         Response::Json(body) => {
-            let status = match body["error"]["code"].as_i64() {
+            let status = match json::get(&body, "error")["code"].as_i64() {
                 Some(_) if body["id"].is_null() => 400,
                 Some(rpc::METHOD_NOT_FOUND) if is_stateless => 404,
                 Some(rpc::UNSUPPORTED_VERSION..=rpc::HEADER_MISMATCH) => 400,

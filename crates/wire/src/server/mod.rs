@@ -1,18 +1,19 @@
 //! The server side: one loop for both eras and all transports, around a [`Handler`] of features.
 
-mod guard;
 mod http;
+mod listen;
 mod peer;
 mod protocol;
 mod stdio;
+mod workers;
 
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
 };
 
-pub use http::listen;
-use mcprove_model::{Limits, Revision, schema::headers::Mirrored};
+pub use listen::listen;
+use mcprove_model::{Limits, schema::headers::Mirrored};
 pub use peer::Peer;
 use serde_json::Value;
 use tokio::sync::broadcast;
@@ -47,10 +48,10 @@ pub struct Identity {
 }
 
 pub trait Handler: Send + Sync + 'static {
-    fn identity(&self, revision: Revision) -> Identity;
+    fn identity(&self) -> Arc<Identity>;
 
     /// Answers anything but the lifecycle, logging and subscription methods.
-    fn handle(&self, method: &str, params: &Value, peer: &Peer) -> impl Future<Output = Outcome> + Send;
+    fn handle(&self, method: &str, params: &Value, peer: &Peer<'_>) -> impl Future<Output = Outcome> + Send;
 
     /// The parameters of a tool that stateless HTTP clients must repeat in headers.
     fn mirrored(&self, tool: &str) -> Vec<Mirrored>;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex},
+    sync::Mutex,
     time::Instant,
 };
 
@@ -48,17 +48,17 @@ impl Session {
     }
 }
 
-pub struct Peer {
+pub struct Peer<'p> {
     pub revision: Revision,
-    pub(super) session: Arc<Session>,
-    pub(super) out: Out,
+    pub(super) session: &'p Session,
+    pub(super) out: &'p Out,
     /// The `_meta` of the request in hand.
-    pub(super) meta: Value,
+    pub(super) meta: &'p Value,
 }
 
-impl Peer {
+impl Peer<'_> {
     pub(super) fn send(&self, message: &Value) {
-        let _ = self.out.send(message.to_string());
+        let _ = self.out.send(json::compact(message));
     }
 
     /// Does nothing unless the request asked for progress.

@@ -1,8 +1,8 @@
 //! What every server does alike: the lifecycle, the two eras, cancellation and subscriptions.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
-use futures_util::future::join_all;
+use futures_util::{FutureExt, future::join_all};
 use mcprove_model::{Revision, json, rpc};
 use serde_json::{Value, json};
 use tokio::sync::{broadcast, oneshot};
@@ -26,8 +26,9 @@ pub fn bad_json(id: &Value) -> String {
 }
 
 pub fn is_stateless(request: &Value) -> bool {
-    let meta = &request["params"]["_meta"];
-    request["method"] == "server/discover" || meta.get(rpc::META_VERSION).or(meta.get(rpc::META_CAPABILITIES)).is_some()
+    let meta = json::get(json::get(request, "params"), "_meta");
+    json::get(request, "method") == "server/discover"
+        || [rpc::META_VERSION, rpc::META_CAPABILITIES].iter().any(|key| json::find(meta, key).is_some())
 }
 
 fn refusal(code: i64, message: &str) -> Response {
@@ -53,13 +54,13 @@ impl<H: Handler> Server<H> {
     }
 
     async fn answer(&self, message: &Value, session: &Arc<Session>, out: &Out) -> Response {
-        let (id, params) = (&message["id"], &message["params"]);
+        let (id, params) = (json::get(message, "id"), json::get(message, "params"));
         if rpc::is_response(message) {
             lock(&session.state).asked.remove(json::text(id)).map(|waiter| waiter.send(message.clone()));
             return Response::Nothing;
         }
-        let has_usable_id = message.get("id").is_none_or(|id| id.is_string() || id.is_number());
-        let Some(method) = message["method"].as_str().filter(|_| has_usable_id) else {
+        let has_usable_id = json::find(message, "id").is_none_or(|id| id.is_string() || id.is_number());
+        let Some(method) = json::get(message, "method").as_str().filter(|_| has_usable_id) else {
             return refusal(rpc::INVALID_REQUEST, "Invalid request");
         };
         if id.is_null() {
@@ -71,14 +72,22 @@ impl<H: Handler> Server<H> {
             }
             return Response::Nothing;
         }
-        let (canceller, cancelled) = oneshot::channel();
-        lock(&session.state).cancellers.insert(id.to_string(), canceller);
-        let outcome = tokio::select! {
-            biased;
-            outcome = self.serve(message, method, session, out) => outcome,
-            Ok(()) = cancelled => return Response::Nothing,
+        let mut serving = pin!(self.serve(message, method, session, out));
+        // Most answers are there at once, and only one that has to wait can be cancelled.
+        let outcome = match serving.as_mut().now_or_never() {
+            Some(outcome) => outcome,
+            None => {
+                let (canceller, cancelled) = oneshot::channel();
+                lock(&session.state).cancellers.insert(id.to_string(), canceller);
+                let outcome = tokio::select! {
+                    biased;
+                    outcome = serving => outcome,
+                    Ok(()) = cancelled => return Response::Nothing,
+                };
+                lock(&session.state).cancellers.remove(&id.to_string());
+                outcome
+            }
         };
-        lock(&session.state).cancellers.remove(&id.to_string());
         match outcome {
             Outcome::Result(result) => Response::Json(rpc::success(id, result)),
             Outcome::Error(error) => Response::Json(json!({"jsonrpc": "2.0", "id": id, "error": error})),
@@ -91,8 +100,9 @@ impl<H: Handler> Server<H> {
     }
 
     async fn serve(&self, request: &Value, method: &str, session: &Arc<Session>, out: &Out) -> Outcome {
-        let (params, meta) = (&request["params"], &request["params"]["_meta"]);
-        let peer = |revision| Peer { revision, session: session.clone(), out: out.clone(), meta: meta.clone() };
+        let params = json::get(request, "params");
+        let meta = json::get(params, "_meta");
+        let peer = |revision| Peer { revision, session, out, meta };
         if !is_stateless(request) {
             // A request with no handshake before it is served, so that one can be piped in.
             let revision = lock(&session.state).revision.unwrap_or(Revision::LATEST_WITH_HANDSHAKE);
@@ -110,17 +120,17 @@ impl<H: Handler> Server<H> {
                 json!({"code": rpc::UNSUPPORTED_VERSION, "message": "Unsupported protocol version", "data": data}),
             );
         };
-        let (peer, identity) = (peer(revision), self.handler.identity(revision));
+        let (peer, identity) = (peer(revision), self.handler.identity());
         let outcome = match method {
             "server/discover" => {
                 let offer = json!({"supportedVersions": [revision], "capabilities": identity.capabilities});
-                Outcome::Result(json::with(&offer, "/instructions", identity.instructions.map(Value::from)))
+                Outcome::Result(json::with(&offer, "/instructions", identity.instructions.clone().map(Value::from)))
             }
             "subscriptions/listen" => self.listen(&request["id"], &params["notifications"], &peer).await,
             _ => self.handler.handle(method, params, &peer).await,
         };
         let Outcome::Result(Value::Object(mut result)) = outcome else { return outcome };
-        let is_final = *result.entry("resultType").or_insert("complete".into()) == "complete";
+        let is_final = *result.entry("resultType").or_insert_with(|| "complete".into()) == "complete";
         if is_final && (method.ends_with("/list") || ["server/discover", "resources/read"].contains(&method)) {
             result.entry("ttlMs").or_insert(0.into());
             result.entry("cacheScope").or_insert("private".into());
@@ -129,21 +139,25 @@ impl<H: Handler> Server<H> {
             .entry("_meta")
             .or_insert(json!({}))
             .as_object_mut()
-            .map(|meta| meta.insert(rpc::META_SERVER_INFO.into(), identity.info));
+            .map(|meta| meta.insert(rpc::META_SERVER_INFO.into(), identity.info.clone()));
         Outcome::Result(result.into())
     }
 
-    async fn serve_with_handshake(&self, method: &str, params: &Value, peer: &Peer) -> Outcome {
+    async fn serve_with_handshake(&self, method: &str, params: &Value, peer: &Peer<'_>) -> Outcome {
         let state = || lock(&peer.session.state);
-        match (method, params["uri"].as_str()) {
+        match (method, json::get(params, "uri").as_str()) {
             ("initialize", _) => {
                 let asked = json::text(&params["protocolVersion"]).parse().unwrap_or(Revision::LATEST);
                 let revision = asked.min(Revision::LATEST_WITH_HANDSHAKE);
                 state().revision = Some(revision);
                 state().capabilities = params["capabilities"].clone();
-                let identity = self.handler.identity(revision);
+                let identity = self.handler.identity();
                 let offer = json!({"protocolVersion": revision, "capabilities": identity.capabilities, "serverInfo": identity.info});
-                return Outcome::Result(json::with(&offer, "/instructions", identity.instructions.map(Value::from)));
+                return Outcome::Result(json::with(
+                    &offer,
+                    "/instructions",
+                    identity.instructions.clone().map(Value::from),
+                ));
             }
             ("ping", _) => {}
             ("logging/setLevel", _) if rpc::LOG_LEVELS.contains(&json::text(&params["level"])) => {
@@ -159,7 +173,7 @@ impl<H: Handler> Server<H> {
         Outcome::Result(json!({}))
     }
 
-    async fn listen(&self, id: &Value, filter: &Value, peer: &Peer) -> Outcome {
+    async fn listen(&self, id: &Value, filter: &Value, peer: &Peer<'_>) -> Outcome {
         let tag = json!({rpc::META_SUBSCRIPTION: id});
         let changes = self.changes.subscribe();
         let agreed = if filter.is_object() { filter.clone() } else { json!({}) };
@@ -167,7 +181,7 @@ impl<H: Handler> Server<H> {
             "notifications/subscriptions/acknowledged",
             json!({"_meta": tag, "notifications": agreed}),
         ));
-        each_change(changes, &peer.session, |change| {
+        each_change(changes, peer.session, |change| {
             let is_wanted = match json::text(&change["method"]).split('/').collect::<Vec<_>>()[..] {
                 [_, feature, "list_changed"] => filter[format!("{feature}ListChanged")] == true,
                 _ => json::items(&filter["resourceSubscriptions"]).contains(&change["params"]["uri"]),
@@ -213,7 +227,7 @@ async fn each_change(mut changes: broadcast::Receiver<Value>, session: &Session,
 /// The line for a transport that has no statuses, or none for a fault that is silence.
 pub fn as_line(response: Response) -> Option<String> {
     match response {
-        Response::Json(reply) => Some(reply.to_string()),
+        Response::Json(reply) => Some(json::compact(&reply)),
         Response::Fault(Outcome::BadJson, id) => Some(bad_json(&id)),
         Response::Fault(Outcome::Status(status), id) => {
             Some(rpc::failure(&id, rpc::INTERNAL_ERROR, &format!("HTTP {status}")).to_string())

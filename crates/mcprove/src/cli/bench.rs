@@ -1,0 +1,192 @@
+use std::{path::PathBuf, time::Duration};
+
+use mcprove_model::{
+    Endpoint,
+    load::Bounds,
+    report::millis,
+    text::{parse_bytes, parse_duration},
+};
+use mcprove_runner::{
+    Glob, baseline,
+    bench::{self, Pace, Source, Workload},
+    config::Config,
+    suite::{self, Suite},
+};
+use serde_json::Value;
+
+use super::{
+    Outcome, Usage, call,
+    connection::Connection,
+    console::Progress,
+    reporting::{Reporting, percentage},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "With neither --tool nor --suite, the load is the server's lists.
+
+Examples:
+  mcprove bench -- node server.js
+  mcprove bench --tool search --args '{\"query\": \"tea\"}' --concurrency 32 http://localhost:3000/mcp
+  mcprove bench --suite mcp-tests --rate 200 --duration 1m --max-p99 50ms --report bench.html")]
+pub struct Args {
+    /// A URL, a target in mcprove.yaml, or FILE#NAME in a client's configuration
+    target: Option<String>,
+    /// Call this tool (repeatable, for an even mix)
+    #[arg(long, value_name = "NAME", conflicts_with = "suite")]
+    tool: Vec<String>,
+    /// Arguments as a JSON object, once for each --tool [default: from mcprove.yaml, or generated]
+    #[arg(long, value_name = "JSON", value_parser = call::object, requires = "tool")]
+    args: Vec<Value>,
+    /// Mix the tests of this file or folder, by their `weight`
+    #[arg(long, value_name = "PATH")]
+    suite: Option<PathBuf>,
+    /// A folder that the server gets a copy of, as {{fixture}}
+    #[arg(long, value_name = "DIR", requires = "suite")]
+    fixture: Option<PathBuf>,
+    /// Only tests whose name or file contains this, or matches it as a glob (repeatable)
+    #[arg(long, value_name = "TEXT", requires = "suite")]
+    filter: Vec<String>,
+    /// Only tests with any of these tags
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "suite")]
+    tag: Vec<String>,
+    /// Also call tools that match, although they are not marked read-only (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = Glob::parse)]
+    allow: Vec<Glob>,
+    /// Fixes the order of the mix, and generated arguments
+    #[arg(long, value_name = "N", env = "MCPROVE_SEED")]
+    seed: Option<u64>,
+    /// Watch the memory of this process and its children, for a server at a URL
+    #[arg(long, value_name = "PID")]
+    pid: Option<u32>,
+    #[command(flatten)]
+    pace: PaceFlags,
+    #[command(flatten)]
+    bounds: BoundFlags,
+    #[command(flatten)]
+    reporting: Reporting,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Load")]
+struct PaceFlags {
+    /// Requests in flight; with --rate, the most [default: 8, or 256 with --rate]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    concurrency: Option<u32>,
+    /// Start this many requests a second, however slowly they are answered
+    #[arg(long, value_name = "N", value_parser = rate)]
+    rate: Option<f64>,
+    /// Climb to the full load over this long. It is not measured
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_duration)]
+    ramp: Duration,
+    /// Full load before measuring begins
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = parse_duration)]
+    warmup: Duration,
+    /// How long to measure
+    #[arg(long, short, value_name = "DURATION", default_value = "10s", value_parser = parse_duration)]
+    duration: Duration,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Bounds on load")]
+pub struct BoundFlags {
+    /// Fail if the median latency is higher
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    max_p50: Option<Duration>,
+    /// Fail if the 95th percentile is higher
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    max_p95: Option<Duration>,
+    /// Fail if the 99th percentile is higher
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    max_p99: Option<Duration>,
+    /// Fail with fewer good answers a second
+    #[arg(long, value_name = "N", value_parser = rate)]
+    min_throughput: Option<f64>,
+    /// The share of requests that may fail. A wrong answer always fails the run [default: 0]
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    max_errors: Option<f64>,
+    /// Fail if the server ever holds more memory
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
+    max_memory: Option<usize>,
+    /// How much worse than in the baseline throughput and latency may be
+    #[arg(long, value_name = "PERCENT", default_value_t = baseline::TOLERANCE, value_parser = percentage)]
+    pub tolerance: f64,
+}
+
+impl BoundFlags {
+    pub fn bounds(&self) -> Bounds {
+        Bounds {
+            max_p50_ms: self.max_p50.map(millis),
+            max_p95_ms: self.max_p95.map(millis),
+            max_p99_ms: self.max_p99.map(millis),
+            min_throughput: self.min_throughput,
+            max_error_percent: self.max_errors,
+            max_memory_bytes: self.max_memory.map(|bytes| bytes as u64),
+        }
+    }
+}
+
+fn rate(given: &str) -> Result<f64, String> {
+    let number = given.trim_end_matches("/s").parse().ok();
+    number
+        .filter(|number| *number > 0.0 && *number <= 1e6)
+        .ok_or_else(|| "expected a number above 0, up to a million".into())
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let mut config = args.connection.config()?;
+    config.settings.allow.extend(args.allow.clone());
+    config.settings.seed = args.seed.or(config.settings.seed);
+    if args.reporting.threshold.is_some() {
+        return Err("--threshold counts tests and gates; for load, use --max-errors, --max-p99 and the like".into());
+    }
+    let workload = workload(&args, &config)?;
+    let plan = plan(&args, &workload.endpoint)?;
+    let mut reporter = args.reporting.prepare(config.strict, &config.settings.wire.limits)?;
+    reporter.policy.tolerance = args.bounds.tolerance;
+    let progress = Progress::start(args.reporting.quiet);
+    let report = bench::run(&workload, &plan, &config.settings, &progress.control()).await?;
+    drop(progress);
+    reporter.finish(report)
+}
+
+fn workload(args: &Args, config: &Config) -> Result<Workload, Usage> {
+    let Some(path) = &args.suite else {
+        if !args.args.is_empty() && args.args.len() != args.tool.len() {
+            return Err("give --args once for each --tool, in the same order".into());
+        }
+        let given = args.args.iter().cloned().map(Some).chain(std::iter::repeat(None));
+        let tools: Vec<_> = args.tool.iter().cloned().zip(given).collect();
+        let source = if tools.is_empty() { Source::Discovery } else { Source::Tools(tools) };
+        return Ok(Workload::new(args.connection.endpoint(args.target.as_deref(), config)?, source));
+    };
+    let suite = Suite::load(path, args.fixture.as_deref(), &config.settings.wire.limits)?;
+    let plan = suite::Plan {
+        overrides: args.connection.suite_overrides(args.target.as_deref(), config)?,
+        fixture: args.fixture.clone(),
+        filters: args.filter.clone(),
+        tags: args.tag.clone(),
+        ..suite::Plan::default()
+    };
+    Ok(Workload::of_suite(&suite, &plan)?)
+}
+
+fn plan(args: &Args, endpoint: &Endpoint) -> Result<bench::Plan, Usage> {
+    let PaceFlags { concurrency, rate, ramp, warmup, duration } = args.pace;
+    if rate.is_none() && !endpoint.is_local() {
+        return Err("this server is on another machine, so say how much load it may get, with --rate".into());
+    }
+    if duration.is_zero() {
+        return Err("--duration must be above 0".into());
+    }
+    if let Some(pid) = args.pid.filter(|&pid| mcprove_wire::resident_bytes(pid).is_none()) {
+        return Err(format!("--pid {pid}: there is no such process").into());
+    }
+    if args.bounds.max_memory.is_some() && args.pid.is_none() && matches!(endpoint, Endpoint::Url(_)) {
+        return Err("--max-memory needs --pid, as mcprove did not start this server".into());
+    }
+    let concurrency = concurrency.unwrap_or(if rate.is_some() { 256 } else { 8 }) as usize;
+    let pace = Pace { rate, concurrency, ramp, warmup, duration };
+    Ok(bench::Plan { pace, bounds: args.bounds.bounds(), pid: args.pid })
+}

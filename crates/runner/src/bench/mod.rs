@@ -1,0 +1,105 @@
+//! `bench`: puts a server under load, and measures it.
+
+mod drive;
+pub mod judge;
+mod mix;
+mod operation;
+mod pace;
+mod tally;
+
+use std::time::Instant;
+
+use mcprove_model::{
+    Report,
+    load::{Bounds, Load},
+    report::millis,
+    text,
+};
+use mcprove_wire::{Client, Connector, Recorder};
+pub use mix::{Source, Workload};
+use operation::{Checking, Operation};
+pub use pace::Pace;
+
+use crate::{Control, Settings, suite};
+
+/// How often an operation may fail its first try before it is taken to be wrong, rather than unlucky.
+const TRIALS: usize = 3;
+
+pub struct Plan {
+    pub pace: Pace,
+    pub bounds: Bounds,
+    /// The process to watch, for a server that we did not start.
+    pub pid: Option<u32>,
+}
+
+/// The error is a fault in what the user asked for.
+pub async fn run(workload: &Workload, plan: &Plan, settings: &Settings, control: &Control) -> Result<Report, String> {
+    let (mut report, began) = (Report::begin("bench"), Instant::now());
+    let recorder = Recorder::default();
+    let options = mcprove_wire::Options { abilities: workload.abilities.clone(), ..settings.wire.clone() };
+    let connector = Connector::new(workload.endpoint.clone(), options, recorder.clone());
+    (control.on_progress)("connecting");
+    if let Some(Ok(client)) = control.unless_stopped(connector.connect()).await {
+        let start_ms = millis(began.elapsed());
+        let loaded = load(&client, workload, plan, settings, control, &recorder).await;
+        client.close().await;
+        report.load = loaded?.map(|mut load| {
+            load.runs.iter_mut().for_each(|run| run.start_ms = start_ms);
+            Load { bounds: plan.bounds, ..load }
+        });
+    }
+    report.partial = *control.stop.borrow();
+    suite::judge_traffic(&mut report, &recorder.transcript(), false, settings);
+    report.skipped.dedup();
+    // Single calls before the load say nothing that the load does not say better.
+    report.timings.clear();
+    report.findings.retain(|finding| finding.rule != "slow-response");
+    (report.target, report.seed) = (Some(workload.endpoint.to_string()), settings.seed);
+    report.duration_ms = millis(began.elapsed());
+    Ok(report)
+}
+
+/// None if it was stopped before the load began.
+async fn load(
+    client: &Client,
+    workload: &Workload,
+    plan: &Plan,
+    settings: &Settings,
+    control: &Control,
+    recorder: &Recorder,
+) -> Result<Option<Load>, String> {
+    let Some((contract, _)) = control.unless_stopped(client.contract()).await else { return Ok(None) };
+    let mut operations = workload.operations(&contract, settings, recorder)?;
+    let load = match control.unless_stopped(rehearse(&mut operations, client)).await {
+        None => return Ok(None),
+        Some(Err(reason)) => Load { cut_short: Some(reason), ..Load::default() },
+        Some(Ok(())) => drive::drive(client, &operations, plan, settings.seed.unwrap_or(1), control).await,
+    };
+    for operation in operations.iter().filter(|_| client.is_open()) {
+        if let Some(Err(fault)) = control.unless_stopped(operation.tear_down(client)).await {
+            recorder.skip(&operation.name, &format!("its teardown failed: {}", fault.detail), None);
+        }
+    }
+    Ok(Some(load))
+}
+
+/// Runs each set-up, and each operation until it has worked once. Load on a call that only fails measures nothing.
+async fn rehearse(operations: &mut [Operation], client: &Client) -> Result<(), String> {
+    if operations.is_empty() {
+        return Err("there is nothing that may be called".into());
+    }
+    for operation in operations {
+        let name = text::quote(&operation.name);
+        operation.set_up(client).await.map_err(|fault| format!("the set-up of {name} failed: {}", fault.detail))?;
+        for trial in 1..=TRIALS {
+            match operation.run(client, client.options().timeout, &Checking::always()).await {
+                Ok(_) => break,
+                Err(fault) if trial == TRIALS || fault.is_timeout || !client.is_open() => {
+                    return Err(format!("{name} fails without any load: {}", fault.detail));
+                }
+                Err(_) => {}
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,29 @@
+"""`bench` against the official SDKs, on every transport and in both eras."""
+
+import pytest
+
+from harness import LEGACY, MODERN, brief, findings, report, zoo
+
+PACE = ["--rate", "40", "--warmup", "0s", "--duration", "500ms"]
+
+
+@pytest.mark.parametrize(
+    ("name", "transport", "revision"),
+    [("ts", transport, revision) for transport in ("stdio", "http") for revision in (LEGACY, MODERN)]
+    + [("py", "http", LEGACY), ("py", "http", MODERN), ("py", "sse", LEGACY)],
+)
+def test_correct_servers_take_load_without_an_alarm(peer, name, transport, revision):
+    target = ["--protocol", revision, *peer(name, transport)]
+    lists = report("bench", "--concurrency", "4", "--warmup", "0s", "--duration", "300ms", *target, status=0)
+    assert {"tools/list", "prompts/list"} <= {operation["name"] for operation in lists["load"]["operations"]}
+
+    calls = report("bench", "--tool", "add", "--args", '{"a":1,"b":2}', "--allow", "add", *PACE, *target, status=0)
+    assert (calls["load"]["requests"], calls["load"]["errors"]) == (20, 0)
+    assert calls["load"]["validated"] > 0
+    assert brief(findings(lists, "error", "warning") + findings(calls, "error", "warning")) == []
+
+
+def test_a_leak_shows_in_the_timeline():
+    result = report("bench", "--tool", "count_words", "--rate", "40", "--duration", "2s", *zoo("memory-growth"))
+    memory = [interval["memory_bytes"] for interval in result["load"]["runs"][0]["timeline"]]
+    assert memory[-1] > memory[0] + 5 * 2**20
