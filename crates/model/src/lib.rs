@@ -2,6 +2,7 @@
 //!
 //! The types that every other crate shares. Nothing here opens a socket or starts a process.
 
+pub mod artifact;
 pub mod contract;
 pub mod doc;
 pub mod files;

@@ -12,6 +12,8 @@ pub struct Limits {
     pub notifications: usize,
     pub stderr_bytes: usize,
     pub document_bytes: usize,
+    /// From an archive, or of the text in a folder.
+    pub unpacked_bytes: usize,
 }
 
 impl Limits {
@@ -31,6 +33,7 @@ impl Default for Limits {
             notifications: 10_000,
             stderr_bytes: MIB,
             document_bytes: 64 * MIB,
+            unpacked_bytes: 512 * MIB,
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct Report {
     pub partial: bool,
     pub seed: Option<u64>,
     pub servers: Vec<Server>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
     pub gates: Vec<Gate>,
     pub findings: Vec<Finding>,
     pub ignored: Vec<Ignored>,
@@ -176,6 +178,14 @@ pub struct Server {
     pub target: String,
     pub transport: Option<Transport>,
     pub revisions: Vec<Revision>,
+}
+
+/// A skill, an extension or a package that was checked.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Artifact {
+    pub kind: crate::artifact::Kind,
+    pub name: String,
+    pub file: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

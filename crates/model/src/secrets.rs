@@ -57,6 +57,13 @@ pub struct Secret {
     pub range: Range<usize>,
 }
 
+impl Secret {
+    /// It is in a vendor's own format, where others are known only by what stands around them.
+    pub fn is_unmistakable(&self) -> bool {
+        !["credential", "bearer token", "password in a URL", "JSON Web Token", "Google API key"].contains(&self.kind)
+    }
+}
+
 /// The secrets in a text, in order and not overlapping.
 pub fn find(text: &str) -> Vec<Secret> {
     const SHORTEST: usize = 14;
@@ -120,11 +127,24 @@ fn is_placeholder(secret: &str) -> bool {
 }
 
 /// A name such as `api_key` proves nothing unless its value mixes letters and digits without a pattern.
-fn looks_random(value: &str) -> bool {
+pub fn looks_random(value: &str) -> bool {
     let mut distinct: Vec<u8> = value.bytes().collect();
     distinct.sort_unstable();
     distinct.dedup();
     distinct.len() >= 9 && distinct.iter().any(u8::is_ascii_digit) && distinct.iter().any(u8::is_ascii_alphabetic)
+}
+
+/// Whether a setting holds a credential itself, and not a reference to one, a path or a placeholder.
+pub fn is_literal_secret(name: &str, value: &str) -> bool {
+    let is_one_word =
+        value.len() >= 8 && !value.contains(|c: char| c.is_whitespace() || "$%".contains(c)) && !value.contains("://");
+    let is_words = value.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c)) && value.contains(['-', '_']);
+    is_secret_name(name)
+        && is_one_word
+        && !is_words
+        && !is_placeholder(value)
+        && !value.starts_with(['/', '.', '~'])
+        && !value.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Whether a variable, flag or parameter of this name probably holds a credential.

@@ -67,7 +67,7 @@ pub enum Endpoint {
 #[derive(Clone, Debug)]
 pub enum Target {
     Server(Endpoint),
-    /// A contract or a transcript.
+    /// A contract, a transcript, or files to publish.
     Path(PathBuf),
 }
 

@@ -1,6 +1,11 @@
 //! Runs every rule on its own two examples. `docs/rules.md` explains the notation.
 
-use mcprove_model::{Contract, ItemKind, Revision, Severity, Transcript, rpc, traffic::Traffic};
+use mcprove_model::{
+    Contract, ItemKind, Revision, Severity, Transcript,
+    artifact::{Artifacts, Tree, package::Advisory},
+    rpc,
+    traffic::Traffic,
+};
 use serde_json::{Value, json};
 
 use crate::{Run, Thresholds};
@@ -148,10 +153,47 @@ impl Script {
     }
 }
 
+fn files(example: &str) -> Artifacts {
+    let random =
+        |found: &regex::Captures| "q7Zm3Xw5Rt2Bk9Lp4Vn8Hc6Jd1Fs0GyAe2Ui"[..found[1].parse().unwrap()].to_owned();
+    let example = crate::prelude::pattern!("<([0-9]+) random characters>").replace_all(example, random);
+    let (mut tree, mut texts, mut advisories) = (Tree::default(), Vec::<(&str, Vec<&str>)>::new(), Vec::new());
+    for line in example.trim().lines().map(str::trim) {
+        match (split(line), texts.last_mut()) {
+            (("@", rest), _) => (tree.prefix, tree.is_packed) = (format!("{}!/", split(rest).1), true),
+            (("==", rest), _) => match rest.split_once(" -> ") {
+                Some((path, target)) => tree.add_link(path, target),
+                None => texts.push((rest, Vec::new())),
+            },
+            (("!", rest), _) => {
+                let [_, dependency, id, title] =
+                    rest.splitn(4, ' ').map(str::to_owned).collect::<Vec<_>>().try_into().unwrap();
+                advisories.push(Advisory { dependency, id, title, severity: Severity::Error, fix: None });
+            }
+            (("*", times), Some((_, lines))) => {
+                lines.extend(vec![lines[lines.len() - 1]; times.parse::<usize>().unwrap() - 1])
+            }
+            (_, file) => file.unwrap().1.push(line),
+        }
+    }
+    for (path, lines) in texts {
+        tree.add(tree.file(path, Ok((lines.join("\n") + "\n").as_bytes()), &Default::default()));
+    }
+    let mut artifacts = Artifacts::default();
+    assert!(artifacts.add_from(tree, &Default::default()) > 0, "nothing to check in {example}");
+    artifacts.all.iter_mut().filter_map(|it| it.package.as_mut()).for_each(|it| it.advisories.append(&mut advisories));
+    artifacts
+}
+
 fn severities(rule: &crate::Rule, example: &str) -> Vec<Severity> {
     let mut script = Script::default();
     let filler = |found: &regex::Captures| "x".repeat(found[1].parse().unwrap());
     let example = crate::prelude::pattern!("<and ([0-9]+) more characters>").replace_all(example, filler);
+    if crate::FILE_GATES.contains(&rule.gate) {
+        let (traffic, contract, artifacts) = (Traffic::default(), Contract::default(), files(&example));
+        let run = Run::new(&traffic, &contract, Thresholds::default()).with_artifacts(&artifacts);
+        return rule.apply(&run).iter().map(|finding| finding.severity).collect();
+    }
     example.lines().map(str::trim).filter(|line| !line.is_empty()).for_each(|line| script.line(line));
     let events = script.events.into_iter().map(|event| serde_json::from_value(event).unwrap()).collect();
     let traffic = Traffic::of(&Transcript { events });

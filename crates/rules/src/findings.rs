@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use mcprove_model::{
-    Finding, Probe, Revision, Severity,
+    Finding, Location, Probe, Revision, Severity,
+    artifact::{Artifact, File, Part},
     finding::{Call, Evidence, EvidenceKind},
     json, redact, text,
     traffic::{Exchange, Frame},
@@ -29,6 +30,8 @@ pub struct Sighting {
     exchanges: Vec<usize>,
     notes: Vec<(EvidenceKind, String)>,
     pointer: Option<String>,
+    location: Option<Location>,
+    gate: Option<u8>,
     unrepeatable: bool,
 }
 
@@ -63,6 +66,22 @@ impl Findings {
             sighting.note(EvidenceKind::Definition, &part.to_string());
         }
         sighting
+    }
+
+    /// At a value in one of an artifact's documents. No text is quoted as evidence, as a secret may stand beside it.
+    pub fn at(&mut self, artifact: &Artifact, part: &Part, message: impl Into<String>) -> &mut Sighting {
+        let cause = format!("{}{}", part.document.file.path, part.pointer);
+        self.add(message).subject(Some(&artifact.name)).cause(&cause).location(part.location())
+    }
+
+    pub fn in_file(
+        &mut self,
+        artifact: &Artifact,
+        file: &File,
+        offset: usize,
+        message: impl Into<String>,
+    ) -> &mut Sighting {
+        self.add(message).subject(Some(&artifact.name)).cause(&file.path).location(file.location(offset))
     }
 
     pub(crate) fn finish(self, rule: &Rule, run: &Run) -> Vec<Finding> {
@@ -120,6 +139,17 @@ impl Sighting {
         self
     }
 
+    pub fn location(&mut self, location: Location) -> &mut Self {
+        self.location = Some(location);
+        self
+    }
+
+    /// In place of the rule's own.
+    pub fn gate(&mut self, gate: u8) -> &mut Self {
+        self.gate = Some(gate);
+        self
+    }
+
     pub fn with(&mut self, exchange: &Exchange) -> &mut Self {
         self.exchanges.push(exchange.index);
         self
@@ -150,14 +180,14 @@ impl Sighting {
         };
         Finding {
             rule: rule.id.to_owned(),
-            gate: rule.gate,
+            gate: self.gate.unwrap_or(rule.gate),
             severity: self.severity.unwrap_or(rule.severity),
             subject: subject.map(|subject| text::clip(&subject, 300)),
             message: text::clip(&self.message, 600),
             remedy: rule.remedy.to_owned(),
             count: 0,
             fingerprint,
-            location: None,
+            location: self.location.clone(),
             revisions: Vec::new(),
             evidence: evidence.map(|(kind, text)| Evidence { kind, text: text::clip(&text, EVIDENCE_CHARS) }).collect(),
             calls: exchanges().filter_map(call).collect(),

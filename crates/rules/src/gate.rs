@@ -8,10 +8,16 @@ pub struct Gate {
     pub name: &'static str,
 }
 
-pub const GATES: [Gate; 5] = [
+pub const SERVER_GATES: [u8; 5] = [1, 2, 3, 9, 10];
+pub const FILE_GATES: [u8; 3] = [6, 7, 8];
+
+pub const GATES: [Gate; 8] = [
     Gate { number: 1, name: "protocol" },
     Gate { number: 2, name: "security" },
     Gate { number: 3, name: "behaviour" },
+    Gate { number: 6, name: "skills" },
+    Gate { number: 7, name: "extensions" },
+    Gate { number: 8, name: "packages" },
     Gate { number: 9, name: "resources" },
     Gate { number: 10, name: "prompts" },
 ];

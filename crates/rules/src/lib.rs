@@ -6,9 +6,11 @@ mod behaviour;
 mod detect;
 #[cfg(test)]
 mod example;
+mod extensions;
 mod findings;
 mod gate;
 mod http;
+mod packages;
 pub mod payload;
 mod prompts;
 mod protocol;
@@ -16,11 +18,12 @@ mod resources;
 mod rule;
 mod run;
 mod security;
+mod skills;
 mod tools;
 mod warm_up;
 
 pub use detect::{effects::sounds_destructive, failure::reads_as_error};
-pub use gate::{GATES, Gate};
+pub use gate::{FILE_GATES, GATES, Gate, SERVER_GATES};
 use mcprove_model::Finding;
 pub use rule::Rule;
 pub use run::{Run, Thresholds, estimate_tokens};
@@ -33,6 +36,7 @@ mod prelude {
         Revision::{self, *},
         Severity::*,
         Transport,
+        artifact::{Kind, Part},
         finding::EvidenceKind,
         json, rpc, text,
         traffic::Exchange,
@@ -58,9 +62,20 @@ mod prelude {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    [protocol::RULES, http::RULES, tools::RULES, security::RULES, behaviour::RULES, resources::RULES, prompts::RULES]
-        .into_iter()
-        .flatten()
+    [
+        protocol::RULES,
+        http::RULES,
+        tools::RULES,
+        security::RULES,
+        behaviour::RULES,
+        skills::RULES,
+        extensions::RULES,
+        packages::RULES,
+        resources::RULES,
+        prompts::RULES,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 pub fn find(id: &str) -> Option<&'static Rule> {

@@ -7,7 +7,9 @@ use std::{
 };
 
 use mcprove_model::{
-    Contract, ItemKind, Probe, Transport, json, rpc,
+    Contract, ItemKind, Probe, Transport,
+    artifact::{self, Artifacts},
+    json, rpc,
     schema::Schema,
     text,
     traffic::{Exchange, Frame, Traffic},
@@ -52,6 +54,7 @@ pub fn estimate_tokens(value: &Value) -> usize {
 pub struct Run<'r> {
     pub traffic: &'r Traffic,
     pub contract: &'r Contract,
+    pub artifacts: &'r Artifacts,
     pub thresholds: Thresholds,
     /// The contract's items, then any other definitions of them that were listed later.
     items: Vec<Item<'r>>,
@@ -116,8 +119,15 @@ impl<'r> Run<'r> {
             (ItemKind::Tool.id_of(value), Tool { value, input: OnceCell::new(), output: OnceCell::new() })
         };
         let tools = contract.tools().iter().rev().map(tool).collect();
-        let mut run =
-            Self { traffic, contract, thresholds, items: declared.collect(), tools, templates: OnceCell::new() };
+        let mut run = Self {
+            traffic,
+            contract,
+            artifacts: &artifact::NONE,
+            thresholds,
+            items: declared.collect(),
+            tools,
+            templates: OnceCell::new(),
+        };
         let listings = run.listings();
         if !listings.is_empty() {
             let mut seen: HashSet<(ItemKind, &Value)> = run.items.iter().map(|item| (item.kind, item.value)).collect();
@@ -127,6 +137,10 @@ impl<'r> Run<'r> {
             }
         }
         run
+    }
+
+    pub fn with_artifacts(self, artifacts: &'r Artifacts) -> Self {
+        Self { artifacts, ..self }
     }
 
     pub fn all_items(&self) -> &[Item<'r>] {

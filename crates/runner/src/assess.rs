@@ -14,19 +14,24 @@ use mcprove_model::{
     rpc, text,
     traffic::{Exchange, Traffic},
 };
-use mcprove_rules::{GATES, Run};
+use mcprove_rules::{FILE_GATES, GATES, Run};
 
 use crate::{Settings, probe::is_real_answer};
 
 /// What the selected gates find, at the severities that the user set.
 pub fn findings(traffic: &Traffic, contract: &Contract, settings: &Settings) -> Vec<Finding> {
-    let run = Run::new(traffic, contract, settings.thresholds);
+    findings_in(&Run::new(traffic, contract, settings.thresholds), settings)
+}
+
+pub fn findings_in(run: &Run, settings: &Settings) -> Vec<Finding> {
+    let is_about_files = !run.artifacts.trees.is_empty();
     // Whatever was asked for, the reason why it could not be tested belongs in the report.
     let wanted = |rule: &mcprove_rules::Rule| {
-        rule.id == "connection-failed"
-            || (settings.has_gate(rule.gate) && settings.severities.get(rule.id) != Some(&None))
+        let is_selected = settings.has_gate(rule.gate) || rule.id == "unsafe-path";
+        FILE_GATES.contains(&rule.gate) == is_about_files
+            && (rule.id == "connection-failed" || (is_selected && settings.severities.get(rule.id) != Some(&None)))
     };
-    let mut findings = mcprove_rules::judge(&run, wanted);
+    let mut findings = mcprove_rules::judge(run, wanted);
     for finding in &mut findings {
         finding.severity = settings.severities.get(&finding.rule).copied().flatten().unwrap_or(finding.severity);
     }
@@ -106,7 +111,7 @@ fn call_words(call: &Call) -> String {
     format!("{} --args {}", text::shell_word(&call.tool), text::shell_word(&arguments))
 }
 
-pub fn add_gates(report: &mut Report, ran: impl Fn(u8) -> bool) {
+pub fn add_gates(report: &mut Report, numbers: &[u8], ran: impl Fn(u8) -> bool) {
     let status = |number| match report.findings_of(Severity::Error).any(|finding| finding.gate == number) {
         true => Status::Fail,
         false if ran(number) => Status::Pass,
@@ -114,6 +119,7 @@ pub fn add_gates(report: &mut Report, ran: impl Fn(u8) -> bool) {
     };
     report.gates = GATES
         .iter()
+        .filter(|gate| numbers.contains(&gate.number))
         .map(|gate| Gate { number: gate.number, name: gate.name.to_owned(), status: status(gate.number) })
         .collect();
 }

@@ -9,7 +9,7 @@ use mcprove_model::{
     report::{Server, Skipped, millis},
     traffic::Traffic,
 };
-use mcprove_rules::GATES;
+use mcprove_rules::SERVER_GATES;
 use mcprove_wire::Recorder;
 
 use crate::{Control, Settings, assess, probe::Prober};
@@ -43,7 +43,7 @@ pub async fn server(
     if let Some(last) = gates_run.last().filter(|_| settings.stop_at_failed_gate) {
         report.findings.retain(|finding| finding.gate <= *last);
     }
-    assess::add_gates(&mut report, |gate| gates_run.contains(&gate) && applicable.contains(&gate));
+    assess::add_gates(&mut report, &SERVER_GATES, |gate| gates_run.contains(&gate) && applicable.contains(&gate));
     assess::add_reproductions(&mut report, endpoint);
     crate::locate::in_server_source(&mut report, endpoint);
     (report.target, report.seed, report.duration_ms) =
@@ -59,28 +59,28 @@ async fn run_gates(prober: &mut Prober<'_>, settings: &Settings, gates_run: &mut
         prober.find_good_arguments().await;
     }
     let mut failed = None;
-    for gate in GATES.iter().filter(|gate| settings.has_gate(gate.number)) {
+    for gate in SERVER_GATES.into_iter().filter(|&gate| settings.has_gate(gate)) {
         if let Some(failed) = failed {
-            prober.skip(&format!("gate {}", gate.number), &format!("gate {failed} failed"), Some("--mode lenient"));
+            prober.skip(&format!("gate {gate}"), &format!("gate {failed} failed"), Some("--mode lenient"));
             continue;
         }
-        match gate.number {
+        match gate {
             1 => prober.probe_protocol().await,
             2 => prober.probe_security().await,
             3 => prober.probe_behaviour().await,
             9 => prober.probe_resources().await,
             _ => prober.probe_prompts().await,
         }
-        if gate.number == 1 && settings.has_gate(3) && !settings.stop_at_failed_gate {
+        if gate == 1 && settings.has_gate(3) && !settings.stop_at_failed_gate {
             // The next process is a fresh one anyway, so measuring it now saves starting another.
             prober.probe_memory().await;
         }
-        gates_run.push(gate.number);
+        gates_run.push(gate);
         let fails_gate = |it: &Finding| {
-            it.gate <= gate.number && it.severity == Severity::Error && assess::ignore_reason(it, settings).is_none()
+            it.gate <= gate && it.severity == Severity::Error && assess::ignore_reason(it, settings).is_none()
         };
         if settings.stop_at_failed_gate && prober.findings_so_far().iter().any(fails_gate) {
-            failed = Some(gate.number);
+            failed = Some(gate);
         }
     }
     if failed.is_none() {
@@ -150,7 +150,7 @@ pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
         });
         applicable_gates(&traffic, &contract)
     };
-    assess::add_gates(&mut report, |gate| settings.has_gate(gate) && applicable.contains(&gate));
+    assess::add_gates(&mut report, &SERVER_GATES, |gate| settings.has_gate(gate) && applicable.contains(&gate));
     (report.target, report.duration_ms) = (Some(target), millis(began.elapsed()));
     Ok(report)
 }

@@ -72,7 +72,7 @@ pub async fn run(
     let Tally { mut report, kept, .. } = tally;
     report.partial = outcome.transpose()?.is_none();
     assess::add_findings(&mut report, findings, settings);
-    assess::add_gates(&mut report, |gate| gate == 2 || gate == 3);
+    assess::add_gates(&mut report, &mcprove_rules::SERVER_GATES, |gate| gate == 2 || gate == 3);
     assess::add_reproductions(&mut report, endpoint);
     crate::locate::in_server_source(&mut report, endpoint);
     (report.target, report.seed, report.duration_ms) =

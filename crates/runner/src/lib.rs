@@ -2,6 +2,7 @@
 //!
 //! Makes traffic (probes, fuzzing, suites) and turns what the rules say of it into a report.
 
+pub mod artifacts;
 pub mod assess;
 pub mod baseline;
 pub mod bench;

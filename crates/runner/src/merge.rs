@@ -11,6 +11,7 @@ pub fn merge(reports: Vec<Report>) -> Report {
     let shards: Vec<String> = reports.iter().filter_map(|report| report.shard.clone()).collect();
     let mut merged = reports.into_iter().reduce(join).unwrap_or_default();
     merged.cases.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+    merged.gates.sort_by_key(|gate| gate.number);
     merged.trials = suite::summarise_trials(&merged.cases);
     (merged.shard, merged.baseline) = (None, None);
     // A shard whose job died must not make the whole look like a pass.
@@ -34,6 +35,8 @@ fn join(mut all: Report, next: Report) -> Report {
     all.started_at = all.started_at.min(next.started_at);
     all.duration_ms += next.duration_ms;
     all.partial |= next.partial;
+    all.artifacts.extend(next.artifacts);
+    all.seed = all.seed.or(next.seed);
     all.cases.extend(next.cases);
     all.ignored.extend(next.ignored);
     all.differences.extend(next.differences);

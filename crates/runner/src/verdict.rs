@@ -6,7 +6,7 @@ use mcprove_model::{
     text::count,
 };
 
-use crate::bench;
+use crate::{artifacts::NOTHING_FOUND, bench};
 
 /// Stands as the rule of the finding that says why a run has no verdict.
 pub const NOTHING_TESTED: &str = "nothing-tested";
@@ -56,7 +56,13 @@ fn why_untested<'r>(report: &'r Report, policy: &Policy) -> Option<(&'r str, &'s
     let nothing_ran = report.servers.is_empty() && report.cases_with(Status::Pass) == 0;
     if report.partial {
         Some(("the run is incomplete", "Let it finish, or give the reports of all its shards."))
-    } else if nothing_ran && (unreachable || (report.cases.is_empty() && !is_suite)) {
+    } else if report.skipped.iter().any(|skipped| skipped.reason == NOTHING_FOUND) {
+        Some((
+            "a path has nothing to check",
+            "Name a folder or archive with a SKILL.md, manifest.json, .claude-plugin, package.json, pyproject.toml, \
+             Cargo.toml, server.json or .mcp.json, and check --gates.",
+        ))
+    } else if nothing_ran && (unreachable || (report.cases.is_empty() && report.artifacts.is_empty() && !is_suite)) {
         Some(("no connection to the server", "Check the TARGET."))
     } else if is_suite && report.cases.is_empty() {
         Some((

@@ -5,6 +5,7 @@
 
 mod abilities;
 mod client;
+mod command;
 mod connect;
 mod http;
 mod inbox;
@@ -24,13 +25,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use abilities::Abilities;
 pub use client::{Client, RequestError, Subscription};
+pub use command::{capture_command, run_command};
 pub use connect::{ConnectError, Connector};
 pub use http::agent::read_certificates;
 pub use link::{Frame, Reply};
 pub use listener::Listener;
 pub use options::Options;
 pub use prepared::Prepared;
-pub use process::{resident_bytes, run_command};
+pub use process::resident_bytes;
 pub use recorder::Recorder;
 
 /// Our locks guard plain data, which stays usable whatever happened to another holder.

@@ -6,13 +6,12 @@ use std::{
     io,
     process::{ExitStatus, Stdio},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::{Duration, SystemTime},
+    time::SystemTime,
 };
 
-use mcprove_model::{target::Launch, text};
+use mcprove_model::target::Launch;
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 /// What a program needs to run at all, kept under `--clean-env`.
 const ESSENTIAL_VARIABLES: [&str; 16] = [
@@ -171,34 +170,4 @@ fn family(system: &System, pid: u32) -> Vec<&sysinfo::Process> {
 
 fn describe(status: ExitStatus) -> String {
     status.code().map_or_else(|| status.to_string(), |code| format!("exit status {code}"))
-}
-
-/// Runs a helper command to its end. The error says how it failed, with the end of its output.
-pub async fn run_command(launch: &Launch, input: &[u8], patience: Duration) -> Result<(), String> {
-    async fn tail(pipe: Option<impl AsyncRead + Unpin>) -> String {
-        let (mut kept, mut chunk) = (Vec::new(), [0; 4096]);
-        let Some(mut pipe) = pipe else { return String::new() };
-        while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
-            kept.drain(..kept.len().saturating_sub(chunk.len()));
-            kept.extend(&chunk[..length]);
-        }
-        text::last_lines(&String::from_utf8_lossy(&kept), 10)
-    }
-    let mut tree = Tree::spawn(launch, false).map_err(|error| format!("it cannot be started: {error}"))?;
-    let (stdin, stdout, stderr) = (tree.child.stdin().take(), tree.child.stdout().take(), tree.child.stderr().take());
-    let feed = async { stdin?.write_all(input).await.ok() };
-    let finish = async {
-        let status = tree.wait().await;
-        // Whatever it left running would hold the pipes open.
-        tree.kill();
-        status
-    };
-    let all = tokio::time::timeout(patience, async { tokio::join!(finish, feed, tail(stdout), tail(stderr)) });
-    let (status, _, stdout, stderr) =
-        all.await.map_err(|_| format!("it was still running after {}", text::duration(patience)))?;
-    if Tree::is_success(&status) {
-        Ok(())
-    } else {
-        Err([status, stdout, stderr].join("\n").trim().replace("\n\n", "\n"))
-    }
 }

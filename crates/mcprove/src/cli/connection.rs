@@ -82,7 +82,7 @@ pub struct LimitFlags {
     /// Pages of a list [default: 1000]
     #[arg(long, value_name = "N", hide_short_help = true)]
     max_pages: Option<usize>,
-    /// Items of a list [default: 100000]
+    /// Items of a list, or entries of a folder or archive [default: 100000]
     #[arg(long, value_name = "N", hide_short_help = true)]
     max_items: Option<usize>,
     /// Messages in a row that answer nothing [default: 10000]
@@ -94,6 +94,9 @@ pub struct LimitFlags {
     /// A suite, contract, transcript or report [default: 64MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_bytes, hide_short_help = true)]
     max_document_size: Option<usize>,
+    /// What an archive unpacks to, or the text in a folder [default: 512MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes, hide_short_help = true)]
+    max_unpacked_size: Option<usize>,
 }
 
 impl LimitFlags {
@@ -107,6 +110,7 @@ impl LimitFlags {
             notifications: self.max_notifications.unwrap_or(usual.notifications),
             stderr_bytes: self.max_stderr.unwrap_or(usual.stderr_bytes),
             document_bytes: self.max_document_size.unwrap_or(usual.document_bytes),
+            unpacked_bytes: self.max_unpacked_size.unwrap_or(usual.unpacked_bytes),
         }
     }
 }

@@ -40,7 +40,7 @@ const EXIT_CODES: &str =
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// Audit a server, a contract or a saved transcript, with no set-up
+    /// Audit a server, a skill, an extension or a package, with no set-up
     Check(check::Args),
     /// Run YAML tests
     Test(test::Args),

@@ -1,7 +1,7 @@
 use std::fmt::Write;
 
 use mcprove_model::json;
-use mcprove_rules::{GATES, Rule};
+use mcprove_rules::{FILE_GATES, GATES, Rule};
 use mcprove_runner::config::parse_rule;
 use serde_json::{Value, json};
 
@@ -41,6 +41,7 @@ pub fn run(args: &Args) -> Outcome {
 
 fn revisions(rule: &Rule) -> String {
     match (rule.revisions.start(), rule.revisions.end()) {
+        _ if FILE_GATES.contains(&rule.gate) => "files".to_owned(),
         (first, last) if first == last => first.to_string(),
         (first, last) => format!("{first} to {last}"),
     }
@@ -67,7 +68,7 @@ fn listed(rules: &[&Rule]) -> String {
     for gate in GATES {
         page.line(paint(BOLD, format!("\nGate {}: {}", gate.number, gate.name)));
         for rule in rules.iter().filter(|rule| rule.gate == gate.number) {
-            page.prose(35, &format!("  {:24} {}", rule.id, rule.severity), rule.summary());
+            page.prose(40, &format!("  {:29} {}", rule.id, rule.severity), rule.summary());
         }
     }
     page.line(paint(DIM, "\n`mcprove rules ID` explains one."));

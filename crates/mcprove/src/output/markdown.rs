@@ -59,7 +59,14 @@ pub fn render(report: &Report) -> String {
         vec![
             it.severity.to_string(),
             escape(&it.rule),
-            escape(it.subject.as_deref().unwrap_or_default()),
+            escape(
+                &it.subject
+                    .iter()
+                    .cloned()
+                    .chain(it.location.iter().map(ToString::to_string))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
             escape(&it.message),
             escape(&it.remedy),
         ]

@@ -89,6 +89,11 @@ pub fn not_checked(report: &Report, names_shown: usize) -> Vec<String> {
 /// Labelled lines on coverage, trials and the like, for those that the run has.
 pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, String)> {
     let mut lines = report.load.as_ref().map(super::load::measures).unwrap_or_default();
+    let mut by_kind: BTreeMap<(u8, &str), Vec<&str>> = BTreeMap::new();
+    report.artifacts.iter().for_each(|it| by_kind.entry((it.kind.gate(), it.kind.noun())).or_default().push(&it.name));
+    for ((_, noun), names) in by_kind {
+        lines.push(("checked", format!("{}: {}", count(names.len(), noun), text::list(&names, names_shown))));
+    }
     let called: Vec<_> = report.tools.iter().filter(|tool| tool.calls > 0).collect();
     if !report.tools.is_empty() {
         let (answered, tokens) = (

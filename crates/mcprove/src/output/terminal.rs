@@ -252,7 +252,7 @@ pub fn findings(page: &mut Page, report: &Report, view: &View) {
             let place = first
                 .location
                 .as_ref()
-                .filter(|it| it.line > 1)
+                .filter(|it| it.line > 1 && !is_in_files(first))
                 .map_or(String::new(), |it| paint(DIM, format!("  {}", safe(&it.to_string()))));
             page.line(format!("\n{title}  {}{place}", safe(&text::list(&subjects, 4))).trim_end());
             in_full(page, group, view);
@@ -262,7 +262,7 @@ pub fn findings(page: &mut Page, report: &Report, view: &View) {
             page.line(format!(
                 "{}{title}  {}{others}",
                 if index == RULES_IN_FULL { "\n" } else { "" },
-                text::clip(&safe(&super::headline(first)), room)
+                text::clip(&safe(&placed(first)), room)
             ));
         }
     }
@@ -273,11 +273,31 @@ pub fn findings(page: &mut Page, report: &Report, view: &View) {
     }
 }
 
+fn is_in_files(finding: &Finding) -> bool {
+    mcprove_rules::FILE_GATES.contains(&finding.gate)
+}
+
+/// A finding in a file is known by its place, and any other by its subject.
+fn placed(finding: &Finding) -> String {
+    let place = finding.location.as_ref().filter(|_| is_in_files(finding));
+    place.map_or_else(|| super::headline(finding), |place| format!("{place}: {}", finding.message))
+}
+
 fn in_full(page: &mut Page, group: &[&Finding], view: &View) {
     let first = group[0];
     let is_alone = group.iter().all(|finding| finding.subject == first.subject);
-    for finding in group.iter().take(if is_alone { 3 } else { 1 }) {
-        page.prose(8, "", &if is_alone { finding.message.clone() } else { super::headline(finding) });
+    let shown = if is_in_files(first) {
+        5
+    } else if is_alone {
+        3
+    } else {
+        1
+    };
+    for finding in group.iter().take(shown) {
+        page.prose(8, "", &if is_alone && !is_in_files(first) { finding.message.clone() } else { placed(finding) });
+    }
+    if is_in_files(first) && group.len() > shown {
+        page.prose(8, "", &format!("and {} more; --verbose lists them", group.len() - shown));
     }
     for evidence in &first.evidence {
         if view.verbose {

@@ -73,6 +73,10 @@ impl Source {
         Self { path: path.into(), text: text.into(), limits: Limits::default() }
     }
 
+    pub fn within(self, limits: &Limits) -> Self {
+        Self { limits: *limits, ..self }
+    }
+
     /// Reads UTF-8, or UTF-16 with a byte-order mark.
     pub fn read(path: &Path, limits: &Limits) -> Result<Self, DocError> {
         let mut bytes = Vec::new();

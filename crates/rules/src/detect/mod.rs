@@ -2,9 +2,12 @@
 
 pub mod effects;
 pub mod failure;
+pub mod files;
 pub mod injection;
 pub mod instructions;
+pub mod invisible;
 pub mod names;
+pub mod outline;
 pub mod texts;
 
 /// Word boundaries are ASCII ones, which keeps the fast engines in use on any text.

@@ -34,6 +34,6 @@ fn schemas<'a>(run: &'a Run) -> impl Iterator<Item = (&'a Item<'a>, &'static str
     members.filter(|(.., schema)| schema.is_object())
 }
 
-fn is_placeholder(description: &str) -> bool {
+pub fn is_placeholder(description: &str) -> bool {
     pattern!(r"^(?:TODO|TBD|FIXME)\b(?:$|[:.])|(?i)^(?:todo|tbd|n/a|none|description|placeholder|a tool|\W+)\.?$|^lorem ipsum").is_match(description)
 }

@@ -1,0 +1,60 @@
+use serde_json::json;
+
+use crate::{
+    detect::{files, outline},
+    prelude::*,
+};
+
+pub const RULE: Rule = Rule {
+    id: "config-server",
+    gate: 7,
+    severity: Error,
+    revisions: ALL,
+    spec: super::CONFIGS,
+    explanation: "A server in an `mcpServers` file has neither a command nor a URL, or a setting of the wrong type, so \
+        the client cannot start it.",
+    remedy: "Give it \"command\" and a list of \"args\", or \"type\" and \"url\". Values in \"env\" and \"headers\" are text.",
+    passing: r#"
+        == .mcp.json
+        {"mcpServers": {"notes": {"command": "notes", "args": ["--quiet"]}}}"#,
+    failing: r#"
+        == .mcp.json
+        {"mcpServers": {"notes": {"command": "notes", "args": "--quiet"}}}"#,
+    judge,
+};
+
+fn judge(run: &Run, out: &mut Findings) {
+    // Some clients take numbers and nulls here.
+    let values = json!({"*": {"|": ["text", "number", "boolean", null]}});
+    let server =
+        json!({"command": "any", "args": ["text"], "env": values, "headers": values, "type": "text", "url": "text"});
+    for (owner, map) in run.artifacts.all.iter().flat_map(|it| it.server_maps.iter().map(move |map| (it, map))) {
+        if files::report_unreadable(owner, map, out).is_some() {
+            continue;
+        }
+        outline::check(map, &json!({"$schema": "any", "inputs": "any", "*": server}), None, &mut |part, message, _| {
+            out.at(owner, part, message);
+        });
+        for (name, settings) in map.members().filter(|(_, it)| it.value().is_object()) {
+            let (command, url) = (settings.get("command"), super::url_of(&settings));
+            let (problem, severity) = match (command.exists(), url.exists()) {
+                (false, false) if *settings.get("disabled").value() == true => continue,
+                (false, false) => ("has neither `command` nor `url`", Error),
+                (false, true) if owner.kind == Kind::Plugin && !settings.get("type").exists() => {
+                    ("has a `url`, but no `type`", Error)
+                }
+                (false, true) if !url.text().contains("://") && !url.text().contains('$') => {
+                    ("has a `url` that is not absolute", Error)
+                }
+                (true, _)
+                    if pattern!(r"^(?:npx|uvx|uv|node|python3?|docker|bunx) ").is_match(command.text())
+                        && !settings.get("args").exists() =>
+                {
+                    ("has its arguments in `command`, which most clients do not split", Warning)
+                }
+                _ => continue,
+            };
+            out.at(owner, &settings, format!("the server `{name}` {problem}")).severity(severity);
+        }
+    }
+}

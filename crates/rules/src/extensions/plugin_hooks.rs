@@ -1,0 +1,75 @@
+use serde_json::json;
+
+use crate::{
+    detect::{files, outline},
+    prelude::*,
+};
+
+pub const RULE: Rule = Rule {
+    id: "plugin-hooks",
+    gate: 7,
+    severity: Error,
+    revisions: ALL,
+    spec: "https://code.claude.com/docs/en/hooks",
+    explanation: "A hook is not laid out as an event, a list of matchers and a list of handlers, or lacks what its \
+        type needs. An unknown event is a warning, as the list of events grows.",
+    remedy: "Write {\"hooks\": {\"EVENT\": [{\"matcher\": \"…\", \"hooks\": [{\"type\": \"command\", \"command\": \"…\"}]}]}}.",
+    passing: r#"
+        == .claude-plugin/plugin.json
+        {"name": "notes"}
+        == hooks/hooks.json
+        {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "date"}]}]}}"#,
+    failing: r#"
+        == .claude-plugin/plugin.json
+        {"name": "notes"}
+        == hooks/hooks.json
+        {"hooks": {"Stop": [{"hooks": [{"type": "command"}]}]}}"#,
+    judge,
+};
+
+const EVENTS: &str = "PreToolUse PostToolUse PostToolUseFailure PostToolBatch PermissionRequest PermissionDenied Stop \
+    StopFailure SubagentStart SubagentStop TaskCreated TaskCompleted TeammateIdle UserPromptSubmit UserPromptExpansion \
+    ConfigChange CwdChanged DirectoryAdded Elicitation ElicitationResult FileChanged InstructionsLoaded MessageDisplay \
+    Notification PreCompact PostCompact SessionStart SessionEnd Setup WorktreeCreate WorktreeRemove PreModelSwitch \
+    PostModelSwitch";
+
+fn handler(kind: &str) -> Value {
+    let own = match kind {
+        "command" => json!({"command!": "text", "args": ["text"], "async": "boolean"}),
+        "http" => json!({"url!": "text", "headers": {"*": "text"}}),
+        "mcp_tool" => json!({"server!": "text", "tool!": "text"}),
+        "prompt" | "agent" => json!({"prompt!": "text"}),
+        _ => json!({}),
+    };
+    outline::joined(own, json!({"type!": "one of command http mcp_tool prompt agent", "timeout": "number"}))
+}
+
+fn judge(run: &Run, out: &mut Findings) {
+    for owner in &run.artifacts.all {
+        for map in &owner.hook_maps {
+            if files::report_unreadable(owner, map, out).is_some() {
+                continue;
+            }
+            let mut report = |part: &Part, message, severity| {
+                out.at(owner, part, message).severity(severity);
+            };
+            if !map.exists() {
+                report(map, "the events must stand under a `hooks` key".into(), Error);
+                continue;
+            }
+            outline::check(map, &json!({"*": [{"matcher": "text", "hooks!": ["map"]}]}), None, &mut report);
+            for (event, part) in map.members().filter(|(event, _)| !EVENTS.split(' ').any(|known| known == event)) {
+                report(
+                    &part,
+                    format!("`{event}` is not a known event{}", text::did_you_mean(&event, EVENTS.split(' '))),
+                    Warning,
+                );
+            }
+        }
+        for (_, hook) in owner.hooks().into_iter().filter(|(_, hook)| hook.value().is_object()) {
+            outline::check(&hook, &handler(hook.get("type").text()), None, &mut |part, message, _| {
+                out.at(owner, part, message);
+            });
+        }
+    }
+}

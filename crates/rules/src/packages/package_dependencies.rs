@@ -1,0 +1,103 @@
+use mcprove_model::artifact::{
+    is_for_tests,
+    package::{Dependency, Origin},
+    resolve,
+};
+
+use crate::prelude::*;
+
+pub const RULE: Rule = Rule {
+    id: "package-dependencies",
+    gate: 8,
+    severity: Error,
+    revisions: ALL,
+    spec: super::PACKAGES,
+    explanation: "A dependency cannot be installed by users, or can change under them: a local path, a repository, any \
+        version at all, or an SDK that the code imports but that is listed only for development. Install \
+        scripts are a warning too.",
+    remedy: "Depend on published versions, with bounds, and list whatever the shipped code imports as a real \
+        dependency.",
+    passing: r#"
+        == package.json
+        {"name": "notes", "version": "1.0.0", "dependencies": {"zod": "^4.0.0"}}
+        == package-lock.json
+        {}"#,
+    failing: r#"
+        == package.json
+        {"name": "notes", "version": "1.0.0", "dependencies": {"shared": "file:../shared"}}"#,
+    judge,
+};
+
+const MANY: usize = 30;
+
+fn judge(run: &Run, out: &mut Findings) {
+    for (artifact, package) in run.artifacts.packages() {
+        let (kind, manifest) = (artifact.kind, &artifact.manifest);
+        let refused = if package.is_private { Info } else { Error };
+        let is_bundled = |name: &str| {
+            let bundled = manifest.either(&["/bundleDependencies", "/bundledDependencies"]);
+            *bundled.value() == true || bundled.items().any(|it| it.text() == name)
+        };
+        for Dependency { name, origin, at } in package.dependencies.iter().filter(|it| !is_bundled(&it.name)) {
+            let is_shipped = || {
+                at.text()
+                    .strip_prefix("file:")
+                    .is_some_and(|path| resolve("", path).is_some() && artifact.folder.has(path))
+            };
+            let (problem, severity) = match origin {
+                Origin::Bounded => continue,
+                Origin::Local if is_shipped() => continue,
+                Origin::Local => ("is a path on this machine, which users do not have", refused),
+                Origin::Remote if kind == Kind::Npm => ("comes from a URL, whose content can change", Warning),
+                Origin::Remote => ("comes from a URL, which the registry refuses", refused),
+                Origin::AnyVersion if kind == Kind::Cargo => ("is `*`, which the registry refuses", refused),
+                // That is the custom in Python, though a new major version of the SDK breaks a server.
+                Origin::AnyVersion if kind == Kind::Python && !is_sdk(name) => ("may be any version", Info),
+                Origin::AnyVersion => ("may be any version", Warning),
+            };
+            out.at(artifact, at, format!("the dependency `{name}` {problem}")).cause(name).severity(severity);
+        }
+        let is_needed = |name: &str| {
+            package.dependencies.iter().any(|it| it.name == name) || manifest.get("peerDependencies").get(name).exists()
+        };
+        let has_sdk = package.dependencies.iter().any(|it| is_sdk(&it.name));
+        for sdk in package.dev_dependencies.iter().filter(|name| is_sdk(name) && !is_needed(name) && !has_sdk) {
+            let imports = [
+                format!("from \"{sdk}"),
+                format!("from '{sdk}"),
+                format!("require(\"{sdk}"),
+                format!("require('{sdk}"),
+                format!("\nfrom {sdk}."),
+            ];
+            let code = artifact.shipped.iter().filter(|it| {
+                ["js", "mjs", "cjs", "py"].contains(&it.extension()) && !is_for_tests(artifact.relative(it))
+            });
+            if let Some((file, offset)) =
+                code.into_iter().find_map(|file| Some((file, imports.iter().find_map(|it| file.text().find(it))?)))
+            {
+                let message =
+                    format!("`{}` imports `{sdk}`, which is listed only for development", artifact.relative(file));
+                out.in_file(artifact, file, offset + 1, message).cause(sdk).severity(Warning);
+            }
+        }
+        for script in ["preinstall", "install", "postinstall"]
+            .map(|name| manifest.get("scripts").get(name))
+            .iter()
+            .filter(|it| it.exists())
+        {
+            out.at(artifact, script, format!("{} runs on every user's machine, or is skipped there", script.label()))
+                .severity(Warning);
+        }
+        let count = package.dependencies.len();
+        if count > MANY {
+            out.at(artifact, manifest, format!("it has {count} direct dependencies")).cause("count").severity(Info);
+        }
+        if count > 0 && package.lockfile.is_none() && !artifact.folder.tree.is_packed {
+            out.at(artifact, manifest, "no lockfile was found").cause("lockfile").severity(Info);
+        }
+    }
+}
+
+fn is_sdk(name: &str) -> bool {
+    name.starts_with("@modelcontextprotocol/") || ["mcp", "fastmcp"].contains(&name)
+}
