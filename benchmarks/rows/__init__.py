@@ -25,4 +25,5 @@ ROWS = {
     "bench-accuracy": Row(bench.accuracy, "bench's latencies on a mock with a known delay and one stall"),
     "check-contract": Row(check.contract, "check on contracts of 1,000 and 10,000 tools"),
     "check-live": Row(check.live, "check on server-filesystem and server-everything"),
+    "check-folder": Row(check.folder, "check on a package with 100,000 files under node_modules"),
 }

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.inputs import contracts
+from benchmarks.inputs import contracts, packages
 from benchmarks.measure import Line, Settings, medians
 from benchmarks.processes import Command, require, run
 
@@ -42,3 +42,17 @@ def live(settings: Settings) -> Iterator[Line]:
         server = [peers.reference_servers() / f"mcp-{name}", *arguments]
         [median] = medians(settings.rounds, partial(live_seconds, settings.folder, server))
         yield Line(f"`check` on {name}", f"{median:.2f} s", target=f"under {target} s", met=median < target)
+
+
+def folder_seconds(package: Path, flawed: Path) -> float:
+    done = run([peers.mcprove(), "check", package, "--format", "json"], package.parent, exit_code=1)
+    errors = [finding for finding in json.loads(done.stdout)["findings"] if finding["severity"] == "error"]
+    found = [(error["rule"], error["subject"], flawed.name in error["message"]) for error in errors]
+    require(found == [("package-entry-point", package.name, True)], f"check found {found}, not the flaw in {flawed}")
+    return done.seconds
+
+
+def folder(settings: Settings) -> Iterator[Line]:
+    [median] = medians(settings.rounds, partial(folder_seconds, *packages.write(settings.folder, 100_000)))
+    work = "`check` on a package with 100,000 files under `node_modules`"
+    yield Line(work, f"{median:.2f} s", target="under 1 s", met=median < 1)
