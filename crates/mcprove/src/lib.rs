@@ -28,6 +28,8 @@ mod api;
 #[doc(hidden)]
 pub mod cli;
 mod output;
+mod review;
+mod serve;
 
 pub use api::{
     Answer, Case, Client, Error, ErrorKind, Finding, Mock, Report, Result, RunningMock, Server, Severity, Status,

@@ -83,8 +83,16 @@ impl Overrides {
     }
 }
 
-/// What the mock would answer for each item, as relative paths and their contents.
-pub fn files(contract: &Path, seed: u64, limits: &Limits) -> Result<Vec<(PathBuf, String)>, DocError> {
+/// What the mock would answer for one item.
+pub struct Sample {
+    /// Within the folder.
+    pub path: PathBuf,
+    pub payload: Value,
+    /// The item's definition, if the payload is made up and could be made up better.
+    pub invented_for: Option<Value>,
+}
+
+pub fn samples(contract: &Path, seed: u64, limits: &Limits) -> Result<Vec<Sample>, DocError> {
     let catalog = Catalog::load(&Files { sources: vec![contract.to_owned()], ..Files::default() }, limits)?;
     let mut files = Vec::new();
     for kind in ItemKind::ALL {
@@ -101,7 +109,12 @@ pub fn files(contract: &Path, seed: u64, limits: &Limits) -> Result<Vec<(PathBuf
             };
             let output = catalog.output_generator(kind, place);
             let payload = used.example().unwrap_or_else(|| generate::payload(&used, output, seed));
-            files.push((file_of(kind, used.name), json::pretty(&payload) + "\n"));
+            let is_invented = used.example().is_none() && payload.pointer("/contents/0/blob").is_none();
+            files.push(Sample {
+                path: file_of(kind, used.name),
+                payload,
+                invented_for: is_invented.then(|| item.clone()),
+            });
         }
     }
     Ok(files)

@@ -236,7 +236,7 @@ impl Turn<'_> {
         for step in 1..=reply.progress.max(1) {
             // Before the pause: a client that reads progress together with the result may drop it.
             if reply.progress > 0 {
-                peer.progress(step, reply.progress);
+                peer.progress(step, Some(reply.progress), None);
             }
             if !reply.delay.is_zero() {
                 tokio::time::sleep(reply.delay / reply.progress.max(1) as u32).await;

@@ -68,6 +68,9 @@ pub struct Finding {
     /// A command line that repeats the last of `calls`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,
+    /// The model whose opinion this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// A JSON pointer into the contract, until it is turned into a location.
     #[serde(skip)]
     pub pointer: Option<String>,

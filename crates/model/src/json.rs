@@ -124,7 +124,19 @@ pub fn canonical(value: &Value) -> String {
 
 /// The first 16 hex digits of the text's SHA-256.
 pub fn checksum(text: &str) -> String {
-    Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(text)[..8])
+}
+
+pub fn sha256(text: &str) -> String {
+    hex(&Sha256::digest(text))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
 }
 
 /// The same text as `to_string` gives, which takes a slower road.

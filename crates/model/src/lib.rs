@@ -8,6 +8,7 @@ pub mod doc;
 pub mod files;
 pub mod finding;
 pub mod json;
+pub mod judgement;
 pub mod limits;
 pub mod load;
 pub mod matcher;

@@ -7,7 +7,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Location, Revision, Severity, Transport, load::Load};
+use crate::{
+    Finding, Location, Revision, Severity, Transport,
+    judgement::{Judgement, Review},
+    load::Load,
+};
 
 pub const SCHEMA_VERSION: u64 = 1;
 
@@ -49,6 +53,13 @@ pub struct Report {
     pub mutation: Option<Mutation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load: Option<Load>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judgement: Option<Judgement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
+    /// What the server offers, so that the report alone can be reviewed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub surface: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Comparison>,
     /// Tests whose outcome depends on the protocol revision.

@@ -3,6 +3,7 @@
 use mcprove_model::{
     Contract, ItemKind, Revision, Severity, Transcript,
     artifact::{Artifacts, Tree, package::Advisory},
+    judgement::Opinion,
     rpc,
     traffic::Traffic,
 };
@@ -20,6 +21,7 @@ struct Script {
     stateless: bool,
     /// The lines since the last request, for `* N` to repeat.
     last_exchange: Vec<String>,
+    opinions: Vec<Opinion>,
 }
 
 fn split(line: &str) -> (&str, &str) {
@@ -127,6 +129,11 @@ impl Script {
                 return (1..times.parse().unwrap()).for_each(|_: u32| lines.iter().for_each(|line| self.line(line)));
             }
             ("@", _) => self.open(rest),
+            ("opinion", _) => {
+                let (rule, (subject, quote)) = (split(rest).0.into(), split(split(rest).1));
+                let (subject, quote) = (Some(subject.into()), Some(quote.into()));
+                self.opinions.push(Opinion { rule, subject, quote, severity: Severity::Warning, ..Opinion::default() });
+            }
             (">", _) => {
                 self.last_exchange.clear();
                 self.send(rest);
@@ -198,7 +205,10 @@ fn severities(rule: &crate::Rule, example: &str) -> Vec<Severity> {
     let events = script.events.into_iter().map(|event| serde_json::from_value(event).unwrap()).collect();
     let traffic = Traffic::of(&Transcript { events });
     let contract = Contract::seen_in(&traffic);
-    rule.apply(&Run::new(&traffic, &contract, Thresholds::default())).iter().map(|finding| finding.severity).collect()
+    rule.apply(&Run::new(&traffic, &contract, Thresholds::default()).with_opinions(&script.opinions))
+        .iter()
+        .map(|finding| finding.severity)
+        .collect()
 }
 
 #[test]

@@ -32,6 +32,8 @@ pub struct Sighting {
     pointer: Option<String>,
     location: Option<Location>,
     gate: Option<u8>,
+    model: Option<String>,
+    remedy: Option<String>,
     unrepeatable: bool,
 }
 
@@ -150,6 +152,12 @@ impl Sighting {
         self
     }
 
+    /// Its `fix`, if it has one, stands in for the rule's remedy.
+    pub fn by_model(&mut self, model: &str, fix: &str) -> &mut Self {
+        (self.model, self.remedy) = (Some(model.to_owned()), Some(fix.to_owned()).filter(|fix| !fix.trim().is_empty()));
+        self
+    }
+
     pub fn with(&mut self, exchange: &Exchange) -> &mut Self {
         self.exchanges.push(exchange.index);
         self
@@ -184,7 +192,8 @@ impl Sighting {
             severity: self.severity.unwrap_or(rule.severity),
             subject: subject.map(|subject| text::clip(&subject, 300)),
             message: text::clip(&self.message, 600),
-            remedy: rule.remedy.to_owned(),
+            remedy: self.remedy.as_deref().unwrap_or(rule.remedy).to_owned(),
+            model: self.model.clone(),
             count: 0,
             fingerprint,
             location: self.location.clone(),

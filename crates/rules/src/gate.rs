@@ -9,12 +9,16 @@ pub struct Gate {
 }
 
 pub const SERVER_GATES: [u8; 5] = [1, 2, 3, 9, 10];
+/// These two run only when they are named.
+pub const ASKED_GATES: [u8; 2] = [4, 5];
 pub const FILE_GATES: [u8; 3] = [6, 7, 8];
 
-pub const GATES: [Gate; 8] = [
+pub const GATES: [Gate; 10] = [
     Gate { number: 1, name: "protocol" },
     Gate { number: 2, name: "security" },
     Gate { number: 3, name: "behaviour" },
+    Gate { number: 4, name: "judge" },
+    Gate { number: 5, name: "review" },
     Gate { number: 6, name: "skills" },
     Gate { number: 7, name: "extensions" },
     Gate { number: 8, name: "packages" },

@@ -10,6 +10,7 @@ mod extensions;
 mod findings;
 mod gate;
 mod http;
+mod opinions;
 mod packages;
 pub mod payload;
 mod prompts;
@@ -23,8 +24,9 @@ mod tools;
 mod warm_up;
 
 pub use detect::{effects::sounds_destructive, failure::reads_as_error};
-pub use gate::{FILE_GATES, GATES, Gate, SERVER_GATES};
+pub use gate::{ASKED_GATES, FILE_GATES, GATES, Gate, SERVER_GATES};
 use mcprove_model::Finding;
+pub use opinions::{TOOL_CHOICE, is_grounded, is_quoted_in};
 pub use rule::Rule;
 pub use run::{Run, Thresholds, estimate_tokens};
 pub use warm_up::warm_up;
@@ -68,6 +70,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         tools::RULES,
         security::RULES,
         behaviour::RULES,
+        opinions::RULES,
         skills::RULES,
         extensions::RULES,
         packages::RULES,

@@ -9,7 +9,9 @@ use std::{
 use mcprove_model::{
     Contract, ItemKind, Probe, Transport,
     artifact::{self, Artifacts},
-    json, rpc,
+    json,
+    judgement::Opinion,
+    rpc,
     schema::Schema,
     text,
     traffic::{Exchange, Frame, Traffic},
@@ -55,6 +57,7 @@ pub struct Run<'r> {
     pub traffic: &'r Traffic,
     pub contract: &'r Contract,
     pub artifacts: &'r Artifacts,
+    pub opinions: &'r [Opinion],
     pub thresholds: Thresholds,
     /// The contract's items, then any other definitions of them that were listed later.
     items: Vec<Item<'r>>,
@@ -123,6 +126,7 @@ impl<'r> Run<'r> {
             traffic,
             contract,
             artifacts: &artifact::NONE,
+            opinions: &[],
             thresholds,
             items: declared.collect(),
             tools,
@@ -141,6 +145,10 @@ impl<'r> Run<'r> {
 
     pub fn with_artifacts(self, artifacts: &'r Artifacts) -> Self {
         Self { artifacts, ..self }
+    }
+
+    pub fn with_opinions(self, opinions: &'r [Opinion]) -> Self {
+        Self { opinions, ..self }
     }
 
     pub fn all_items(&self) -> &[Item<'r>] {

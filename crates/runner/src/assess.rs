@@ -38,6 +38,11 @@ pub fn findings_in(run: &Run, settings: &Settings) -> Vec<Finding> {
     findings
 }
 
+pub fn findings_of_gate(run: &Run, gate: u8, settings: &Settings) -> Vec<Finding> {
+    let gates = GATES.into_iter().filter(|it| it.number == gate).collect();
+    findings_in(run, &Settings { gates, ..settings.clone() }).into_iter().filter(|it| it.gate == gate).collect()
+}
+
 /// Whether a finding belongs in a run that is about behaviour, where style advice would be noise.
 pub fn is_about_behaviour(finding: &Finding) -> bool {
     finding.severity == Severity::Error
@@ -117,11 +122,13 @@ pub fn add_gates(report: &mut Report, numbers: &[u8], ran: impl Fn(u8) -> bool) 
         false if ran(number) => Status::Pass,
         false => Status::Skip,
     };
-    report.gates = GATES
+    let added: Vec<Gate> = GATES
         .iter()
         .filter(|gate| numbers.contains(&gate.number))
         .map(|gate| Gate { number: gate.number, name: gate.name.to_owned(), status: status(gate.number) })
         .collect();
+    report.gates.extend(added);
+    report.gates.sort_by_key(|gate| gate.number);
 }
 
 pub fn add_server(report: &mut Report, server: Server) {

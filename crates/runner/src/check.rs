@@ -55,7 +55,7 @@ async fn run_gates(prober: &mut Prober<'_>, settings: &Settings, gates_run: &mut
     if !prober.is_fit() {
         return prober.skip("further checks", "the server did not finish listing what it offers", None);
     }
-    if [1, 2, 3].into_iter().any(|gate| settings.has_gate(gate)) {
+    if [1, 2, 3, 4].into_iter().any(|gate| settings.has_gate(gate)) {
         prober.find_good_arguments().await;
     }
     let mut failed = None;
@@ -82,6 +82,10 @@ async fn run_gates(prober: &mut Prober<'_>, settings: &Settings, gates_run: &mut
         if settings.stop_at_failed_gate && prober.findings_so_far().iter().any(fails_gate) {
             failed = Some(gate);
         }
+    }
+    if failed.is_none() && settings.has_gate(4) && !settings.has_gate(3) {
+        // The judge compares what tools say with what they do.
+        prober.probe_behaviour().await;
     }
     if failed.is_none() {
         // Only after everything has been used can a definition be said to have stayed the same.
@@ -112,8 +116,17 @@ fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settin
     report.timings = assess::timings(&traffic);
     if !contract.revisions.is_empty() {
         report.servers = vec![assess::server_of(&contract, &traffic)];
+        report.surface = Some(contract.surface());
     }
     applicable_gates(&traffic, &contract)
+}
+
+/// The contract in a file, and any traffic.
+pub fn contents(source: &Source) -> Result<(Contract, Traffic), DocError> {
+    match recording::load(source)?.as_ref().map(Traffic::of) {
+        Some(traffic) => Ok((Contract::seen_in(&traffic), traffic)),
+        None => Ok((Contract::load(source)?, Traffic::default())),
+    }
 }
 
 /// Judges a saved transcript or a contract, with no server.
@@ -142,6 +155,8 @@ pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
         assess::add_findings(&mut report, findings, settings);
         assess::add_activity(&mut report, &traffic, &contract);
         report.servers = vec![Server { target: target.clone(), ..assess::server_of(&contract, &traffic) }];
+        // The file is its own record, so the report repeats it only for a review.
+        report.surface = settings.has_gate(5).then(|| contract.surface());
         let reason = "a contract holds only definitions".to_owned();
         report.skipped.push(Skipped {
             subject: "messages and behaviour".into(),

@@ -1,6 +1,6 @@
 //! Reads `mcprove.yaml`, and the server entries in a client's own configuration.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use mcprove_model::{
     Endpoint, Limits, Revision, Severity,
@@ -14,7 +14,7 @@ use crate::{Glob, Ignore, Settings, suite::ServerSpec};
 
 pub const FILE_NAME: &str = "mcprove.yaml";
 
-pub const KEYS: [&str; 19] = [
+pub const KEYS: [&str; 20] = [
     "version",
     "targets",
     "protocol",
@@ -34,6 +34,7 @@ pub const KEYS: [&str; 19] = [
     "thresholds",
     "severities",
     "ignore",
+    "serve",
 ];
 
 #[derive(Clone, Debug, Default)]
@@ -41,6 +42,8 @@ pub struct Config {
     pub settings: Settings,
     pub strict: bool,
     pub targets: Vec<(String, Endpoint)>,
+    /// What `serve` may read.
+    pub served_folders: Vec<PathBuf>,
 }
 
 impl Config {
@@ -82,7 +85,10 @@ impl Config {
             Ok((name.string()?, endpoint))
         };
         let targets = fields.read_or_default("targets", |map| map.entries()?.iter().map(target).collect())?;
-        Ok(Self { settings, strict: fields.read_or_default("strict", Node::boolean)?, targets })
+        let folders = fields
+            .read_or_default("serve", |serve| serve.fields(&["folders"])?.read_or_default("folders", Node::strings))?;
+        let served_folders = folders.into_iter().map(PathBuf::from).collect();
+        Ok(Self { settings, strict: fields.read_or_default("strict", Node::boolean)?, targets, served_folders })
     }
 }
 

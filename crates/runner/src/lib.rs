@@ -12,6 +12,8 @@ mod control;
 pub mod emit;
 pub mod fuzz;
 pub mod init;
+pub mod judge;
+pub mod llm;
 mod locate;
 pub mod merge;
 mod probe;

@@ -2,6 +2,7 @@
 
 use mcprove_model::{
     Report,
+    judgement::Standing,
     report::{Skipped, Status, Timing},
 };
 
@@ -35,6 +36,18 @@ fn join(mut all: Report, next: Report) -> Report {
     all.started_at = all.started_at.min(next.started_at);
     all.duration_ms += next.duration_ms;
     all.partial |= next.partial;
+    all.judgement = all.judgement.or(next.judgement);
+    // Of several servers, a report has no one surface, and stands as its least approved does.
+    all.surface = [all.surface, next.surface]
+        .into_iter()
+        .flatten()
+        .map(Some)
+        .reduce(|a, b| a.filter(|a| Some(a) == b.as_ref()))
+        .flatten();
+    all.review = [all.review, next.review]
+        .into_iter()
+        .flatten()
+        .max_by_key(|it| (it.status == Standing::Rejected, it.status.is_open()));
     all.artifacts.extend(next.artifacts);
     all.seed = all.seed.or(next.seed);
     all.cases.extend(next.cases);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use mcprove_model::{Severity, contract, json, text};
-use mcprove_rules::{GATES, Gate, Thresholds};
+use mcprove_rules::{ASKED_GATES, GATES, Gate, Thresholds};
 use mcprove_wire::Options;
 use serde_json::Value;
 
@@ -34,7 +34,7 @@ impl Default for Settings {
             allow: Vec::new(),
             active: false,
             seed: None,
-            gates: GATES.to_vec(),
+            gates: GATES.into_iter().filter(|gate| !ASKED_GATES.contains(&gate.number)).collect(),
             stop_at_failed_gate: false,
             arguments: Value::Null,
             values: Value::Null,

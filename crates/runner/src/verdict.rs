@@ -2,6 +2,7 @@
 
 use mcprove_model::{
     Finding, Report, Severity,
+    judgement::Standing,
     report::{Status, Verdict, percent},
     text::count,
 };
@@ -37,10 +38,11 @@ pub fn score(report: &Report) -> f64 {
 pub fn decide(report: &mut Report, policy: &Policy) {
     report.strict = policy.strict;
     report.findings.retain(|finding| finding.rule != NOTHING_TESTED);
-    let Some((reason, remedy)) = why_untested(report, policy).map(|(reason, remedy)| (reason.to_owned(), remedy))
-    else {
-        report.reasons = why_failed(report, policy);
-        report.verdict = if report.reasons.is_empty() { Verdict::Passed } else { Verdict::Failed };
+    let failures = why_failed(report, policy);
+    let untested = why_untested(report, policy).map(|(reason, remedy)| (reason.to_owned(), remedy));
+    let Some((reason, remedy)) = untested.or_else(|| why_undecided(report).filter(|_| failures.is_empty())) else {
+        report.verdict = if failures.is_empty() { Verdict::Passed } else { Verdict::Failed };
+        report.reasons = failures;
         return;
     };
     (report.verdict, report.reasons) = (Verdict::Untested, vec![reason.clone()]);
@@ -89,8 +91,31 @@ fn why_untested<'r>(report: &'r Report, policy: &Policy) -> Option<(&'r str, &'s
     }
 }
 
+/// Why a run with no fault has still not passed.
+fn why_undecided(report: &Report) -> Option<(String, &'static str)> {
+    if let Some(review) = report.review.as_ref().filter(|review| review.status.is_open()) {
+        let remedy = "Have a person decide in `mcprove dashboard`, then run this again.";
+        return Some((format!("review {} is {}", review.id, review.status.as_str()), remedy));
+    }
+    let judgement = report.judgement.as_ref()?;
+    let lacks_scores = judgement.threshold.is_some() && (judgement.score.is_none() || judgement.unanswered > 0);
+    (lacks_scores || report.gates.iter().all(|gate| gate.status == Status::Skip)).then(|| {
+        (
+            "the model left questions unanswered".into(),
+            "See why under \"not checked\". --llm-transcript FILE keeps its replies.",
+        )
+    })
+}
+
 fn why_failed(report: &Report, policy: &Policy) -> Vec<String> {
     let mut reasons = report.load.as_ref().map(bench::judge::breaches).unwrap_or_default();
+    reasons.extend(
+        report
+            .review
+            .iter()
+            .filter(|it| it.status == Standing::Rejected)
+            .map(|it| format!("review {} was rejected", it.id)),
+    );
     let is_suite = !report.cases.is_empty();
     let comparison = report.baseline.as_ref().filter(|_| policy.fail_on_regression);
     let failed = report.cases_with(Status::Fail);

@@ -238,5 +238,5 @@ impl Inbox {
 /// In hex, each run of bytes that is not UTF-8.
 fn invalid_runs(bytes: &[u8]) -> Vec<String> {
     let runs = bytes.utf8_chunks().map(|chunk| chunk.invalid()).filter(|run| !run.is_empty()).take(1000);
-    runs.map(|run| run.iter().map(|byte| format!("{byte:02x}")).collect()).collect()
+    runs.map(json::hex).collect()
 }

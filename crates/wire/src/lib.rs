@@ -27,7 +27,10 @@ pub use abilities::Abilities;
 pub use client::{Client, RequestError, Subscription};
 pub use command::{capture_command, run_command};
 pub use connect::{ConnectError, Connector};
-pub use http::agent::read_certificates;
+pub use http::{
+    agent::read_certificates,
+    api::{Api, ApiReply},
+};
 pub use link::{Frame, Reply};
 pub use listener::Listener;
 pub use options::Options;
@@ -41,8 +44,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// 128 bits from the system's secure source, in hex.
-fn random_id() -> String {
+pub fn random_id() -> String {
     let mut bytes = [0u8; 16];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    mcprove_model::json::hex(&bytes)
 }

@@ -186,8 +186,7 @@ impl Link {
         let response = http.send(seq, frame).await?;
         reply.status = Some(response.status().as_u16());
         if !response.status().is_success() {
-            reply.retry_after =
-                http::header(&response, "retry-after").and_then(|it| it.parse().ok()).map(Duration::from_secs);
+            reply.retry_after = http::api::retry_after(&response);
         }
         let answered_elsewhere = self.transport == Transport::Sse && response.status().is_success();
         if frame.verb != "POST" || answered_elsewhere {

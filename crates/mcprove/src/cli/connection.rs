@@ -141,9 +141,7 @@ impl Calls {
 impl Connection {
     /// The configuration file with the flags laid over it.
     pub fn config(&self) -> Result<Config, Usage> {
-        let limits = self.limits.limits();
-        let path = self.config.as_deref().or(Some(Path::new(config::FILE_NAME)).filter(|path| path.exists()));
-        let mut config = path.map(|path| Config::load(path, &limits)).transpose()?.unwrap_or_default();
+        let mut config = load_config(self.config.as_deref(), self.limits.limits())?;
         let wire = &mut config.settings.wire;
         wire.revision = self.protocol.as_deref().map(config::parse_protocol).transpose()?.unwrap_or(wire.revision);
         wire.timeout = self.timeout.unwrap_or(wire.timeout);
@@ -151,7 +149,7 @@ impl Connection {
         wire.start_timeout = self.start_timeout.unwrap_or(wire.start_timeout);
         wire.retries = self.retry.unwrap_or(wire.retries);
         wire.retry_delay = self.retry_delay.unwrap_or(wire.retry_delay);
-        (wire.clean_env, wire.ca_cert, wire.limits) = (self.clean_env, self.ca_cert.clone(), limits);
+        (wire.clean_env, wire.ca_cert) = (self.clean_env, self.ca_cert.clone());
         self.ca_cert.as_deref().map(mcprove_wire::read_certificates).transpose()?;
         Ok(config)
     }
@@ -223,6 +221,13 @@ impl Connection {
     pub fn names_a_server(&self) -> bool {
         !self.command.is_empty() || self.server.is_some()
     }
+}
+
+pub fn load_config(given: Option<&Path>, limits: Limits) -> Result<Config, Usage> {
+    let path = given.or(Some(Path::new(config::FILE_NAME)).filter(|path| path.exists()));
+    let mut config = path.map(|path| Config::load(path, &limits)).transpose()?.unwrap_or_default();
+    config.settings.wire.limits = limits;
+    Ok(config)
 }
 
 pub fn live(target: Target) -> Result<Endpoint, Usage> {

@@ -1,8 +1,8 @@
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::{num::NonZeroUsize, path::PathBuf, sync::Arc};
 
 use mcprove_mock::{Files, Mock, Options};
-use mcprove_model::{Transport, files, text};
-use mcprove_wire::server;
+use mcprove_model::{Transport, text};
+use mcprove_wire::server::{self, Handler, Server};
 
 use super::{Outcome, connection::LimitFlags, console};
 
@@ -72,23 +72,9 @@ pub async fn run(args: Args) -> Outcome {
     };
     let mock =
         Mock::load(Files { sources: [args.files, args.replay].concat(), stubs: args.stubs, data: args.data }, options)?;
-    let interrupted = console::interruption();
     tokio::spawn(mcprove_mock::keep_current(mock.clone()));
-    let serve = async {
-        let Some(port) = port else { return mock.serve_stdio().await };
-        let serving = mock.clone();
-        let (port, listening) = server::listen(port, move |request| serving.clone().respond(request)).await?;
-        console::out(&format!(
-            "http://127.0.0.1:{port}/{}\n",
-            if args.transport == Some(Transport::Sse) { "sse" } else { "mcp" }
-        ))?;
-        listening.await
-    };
-    tokio::select! {
-        biased;
-        () = mock.crashed() => return Ok(1),
-        served = serve => served?,
-        () = interrupted => {}
+    if serve_until_stopped(&mock, port, if args.transport == Some(Transport::Sse) { "sse" } else { "mcp" }).await? > 0 {
+        return Ok(1);
     }
     let misses = mock.handler.misses();
     if misses > 0 {
@@ -97,38 +83,20 @@ pub async fn run(args: Args) -> Outcome {
     Ok((misses > 0).into())
 }
 
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  mcprove mock-data contract.json --output mock-data")]
-pub struct DataArgs {
-    /// A contract
-    file: PathBuf,
-    /// The folder to write
-    #[arg(long, short, value_name = "DIR", default_value = "mock-data")]
-    output: PathBuf,
-    /// Fixes the generated data
-    #[arg(long, value_name = "N", default_value = "1")]
-    seed: u64,
-    /// Replace files that exist. Without this they are kept, and only missing ones are added
-    #[arg(long)]
-    force: bool,
-    #[command(flatten)]
-    limits: LimitFlags,
-}
-
-pub fn write_data(args: &DataArgs) -> Outcome {
-    let all = mcprove_mock::data::files(&args.file, args.seed, &args.limits.limits())?;
-    let (kept, fresh): (Vec<_>, Vec<_>) =
-        all.iter().partition(|(name, _)| !args.force && args.output.join(name).exists());
-    fresh.iter().try_for_each(|(name, contents)| files::write_atomic(&args.output.join(name), contents))?;
-    let kept = if kept.is_empty() {
-        String::new()
-    } else {
-        format!(", and kept {} that existed (--force replaces them)", kept.len())
+/// On stdio, or with a port on HTTP, where it prints the URL with this `path`.
+pub async fn serve_until_stopped(server: &Arc<Server<impl Handler>>, port: Option<u16>, path: &str) -> Outcome {
+    let interrupted = console::interruption();
+    let serve = async {
+        let Some(port) = port else { return server.serve_stdio().await };
+        let serving = server.clone();
+        let (port, listening) = server::listen(port, move |request| serving.clone().respond(request)).await?;
+        console::out(&format!("http://127.0.0.1:{port}/{path}\n"))?;
+        listening.await
     };
-    console::out(&format!(
-        "Wrote {} to {}{kept}.\n",
-        text::count(fresh.len(), "file"),
-        text::escape_line(&args.output.to_string_lossy())
-    ))?;
-    Ok(0)
+    tokio::select! {
+        biased;
+        () = server.crashed() => Ok(1),
+        served = serve => Ok(served.map(|()| 0)?),
+        () = interrupted => Ok(0),
+    }
 }

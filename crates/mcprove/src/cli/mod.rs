@@ -1,19 +1,24 @@
 //! The command line. It is in the library only so that it can share the report writers: it is no API.
 
+mod agents;
 mod bench;
 mod call;
 mod check;
 mod connection;
 mod console;
+mod dashboard;
 mod diff;
 mod dump;
 mod fuzz;
 mod init;
+mod llm;
 mod mock;
+mod mock_data;
 mod record;
 mod report;
 mod reporting;
 mod rules;
+mod serve;
 mod test;
 mod watch;
 
@@ -59,15 +64,21 @@ enum Command {
     /// Serve a contract, a recording or both as a mock server
     Mock(mock::Args),
     /// Write a mock's answers as files to edit, for `mock --data`
-    MockData(mock::DataArgs),
+    MockData(mock_data::Args),
     /// Stand between a client and a server, and record their traffic
     Record(record::Args),
     /// Convert an mcptest log, or mcpmock's JSONL, into a transcript
     Import(record::ImportArgs),
     /// Merge saved JSON reports, judge them as one, and write them in other formats
     Report(report::Args),
+    /// Serve the pages on which people approve or reject what gate 5 submits
+    Dashboard(dashboard::Args),
+    /// Be an MCP server, so that an assistant can run checks and tests
+    Serve(serve::Args),
     /// List the rules, or explain one
     Rules(rules::Args),
+    /// Print a compact reference for AI assistants
+    Agents(agents::Args),
     /// The server behind `check --demo`
     #[command(hide = true)]
     DemoServer,
@@ -130,10 +141,13 @@ async fn run(command: Command) -> Outcome {
         Command::Dump(args) => dump::run(args).await,
         Command::Diff(args) => diff::run(args).await,
         Command::Mock(args) => mock::run(args).await,
-        Command::MockData(args) => mock::write_data(&args),
+        Command::MockData(args) => mock_data::run(args).await,
         Command::Record(args) => record::run(args).await,
         Command::Import(args) => record::import(&args),
         Command::Report(args) => report::run(&args),
+        Command::Dashboard(args) => dashboard::run(args).await,
+        Command::Serve(args) => serve::run(args).await,
+        Command::Agents(args) => agents::run(&args),
         Command::Rules(args) => rules::run(&args),
         Command::DemoServer => Ok(mcprove_mock::demo::serve().map(|()| 0)?),
     }

@@ -1,7 +1,7 @@
 use std::fmt::Write;
 
 use mcprove_model::json;
-use mcprove_rules::{FILE_GATES, GATES, Rule};
+use mcprove_rules::{FILE_GATES, GATES, Gate, Rule};
 use mcprove_runner::config::parse_rule;
 use serde_json::{Value, json};
 
@@ -63,9 +63,13 @@ fn as_json(rule: &Rule) -> Value {
     })
 }
 
+fn gates_of(rules: &[&Rule]) -> Vec<Gate> {
+    GATES.into_iter().filter(|gate| rules.iter().any(|rule| rule.gate == gate.number)).collect()
+}
+
 fn listed(rules: &[&Rule]) -> String {
     let mut page = Page::new(&console::view(false));
-    for gate in GATES {
+    for gate in gates_of(rules) {
         page.line(paint(BOLD, format!("\nGate {}: {}", gate.number, gate.name)));
         for rule in rules.iter().filter(|rule| rule.gate == gate.number) {
             page.prose(40, &format!("  {:29} {}", rule.id, rule.severity), rule.summary());
@@ -96,7 +100,7 @@ fn explained(rule: &Rule) -> String {
 
 fn reference_page(rules: &[&Rule]) -> String {
     let mut page = include_str!("../../templates/rules-intro.md").to_owned();
-    for gate in GATES {
+    for gate in gates_of(rules) {
         let _ = writeln!(page, "\n## Gate {}: {}", gate.number, gate.name);
         for rule in rules.iter().filter(|rule| rule.gate == gate.number) {
             let _ = writeln!(

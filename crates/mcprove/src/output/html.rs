@@ -28,10 +28,10 @@ struct Page<'r> {
 }
 
 /// The standing of one gate, or of the tests on one transport.
-struct Tile {
-    title: String,
-    detail: String,
-    class: &'static str,
+pub struct Tile {
+    pub title: String,
+    pub detail: String,
+    pub class: &'static str,
 }
 
 /// Positions are percentages of the chart's width.
@@ -54,10 +54,6 @@ impl Page<'_> {
     fn time(&self, millis: &f64) -> String {
         text::duration(duration(*millis))
     }
-
-    fn link(&self, rule: &str) -> Option<String> {
-        mcprove_rules::find(rule).map(mcprove_rules::Rule::link)
-    }
 }
 
 fn class(status: Status) -> &'static str {
@@ -68,9 +64,16 @@ fn class(status: Status) -> &'static str {
     }
 }
 
-pub fn render(report: &Report) -> String {
-    let visible = json::map_strings(&serde_json::json!(report), &text::escape_block);
-    let report = &serde_json::from_value(visible).unwrap_or_default();
+pub fn link(rule: &str) -> Option<String> {
+    mcprove_rules::find(rule).map(mcprove_rules::Rule::link)
+}
+
+/// A copy with control and invisible characters spelt out.
+pub fn visible(report: &Report) -> Report {
+    serde_json::from_value(json::map_strings(&serde_json::json!(report), &text::escape_block)).unwrap_or_default()
+}
+
+pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
     let mut facts: Vec<(&str, String)> =
         summary::further_reasons(report).into_iter().map(|reason| ("because", reason.to_owned())).collect();
     facts.extend(report.target.clone().map(|target| ("target", target)));
@@ -82,6 +85,11 @@ pub fn render(report: &Report) -> String {
             .into_iter()
             .map(|(test, changes)| ("unnoticed", format!("{test}: {}", changes.join(", ")))),
     );
+    facts
+}
+
+pub fn render(report: &Report) -> String {
+    let report = &visible(report);
     // Latencies span several powers of ten, so the scale is logarithmic, from 0.1 ms.
     let longest = report.timings.iter().map(|timing| timing.max_ms).fold(1.0, f64::max);
     let at = |millis: f64| (millis.max(0.1) * 10.0).ln() / (longest * 10.0).ln() * 100.0;
@@ -93,7 +101,7 @@ pub fn render(report: &Report) -> String {
     });
     let page = Page {
         report,
-        facts,
+        facts: facts(report),
         tiles: tiles(report),
         bars: bars.collect(),
         scale: text::duration(duration(longest)),
@@ -103,7 +111,7 @@ pub fn render(report: &Report) -> String {
     page.render().unwrap_or_default()
 }
 
-fn tiles(report: &Report) -> Vec<Tile> {
+pub fn tiles(report: &Report) -> Vec<Tile> {
     let gates = report.gates.iter().map(|gate| {
         let with = |severity| report.findings_of(severity).filter(|finding| finding.gate == gate.number).count();
         let counts = format!(
@@ -113,7 +121,11 @@ fn tiles(report: &Report) -> Vec<Tile> {
         );
         Tile {
             title: format!("Gate {} · {}", gate.number, gate.name),
-            detail: if gate.status == Status::Skip { "not run".to_owned() } else { counts },
+            detail: match report.review.as_ref().filter(|_| gate.number == 5) {
+                Some(review) => review.status.as_str().to_owned(),
+                None if gate.status == Status::Skip => "not run".to_owned(),
+                None => counts,
+            },
             class: if gate.status == Status::Pass && with(Severity::Warning) > 0 {
                 "warning"
             } else {

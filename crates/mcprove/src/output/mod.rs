@@ -3,7 +3,8 @@
 mod badge;
 mod chart;
 pub mod github;
-mod html;
+pub mod html;
+mod judgement;
 mod junit;
 mod load;
 pub mod markdown;

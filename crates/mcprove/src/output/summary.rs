@@ -13,6 +13,7 @@ pub fn verdict(report: &Report) -> &'static str {
         Verdict::Passed => "Passed",
         Verdict::Failed => "Failed",
         Verdict::Untested if report.partial => "Incomplete",
+        Verdict::Untested if report.review.as_ref().is_some_and(|review| review.status.is_open()) => "Pending",
         Verdict::Untested => "Not tested",
     }
 }
@@ -150,6 +151,8 @@ pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, Strin
             lines.push(("baseline", "no change".into()));
         }
     }
+    lines.extend(report.judgement.iter().flat_map(|it| super::judgement::measures(it, names_shown)));
+    lines.extend(report.review.as_ref().map(super::judgement::of_review));
     if !report.ignored.is_empty() {
         lines.push(("ignored", format!("{}, as mcprove.yaml asks", count(report.ignored.len(), "finding"))));
     }

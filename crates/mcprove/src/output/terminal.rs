@@ -285,7 +285,8 @@ fn placed(finding: &Finding) -> String {
 
 fn in_full(page: &mut Page, group: &[&Finding], view: &View) {
     let first = group[0];
-    let is_alone = group.iter().all(|finding| finding.subject == first.subject);
+    // Each of a model's findings has a fix of its own, so only the first is shown with it.
+    let is_alone = first.model.is_none() && group.iter().all(|finding| finding.subject == first.subject);
     let shown = if is_in_files(first) {
         5
     } else if is_alone {
@@ -302,6 +303,8 @@ fn in_full(page: &mut Page, group: &[&Finding], view: &View) {
     for evidence in &first.evidence {
         if view.verbose {
             page.block(20, &format!("        {}", evidence.kind), &evidence.text, usize::MAX);
+        } else if first.model.is_some() {
+            page.prose(16, "        quote", &evidence.text);
         } else if evidence.kind == EvidenceKind::Stderr {
             let lines = if first.rule == "connection-failed" { 12 } else { 2 };
             page.block(16, "        stderr", &text::last_lines(&evidence.text, lines), lines);

@@ -2,6 +2,7 @@
 
 pub mod diff;
 mod read;
+mod surface;
 pub mod validate;
 mod write;
 

@@ -9,6 +9,7 @@ pub(crate) mod fixture;
 mod load;
 mod mutate;
 mod pool;
+mod reach;
 mod run;
 mod server;
 mod snapshot;

@@ -1,6 +1,7 @@
 //! The two HTTP transports. Both POST each message; they differ in where answers come back.
 
 pub mod agent;
+pub mod api;
 pub mod mirror;
 
 use std::{

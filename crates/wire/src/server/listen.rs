@@ -1,6 +1,12 @@
-//! An HTTP listener for this machine alone.
+//! An HTTP listener, for this machine alone unless it is told otherwise.
 
-use std::{convert::Infallible, io, net::Ipv4Addr, time::Duration};
+use std::{
+    convert::Infallible,
+    io,
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::{body::Body, extract::Request, http::HeaderMap, response::Response};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
@@ -14,18 +20,32 @@ use url::Url;
 
 use super::{http::refuse, workers::Workers};
 
+pub struct Exposure {
+    pub address: SocketAddr,
+    /// Names that Host and Origin may have, besides this machine's.
+    pub hosts: Vec<String>,
+}
+
 /// Binds loopback, and gives the port with the future that serves it. Dropping that ends every connection.
 pub async fn listen<F: Future<Output = Response> + Send + 'static>(
     port: u16,
     respond: impl Fn(Request) -> F + Clone + Send + Sync + 'static,
 ) -> io::Result<(u16, impl Future<Output = io::Result<()>> + Send)> {
-    let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+    listen_on(Exposure { address: (Ipv4Addr::LOCALHOST, port).into(), hosts: Vec::new() }, respond).await
+}
+
+pub async fn listen_on<F: Future<Output = Response> + Send + 'static>(
+    exposure: Exposure,
+    respond: impl Fn(Request) -> F + Clone + Send + Sync + 'static,
+) -> io::Result<(u16, impl Future<Output = io::Result<()>> + Send)> {
+    let (bound, port, hosts) =
+        (TcpListener::bind(exposure.address).await, exposure.address.port(), Arc::new(exposure.hosts));
     let socket =
         bound.map_err(|error| io::Error::new(error.kind(), format!("cannot listen on port {port}: {error}")))?;
     let port = socket.local_addr()?.port();
     let guarded = move |request: hyper::Request<Incoming>| {
         // Boxed, because hyper moves its future about, and this one is large.
-        let response = is_local(request.headers()).then(|| Box::pin(respond(request.map(Body::new))));
+        let response = is_expected(request.headers(), &hosts).then(|| Box::pin(respond(request.map(Body::new))));
         async move {
             Ok::<_, Infallible>(match response {
                 Some(response) => response.await,
@@ -54,15 +74,18 @@ pub async fn listen<F: Future<Output = Response> + Send + 'static>(
     Ok((port, serve))
 }
 
-/// Whether both Host and Origin, where given, name this machine. DNS rebinding can forge neither.
-fn is_local(headers: &HeaderMap) -> bool {
+/// Whether both Host and Origin, where given, name this machine or one of `hosts`. DNS rebinding can forge neither.
+fn is_expected(headers: &HeaderMap, hosts: &[String]) -> bool {
     [("host", "http://"), ("origin", "")].into_iter().all(|(name, scheme)| {
         headers.get(name).is_none_or(|value| {
             let value = value.to_str().unwrap_or_default();
             let is_usual =
                 |(host, port): (&str, &str)| ["127.0.0.1", "localhost"].contains(&host) && port.parse::<u16>().is_ok();
             value.split_once(':').is_some_and(is_usual)
-                || Url::parse(&format!("{scheme}{value}")).is_ok_and(|url| is_loopback(&url))
+                || Url::parse(&format!("{scheme}{value}")).is_ok_and(|url| {
+                    is_loopback(&url)
+                        || hosts.iter().any(|host| url.host_str().is_some_and(|it| it.eq_ignore_ascii_case(host)))
+                })
         })
     })
 }

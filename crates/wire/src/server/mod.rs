@@ -12,7 +12,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-pub use listen::listen;
+pub use listen::{Exposure, listen, listen_on};
 use mcprove_model::{Limits, schema::headers::Mirrored};
 pub use peer::Peer;
 use serde_json::Value;

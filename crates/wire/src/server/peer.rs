@@ -62,12 +62,12 @@ impl Peer<'_> {
     }
 
     /// Does nothing unless the request asked for progress.
-    pub fn progress(&self, progress: usize, total: usize) {
+    pub fn progress(&self, progress: usize, total: Option<usize>, message: Option<&str>) {
         if let Some(token) = self.meta.get("progressToken") {
-            self.send(&rpc::notification(
-                "notifications/progress",
-                json!({"progressToken": token, "progress": progress, "total": total}),
-            ));
+            let params =
+                json::with(&json!({"progressToken": token, "progress": progress}), "/total", total.map(Value::from));
+            let message = message.filter(|_| self.revision >= Revision::Mar2025).map(Value::from);
+            self.send(&rpc::notification("notifications/progress", json::with(&params, "/message", message)));
         }
     }
 

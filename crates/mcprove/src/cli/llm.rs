@@ -1,0 +1,85 @@
+//! The flags that say which model to ask, for gate 4 and `mock-data --ai`.
+
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use mcprove_model::{Limits, files, text::parse_duration};
+use mcprove_runner::llm::{Dialect, Model, Options, Provider};
+
+use super::Usage;
+
+const HOW: &str = "no model is configured. Give one of:
+  --llm-provider anthropic --llm-model NAME    with ANTHROPIC_API_KEY set
+  --llm-provider openai --llm-model NAME       with OPENAI_API_KEY set, or --llm-base-url for a compatible API
+  --llm-command 'PROGRAM ARGS'                 which reads a prompt on stdin, or in place of {prompt}";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model")]
+pub struct LlmFlags {
+    /// The API to speak. Its key comes from ANTHROPIC_API_KEY or OPENAI_API_KEY
+    #[arg(long, value_name = "anthropic|openai", env = "MCPROVE_LLM_PROVIDER")]
+    llm_provider: Option<Dialect>,
+    /// The model's name there
+    #[arg(long, value_name = "NAME", env = "MCPROVE_LLM_MODEL")]
+    llm_model: Option<String>,
+    /// Another server with that API, such as http://localhost:11434/v1
+    #[arg(long, value_name = "URL", env = "MCPROVE_LLM_BASE_URL", hide_env_values = true)]
+    llm_base_url: Option<String>,
+    /// In place of an API: a program that gets the prompt on stdin, or as the argument {prompt}
+    #[arg(long, value_name = "COMMAND")]
+    llm_command: Option<String>,
+    /// The most tokens that the run may use, in and out
+    #[arg(long, value_name = "N", default_value = "500000")]
+    llm_budget: usize,
+    /// The most tokens in one reply
+    #[arg(long, value_name = "N", default_value = "4096", hide_short_help = true)]
+    llm_max_tokens: NonZeroUsize,
+    /// For each reply
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_duration, hide_short_help = true)]
+    llm_timeout: Duration,
+    /// Questions to the model at a time
+    #[arg(long, value_name = "N", default_value = "4", value_parser = clap::value_parser!(u8).range(1..))]
+    jobs: u8,
+    /// Keep answers in this folder, and reuse one when its question comes again
+    #[arg(long, value_name = "DIR")]
+    llm_cache: Option<PathBuf>,
+    /// Save every question and reply, redacted, as JSONL
+    #[arg(long, value_name = "FILE")]
+    llm_transcript: Option<PathBuf>,
+}
+
+impl LlmFlags {
+    /// On the command line, that is: a variable that happens to be set asks for nothing.
+    pub fn names_a_model(&self) -> bool {
+        self.llm_command.is_some()
+            || (self.llm_provider.is_some() && std::env::var_os("MCPROVE_LLM_PROVIDER").is_none())
+    }
+
+    pub fn model(&self, limits: Limits, ca_cert: Option<&Path>) -> Result<Model, Usage> {
+        let provider = match (&self.llm_command, self.llm_provider, &self.llm_model) {
+            (Some(line), ..) => Provider::command(line)?,
+            (None, Some(dialect), Some(name)) => Provider::api(dialect, name, self.llm_base_url.as_deref(), ca_cert)?,
+            (None, Some(_), None) => return Err("name the model, with --llm-model".into()),
+            (None, None, _) => return Err(HOW.into()),
+        };
+        if let Some(folder) = &self.llm_cache {
+            std::fs::create_dir_all(folder).map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
+        }
+        let (jobs, budget, most_tokens) = (self.jobs.into(), self.llm_budget, self.llm_max_tokens.get());
+        Ok(Model::new(
+            provider,
+            Options { jobs, budget, most_tokens, timeout: self.llm_timeout, cache: self.llm_cache.clone(), limits },
+        ))
+    }
+
+    pub fn save_transcript(&self, model: &Model) -> std::io::Result<()> {
+        self.llm_transcript.as_ref().map_or(Ok(()), |path| files::write_atomic(path, &model.log()))
+    }
+}
+
+pub fn score(given: &str) -> Result<f64, String> {
+    given.parse().ok().filter(|score| (1.0..=5.0).contains(score)).ok_or_else(|| "expected a score from 1 to 5".into())
+}

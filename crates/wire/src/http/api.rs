@@ -1,0 +1,52 @@
+//! POSTs JSON to an ordinary web API, such as a model's.
+
+use std::time::{Duration, SystemTime};
+
+use url::Url;
+
+use super::{agent, header};
+
+pub struct Api {
+    agent: reqwest::Client,
+    url: Url,
+    headers: Vec<(&'static str, String)>,
+}
+
+pub struct ApiReply {
+    pub status: u16,
+    pub retry_after: Option<Duration>,
+    pub body: String,
+}
+
+impl Api {
+    pub fn new(
+        url: Url,
+        headers: Vec<(&'static str, String)>,
+        ca_cert: Option<&std::path::Path>,
+    ) -> Result<Self, String> {
+        Ok(Self { agent: agent::build(&url, ca_cert)?, url, headers })
+    }
+
+    /// The error says why there is no whole reply.
+    pub async fn post(&self, body: String, most_bytes: usize) -> Result<ApiReply, String> {
+        let request = self.agent.post(self.url.clone()).header("content-type", "application/json").body(body);
+        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
+        let mut response = request.send().await.map_err(|error| agent::explain(&error))?;
+        let (status, retry_after, mut bytes) = (response.status().as_u16(), retry_after(&response), Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(|error| agent::explain(&error))? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > most_bytes {
+                return Err("the reply is too large (raise the limit with --max-message-size)".into());
+            }
+        }
+        Ok(ApiReply { status, retry_after, body: String::from_utf8_lossy(&bytes).into_owned() })
+    }
+}
+
+/// Given in seconds, or as a date.
+pub fn retry_after(response: &reqwest::Response) -> Option<Duration> {
+    let given = header(response, "retry-after")?;
+    let in_seconds = given.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    in_seconds
+        .or_else(|| Some(httpdate::parse_http_date(&given).ok()?.duration_since(SystemTime::now()).unwrap_or_default()))
+}
