@@ -131,7 +131,13 @@ pub fn looks_random(value: &str) -> bool {
     let mut distinct: Vec<u8> = value.bytes().collect();
     distinct.sort_unstable();
     distinct.dedup();
-    distinct.len() >= 9 && distinct.iter().any(u8::is_ascii_digit) && distinct.iter().any(u8::is_ascii_alphabetic)
+    let words = crate::text::words(value);
+    let is_word = |word: &String| word.trim_end_matches(|c: char| c.is_ascii_digit()).chars().all(char::is_alphabetic);
+    let is_identifier = words.len() >= 3 && value.len() >= 4 * words.len() && words.iter().all(is_word);
+    !is_identifier
+        && distinct.len() >= 9
+        && distinct.iter().any(u8::is_ascii_digit)
+        && distinct.iter().any(u8::is_ascii_alphabetic)
 }
 
 /// Whether a setting holds a credential itself, and not a reference to one, a path or a placeholder.
@@ -211,6 +217,7 @@ mod tests {
             r#"{"next_token": "c2hlbHZlcztvZmZzZXQ9Mg=="}"#,
             "api_key=YOUR_API_KEY_GOES_HERE_123",
             "password: required_for_this_call",
+            "const apiKey = readKeyFromSettings2;",
             "postgres://user:password@localhost/db",
             "https://host.test:8080/a@b",
         ] {

@@ -169,7 +169,7 @@ fn files(example: &str) -> Artifacts {
         match (split(line), texts.last_mut()) {
             (("@", rest), _) => (tree.prefix, tree.is_packed) = (format!("{}!/", split(rest).1), true),
             (("==", rest), _) => match rest.split_once(" -> ") {
-                Some((path, target)) => tree.add_link(path, target),
+                Some((path, target)) => tree.add_links(&[(path.into(), target.into())].into()),
                 None => texts.push((rest, Vec::new())),
             },
             (("!", rest), _) => {

@@ -25,6 +25,8 @@ pub struct Sighting {
     subject: Option<Option<String>>,
     /// Tells apart different causes with the same rule and subject.
     cause: String,
+    /// Tells apart artifacts of one name.
+    scope: String,
     severity: Option<Severity>,
     revision: Option<Revision>,
     exchanges: Vec<usize>,
@@ -73,7 +75,7 @@ impl Findings {
     /// At a value in one of an artifact's documents. No text is quoted as evidence, as a secret may stand beside it.
     pub fn at(&mut self, artifact: &Artifact, part: &Part, message: impl Into<String>) -> &mut Sighting {
         let cause = format!("{}{}", part.document.file.path, part.pointer);
-        self.add(message).subject(Some(&artifact.name)).cause(&cause).location(part.location())
+        self.in_artifact(artifact, message).cause(&cause).location(part.location())
     }
 
     pub fn in_file(
@@ -83,7 +85,13 @@ impl Findings {
         offset: usize,
         message: impl Into<String>,
     ) -> &mut Sighting {
-        self.add(message).subject(Some(&artifact.name)).cause(&file.path).location(file.location(offset))
+        self.in_artifact(artifact, message).cause(&file.path).location(file.location(offset))
+    }
+
+    fn in_artifact(&mut self, artifact: &Artifact, message: impl Into<String>) -> &mut Sighting {
+        let sighting = self.add(message).subject(Some(&artifact.name));
+        sighting.scope = format!("\n{}", artifact.manifest.document.file.path);
+        sighting
     }
 
     pub(crate) fn finish(self, rule: &Rule, run: &Run) -> Vec<Finding> {
@@ -94,8 +102,13 @@ impl Findings {
         {
             let first = sighting.exchanges.first().map(|&index| &run.traffic.exchanges[index]);
             let subject = sighting.subject.clone().unwrap_or_else(|| first.and_then(|exchange| run.subject(exchange)));
-            let fingerprint =
-                json::checksum(&format!("{}\n{}\n{}", rule.id, subject.as_deref().unwrap_or(""), sighting.cause));
+            let fingerprint = json::checksum(&format!(
+                "{}\n{}\n{}{}",
+                rule.id,
+                subject.as_deref().unwrap_or(""),
+                sighting.cause,
+                sighting.scope
+            ));
             // The gravest sighting is the one shown, and an ordinary call reads better than a payload.
             let rank = (sighting.severity.unwrap_or(rule.severity), first.is_none_or(is_plain));
             let (index, best) = by_fingerprint.entry(fingerprint.clone()).or_insert((findings.len(), rank));

@@ -94,6 +94,16 @@ impl Document {
             document.body_start = end + closing.ok_or_else(unclosed)?.len();
             let mut head = file.source.clone();
             head.text.truncate(end);
+            // Claude Code's manual writes `argument-hint: [a] [b]`, which is no YAML.
+            let hint =
+                head.text.lines().find(|line| line.starts_with("argument-hint: [") && line.matches('[').count() > 1);
+            if let Some(line) = hint {
+                head.text = head.text.replacen(
+                    line,
+                    &format!("argument-hint: {}", Value::from(&line["argument-hint: ".len()..])),
+                    1,
+                );
+            }
             let node = head.documents().map_err(problem_of)?.into_iter().next();
             let value = node.as_ref().map_or(Ok(Map::new().into()), Node::object);
             let _ = document.node.set(node);

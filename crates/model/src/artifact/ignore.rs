@@ -69,13 +69,23 @@ impl IgnoreFiles {
 
     /// Only what lies below `folder` can be ignored: the user has asked about the folder itself.
     pub fn ignores(&self, folder: &Folder, file: &File) -> bool {
-        steps(&file.path).filter(|(step, _)| step.len() > folder.root.len()).any(|(step, is_folder)| {
-            let holders = step.rmatch_indices('/').map(|(slash, _)| slash + 1).chain([0]);
-            let inner = holders.filter_map(|end| self.by_folder.get(&step[..end])?.verdict(&step[end..], is_folder));
-            let outer =
-                self.outer.iter().filter_map(|(down, rules)| rules.verdict(&format!("{down}{step}"), is_folder));
-            inner.chain(outer).next() == Some(true)
-        })
+        self.ignores_but(folder, file, |_| false)
+    }
+
+    /// `is_spared` names folders that cannot be ignored as a whole.
+    pub fn ignores_but(&self, folder: &Folder, file: &File, is_spared: impl Fn(&str) -> bool) -> bool {
+        steps(&file.path)
+            .filter(|(step, _)| {
+                step.get(folder.root.len()..).is_some_and(|inner| !inner.is_empty() && !is_spared(inner))
+            })
+            .any(|(step, is_folder)| {
+                let holders = step.rmatch_indices('/').map(|(slash, _)| slash + 1).chain([0]);
+                let inner =
+                    holders.filter_map(|end| self.by_folder.get(&step[..end])?.verdict(&step[end..], is_folder));
+                let outer =
+                    self.outer.iter().filter_map(|(down, rules)| rules.verdict(&format!("{down}{step}"), is_folder));
+                inner.chain(outer).next() == Some(true)
+            })
     }
 }
 

@@ -192,10 +192,17 @@ impl Artifacts {
         self.all.iter().filter(|it| it.is_readable()).filter_map(|it| Some((it, it.package.as_ref()?)))
     }
 
-    /// The package that an entry in a `server.json` stands for, if it is here.
+    /// The package that an entry in a `server.json` stands for, if it is here. Of namesakes, the nearest.
     pub fn listed_by(&self, entry: &Part) -> Option<(&Artifact, &Package)> {
         let (kind, name) = (Kind::of_registry(entry.get("registryType").text())?, entry.get("identifier"));
-        self.packages().find(|(artifact, package)| artifact.kind == kind && package.is_called(kind, name.text()))
+        let nearness = |(artifact, _): &(&Artifact, &Package)| {
+            let [own, other] = [entry, &artifact.manifest].map(|it| it.document.file.source.path.components());
+            let depth = std::cmp::Reverse(other.clone().count());
+            (own.zip(other).take_while(|(a, b)| a == b).count(), depth)
+        };
+        self.packages()
+            .filter(|(artifact, package)| artifact.kind == kind && package.is_called(kind, name.text()))
+            .max_by_key(nearness)
     }
 
     pub fn skip(&mut self, subject: String, reason: &str, flag: Option<&str>) {

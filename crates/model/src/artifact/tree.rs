@@ -125,20 +125,52 @@ impl Tree {
         self.files.insert(file.path.clone(), file.into());
     }
 
-    /// `target` is as the link gives it.
-    pub fn add_link(&mut self, path: &str, target: &str) {
-        self.unopened.insert(path.to_owned());
-        let problem = match resolve(parent(path), target) {
-            None => "leads out of the folder, so it was not followed",
-            Some(inside) if inside == path || inside.is_empty() || path.starts_with(&format!("{inside}/")) => {
-                "is a loop"
-            }
-            Some(_) => return,
-        };
-        let (problem, escapes) =
-            (format!("the link to {} {problem}", crate::text::quote(target)), resolve(parent(path), target).is_none());
-        self.hazards.push(Hazard { path: path.to_owned(), problem, escapes: escapes && self.is_packed });
+    /// The links of an archive, by path, each with its target as it gives it.
+    pub fn add_links(&mut self, links: &BTreeMap<String, String>) {
+        for (path, target) in links {
+            self.unopened.insert(path.clone());
+            let (problem, escapes) = match follow(path, links) {
+                Err(Astray::Outside) => ("leads out of the archive", true),
+                Ok(real) if !real.is_empty() && !path.starts_with(&format!("{real}/")) => continue,
+                _ => ("is a loop", false),
+            };
+            let problem = format!("the link to {} {problem}", crate::text::quote(target));
+            self.hazards.push(Hazard { path: path.clone(), problem, escapes });
+        }
     }
+}
+
+enum Astray {
+    Outside,
+    Loop,
+}
+
+/// Where a path really leads, as the system would walk it: `..` after a link leaves the link's target.
+fn follow(path: &str, links: &BTreeMap<String, String>) -> Result<String, Astray> {
+    const MOST_LINKS: usize = 40;
+    let (mut ahead, mut walked, mut followed): (Vec<&str>, Vec<&str>, _) = (path.rsplit('/').collect(), Vec::new(), 0);
+    while let Some(step) = ahead.pop() {
+        match step {
+            "" | "." => continue,
+            ".." => walked.truncate(walked.len().checked_sub(1).ok_or(Astray::Outside)?),
+            name => walked.push(name),
+        }
+        match links.get(&walked.join("/")).filter(|_| step != "..") {
+            Some(target) if is_absolute(target) => return Err(Astray::Outside),
+            Some(_) if followed == MOST_LINKS => return Err(Astray::Loop),
+            Some(target) => {
+                followed += 1;
+                walked.pop();
+                ahead.extend(target.rsplit(['/', '\\']));
+            }
+            None => {}
+        }
+    }
+    Ok(walked.join("/"))
+}
+
+fn is_absolute(path: &str) -> bool {
+    path.starts_with(['/', '\\']) || path.starts_with("~/") || path.as_bytes().get(1) == Some(&b':')
 }
 
 /// The folder of a path, with its closing slash; empty at the root.
@@ -148,14 +180,14 @@ pub fn parent(path: &str) -> &str {
 
 /// Where a path that someone wrote leads from a folder; none if it is absolute or leaves the root.
 pub fn resolve(folder: &str, written: &str) -> Option<String> {
-    if written.starts_with(['/', '\\']) || written.starts_with("~/") || written.as_bytes().get(1) == Some(&b':') {
+    if is_absolute(written) {
         return None;
     }
     let mut steps = Vec::new();
     for step in folder.split('/').chain(written.split(['/', '\\'])) {
         match step {
             "" | "." => {}
-            ".." => drop(steps.pop()?),
+            ".." => steps.truncate(steps.len().checked_sub(1)?),
             name => steps.push(name),
         }
     }

@@ -58,6 +58,18 @@ fn judge(run: &Run, out: &mut Findings) {
                 continue;
             }
             outline::check(map, &json!({"*": [{"matcher": "text", "hooks!": ["map"]}]}), None, &mut report);
+            for matcher in map.members().flat_map(|(_, groups)| groups.items()).map(|group| group.get("matcher")) {
+                // JavaScript's patterns differ from ours, but not about brackets.
+                if regex::Regex::new(matcher.text()).is_err_and(|why| {
+                    pattern!("error: un(?:closed|opened) (?:group|character)").is_match(&why.to_string())
+                }) {
+                    report(
+                        &matcher,
+                        format!("the matcher {} has a bracket with no partner", text::quote(matcher.text())),
+                        Error,
+                    );
+                }
+            }
             for (event, part) in map.members().filter(|(event, _)| !EVENTS.split(' ').any(|known| known == event)) {
                 report(
                     &part,

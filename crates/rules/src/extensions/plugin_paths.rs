@@ -62,7 +62,18 @@ fn judge(run: &Run, out: &mut Findings) {
             for found in
                 pattern!(r#"\$\{CLAUDE_PLUGIN_ROOT\}"?/([\w./-]+\.\w+)(?:$|["'\s;])"#).captures_iter(part.text())
             {
-                files::report_missing(plugin, &part, &found[1], out);
+                let is_the_program = part.pointer.ends_with("/command") && found.get_match().start() <= 1;
+                let script = plugin
+                    .folder
+                    .get(&found[1])
+                    .filter(|file| is_the_program && ["sh", "py", "js"].contains(&file.extension()));
+                match script.and_then(|script| files::why_not_runnable(script)) {
+                    Some(problem) => Some(
+                        out.at(plugin, &part, format!("`{}` is run directly, but {problem}", &found[1]))
+                            .severity(Warning),
+                    ),
+                    None => files::report_missing(plugin, &part, &found[1], out),
+                };
             }
         }
     }

@@ -96,5 +96,8 @@ fn of_python(artifact: &Artifact, target: &str) -> Option<(String, Severity)> {
     if !is_named && !code.contains("import *") && !code.contains("__getattr__") {
         return Some((format!("`{own}` has no `{function}`"), Error));
     }
+    if code.lines().any(|line| line.starts_with(&format!("async def {function}("))) && !code.contains("\n@") {
+        return Some((format!("`{function}` is async, so calling it runs nothing; wrap it in asyncio.run"), Error));
+    }
     (!artifact.ships(file)).then(|| (format!("`{own}` does not seem to be among the published files"), Warning))
 }

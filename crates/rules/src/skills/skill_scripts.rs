@@ -35,6 +35,15 @@ fn judge(run: &Run, out: &mut Findings) {
     for skill in run.artifacts.of(Kind::Skill) {
         files::report_risky_code(skill, out);
         let body = skill.manifest.document.body();
+        // A skill with no scripts of its own means those of the user's project.
+        let run_by_name = pattern!(r"\b(?:python3?|node|bash|sh|uv run) (?:\./)?(scripts/[\w./-]+\.(?:py|sh|m?js))\b")
+            .captures_iter(body);
+        for found in run_by_name.filter(|found| skill.folder.has("scripts") && !skill.folder.has(&found[1])) {
+            let (document, message) =
+                (&skill.manifest.document, format!("it says to run `{}`, which is not there", &found[1]));
+            out.in_file(skill, &document.file, document.body_start + found.get_match().start(), message)
+                .cause(&found[1]);
+        }
         for script in
             skill.shipped.iter().filter(|it| ["sh", "bash", "py", "js", "mjs", "rb"].contains(&it.extension()))
         {

@@ -1,6 +1,7 @@
 //! Reads a ZIP or a gzipped tar into a tree. Nothing is written to disk, so no entry can land anywhere.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::{self, BufReader, Read, Seek},
     path::Path,
@@ -16,6 +17,7 @@ use mcprove_model::{
 use super::Allowance;
 
 const ENDINGS: [&str; 8] = [".mcpb", ".dxt", ".zip", ".skill", ".whl", ".tgz", ".tar.gz", ".crate"];
+const LONGEST_SIGNATURE: u64 = 1 << 20;
 const LONGEST_LINK: u64 = 4096;
 
 pub fn is_archive(path: &Path) -> bool {
@@ -31,13 +33,13 @@ enum Kind {
 pub fn read(path: &Path, limits: &Limits) -> Result<Tree, DocError> {
     let broken = |error: &dyn std::fmt::Display| DocError::new(path, format!("cannot read this archive: {error}"));
     let mut tree = Tree { prefix: format!("{}!/", files::portable(path)), is_packed: true, ..Tree::default() };
-    let (mut allowance, mut magic) = (Allowance::new(path, limits), [0; 2]);
+    let (mut allowance, mut links, mut magic) = (Allowance::new(path, limits), BTreeMap::new(), [0; 2]);
     let mut file = BufReader::new(fs::File::open(path).map_err(|error| broken(&error))?);
     file.read_exact(&mut magic).and_then(|()| file.rewind()).map_err(|_| broken(&"it is empty"))?;
     match &magic {
-        // A signed bundle has a trailer, which the search for the ZIP's end passes over.
         b"PK" => {
-            let mut zip = zip::ZipArchive::new(file).map_err(|error| broken(&error))?;
+            let length = unsigned_length(&mut file).map_err(|error| broken(&error))?;
+            let mut zip = zip::ZipArchive::new(file.take(length)).map_err(|error| broken(&error))?;
             for index in 0..zip.len() {
                 let mut entry = zip.by_index(index).map_err(|error| broken(&error))?;
                 let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
@@ -48,7 +50,7 @@ pub fn read(path: &Path, limits: &Limits) -> Result<Tree, DocError> {
                     false if entry.is_dir() => Kind::Folder,
                     false => Kind::File { mode: entry.unix_mode() },
                 };
-                add(&mut tree, &name, kind, entry, &mut allowance)?;
+                add(&mut tree, &mut links, &name, kind, entry, &mut allowance)?;
             }
         }
         [0x1f, 0x8b] => {
@@ -69,21 +71,43 @@ pub fn read(path: &Path, limits: &Limits) -> Result<Tree, DocError> {
                         None if header.entry_type().is_file() => Kind::File { mode: header.mode().ok() },
                         None => Kind::Folder,
                     };
-                    add(&mut tree, &name, kind, entry, &mut allowance)?;
+                    add(&mut tree, &mut links, &name, kind, entry, &mut allowance)?;
                 }
                 Ok(())
             })();
-            if tar.into_inner().limit() == 0 {
+            // Only at its very end does gzip say whether all of it was there.
+            let mut rest = tar.into_inner();
+            let whole = walked.and_then(|()| io::copy(&mut rest, &mut io::sink()).map_err(|error| broken(&error)));
+            if rest.limit() == 0 {
                 return Err(allowance.exhausted());
             }
-            walked?;
+            whole?;
         }
         _ => return Err(broken(&"it is neither a ZIP nor a gzipped tar")),
     }
+    tree.add_links(&links);
     Ok(tree)
 }
 
-fn add(tree: &mut Tree, name: &str, kind: Kind, content: impl Read, allowance: &mut Allowance) -> Result<(), DocError> {
+/// A signed bundle has its signature after the ZIP.
+fn unsigned_length(file: &mut (impl Read + Seek)) -> io::Result<u64> {
+    const MARK: &[u8] = b"MCPB_SIG_V1";
+    let (length, mut tail) = (file.seek(io::SeekFrom::End(0))?, Vec::new());
+    let from = file.seek(io::SeekFrom::Start(length.saturating_sub(LONGEST_SIGNATURE)))?;
+    file.read_to_end(&mut tail)?;
+    file.rewind()?;
+    let start = tail.ends_with(b"MCPB_SIG_END").then(|| tail.windows(MARK.len()).rposition(|it| it == MARK)).flatten();
+    Ok(start.map_or(length, |start| from + start as u64))
+}
+
+fn add(
+    tree: &mut Tree,
+    links: &mut BTreeMap<String, String>,
+    name: &str,
+    kind: Kind,
+    content: impl Read,
+    allowance: &mut Allowance,
+) -> Result<(), DocError> {
     allowance.take_entry()?;
     let path = resolve("", name);
     let mut hazard = |problem: &str, escapes| {
@@ -98,7 +122,7 @@ fn add(tree: &mut Tree, name: &str, kind: Kind, content: impl Read, allowance: &
         hazard("the archive has this entry twice, and only the last was read", false);
     }
     match (kind, path.find("node_modules/")) {
-        (Kind::Link(target), _) => tree.add_link(&path, &target),
+        (Kind::Link(target), _) => drop(links.insert(path, target)),
         (Kind::File { .. }, Some(at)) if at == 0 || path[..at].ends_with('/') => {
             tree.unopened.insert(format!("{}node_modules", &path[..at]));
             allowance.pass_over(content)?;

@@ -22,7 +22,9 @@ const PATIENCE: Duration = Duration::from_secs(300);
 pub async fn all(artifacts: &mut Artifacts) {
     let mut outcomes = Vec::new();
     for (place, artifact) in artifacts.all.iter().enumerate().filter(|(_, artifact)| artifact.is_readable()) {
-        if let Some(package) = artifact.package.as_ref().filter(|package| !package.dependencies.is_empty()) {
+        if let Some(package) =
+            artifact.package.as_ref().filter(|package| !package.dependencies.is_empty() || package.lockfile.is_some())
+        {
             outcomes.push((place, audit(artifact, package).await));
         }
     }

@@ -42,13 +42,13 @@ pub fn is_meant(path: &Path, limits: &Limits) -> bool {
         return true;
     }
     let is_json = name.ends_with(".json") || name.ends_with(".jsonc");
-    match Some(path).filter(|_| is_json).and_then(|path| Source::read(path, limits).ok()) {
+    match Some(path).filter(|path| is_json && path.is_file()).and_then(|path| Source::read(path, limits).ok()) {
         Some(source) if source.text.contains("\"mcpdesc\"") || source.text.contains("\"serverInfo\"") => false,
         Some(source) if !artifact::is_manifest_name(&name) => {
             let is_said = source.text.contains("\"mcpServers\"");
             is_said || artifact::is_client_config(&name, &source.without_json_comments().value().unwrap_or_default())
         }
-        _ => artifact::is_manifest_name(&name),
+        _ => artifact::is_manifest_name(&name) || artifact::is_client_config(&name, &Default::default()),
     }
 }
 
@@ -97,7 +97,10 @@ fn shown(path: &Path) -> String {
 
 /// The tree around a path, and the file in it that the path names, if it names one.
 fn load(path: &Path, limits: &Limits) -> Result<(Tree, Option<String>), DocError> {
-    path.metadata().map_err(|error| DocError::new(path, format!("cannot read it: {error}")))?;
+    let about = path.metadata().map_err(|error| DocError::new(path, format!("cannot read it: {error}")))?;
+    if !about.is_file() && !about.is_dir() {
+        return Err(DocError::new(path, "it is a pipe or a device, not a file"));
+    }
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let holder =
         |path: &Path| path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new(".")).to_owned();

@@ -9,7 +9,7 @@ use mcprove_model::{
     traffic::Traffic,
 };
 use mcprove_rules::{FILE_GATES, Gate};
-use mcprove_runner::{artifacts, check, config, merge};
+use mcprove_runner::{Control, artifacts, check, config, merge};
 use opinions::{OpinionFlags, Opinions};
 use subjects::{FileFlags, subjects};
 
@@ -74,7 +74,9 @@ pub async fn run(args: Args) -> Outcome {
     let reporter = args.reporting.prepare(config.strict, &settings.wire.limits)?;
     let mut opinions = Opinions::prepare(&args.opinions, settings, target.is_some() && !args.dry_run)?;
     let progress = Progress::start(args.reporting.quiet);
-    let control = progress.control();
+    // With no process to end and nothing to save, Ctrl-C is best left to stop everything at once.
+    let has_work_to_wind_up = matches!(target, Some(Target::Server(_))) || files.audit || settings.has_gate(4);
+    let control = if has_work_to_wind_up { progress.control() } else { Control::default() };
     // First, so that a path that cannot be read costs no waiting.
     let of_files =
         if files.paths.is_empty() { None } else { Some(artifacts::check(&files, settings, &control).await?) };

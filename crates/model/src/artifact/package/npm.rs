@@ -11,13 +11,14 @@ const LOCKFILES: [&str; 6] =
     ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
 
 pub fn read(folder: &Folder, manifest: &Part) -> Package {
+    let is_npms_own = lockfile(folder, &LOCKFILES).is_some_and(|file| file.extension() == "json");
     let dependency = |(name, at): (String, Part)| {
         let origin = match at.text().trim() {
             "" | "*" | "latest" | "x" => Origin::AnyVersion,
             range if ["file:", "link:", "./", "../", "/"].iter().any(|start| range.starts_with(start)) => Origin::Local,
-            // The package manager puts a version in their place when it packs.
+            // Other package managers put a version in their place when they pack. npm does not.
             range if ["workspace:", "catalog:"].iter().any(|start| range.starts_with(start)) => {
-                if folder.tree.is_packed { Origin::Local } else { Origin::Bounded }
+                if folder.tree.is_packed || is_npms_own { Origin::Local } else { Origin::Bounded }
             }
             range if range.contains('/') && !range.starts_with("npm:") && !range.starts_with("jsr:") => Origin::Remote,
             _ => Origin::Bounded,
@@ -88,12 +89,16 @@ pub fn published(folder: &Folder, manifest: &Part) -> Vec<Arc<File>> {
     let applies =
         |holder: &str| holder.len() > folder.root.len() || (listed.is_none() && (is_member || holder == folder.root));
     let ignores = IgnoreFiles::new(folder, &[".npmignore", ".gitignore"], applies);
+    // To reach an entry point npm enters an ignored folder, and then takes the rest of it too.
+    let holds_an_entry =
+        |inner: &str| always.iter().any(|it| it.strip_prefix(inner).is_some_and(|rest| rest.starts_with('/')));
     select(folder, |path, file| {
         let is_named = listed.iter().flatten().any(|it| it.trim_start_matches("./").trim_start_matches('/') == path);
         let is_wanted = wanted.as_ref().is_none_or(|wanted| wanted.covers(path));
         !never.ignores(path)
             && !file.is_link
             && (is_required(path)
-                || (is_wanted && (is_named || !(litter.ignores(path) || ignores.ignores(folder, file)))))
+                || (is_wanted
+                    && (is_named || !(litter.ignores(path) || ignores.ignores_but(folder, file, holds_an_entry)))))
     })
 }
