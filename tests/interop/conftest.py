@@ -1,9 +1,21 @@
 import contextlib
 import functools
+import shutil
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from harness import PEERS, free_port, serving
+from judge_harness import scripted_model
+
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -24,3 +36,18 @@ def peer():
             return [running.enter_context(serving([*PEERS[name], f"--{transport}", port], port, transport))]
 
         yield target
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=OFFLINE) as browser:
+        yield browser
+
+
+@pytest.fixture
+def model():
+    with scripted_model() as model:
+        yield model
