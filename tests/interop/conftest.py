@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from harness import PEERS, free_port, serving
+from harness import ENV, PEERS, free_port, serving
 from judge_harness import scripted_model
 
 OFFLINE = [
@@ -21,6 +21,20 @@ OFFLINE = [
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def token_store(tmp_path_factory, monkeypatch):
+    """Keeps every test away from the user's own tokens."""
+    store = tmp_path_factory.mktemp("store") / "mcprove/tokens.json"
+    monkeypatch.setitem(ENV, "MCPROVE_TOKEN_STORE", str(store))
+    return store
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_token_store(tmp_path_factory):
+    """The same, for fixtures that outlive a test."""
+    ENV["MCPROVE_TOKEN_STORE"] = str(tmp_path_factory.mktemp("store") / "tokens.json")
 
 
 @pytest.fixture(scope="session")
