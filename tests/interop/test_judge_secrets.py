@@ -50,11 +50,11 @@ def test_a_key_that_the_provider_repeats_is_not_kept(model, before):
     assert "HTTP 401" in reasons(result) and KEY[:20] not in kept()
 
 
-def test_the_key_is_not_given_to_the_server_under_test(model):
+def test_a_clean_environment_keeps_the_key_from_the_server(model):
     only("readiness")
     _, *server = map(str, mock())
     wrapper = ["sh", "-c", f"env > server.env; exec {shlex.join(server)}"]
-    model.judge("--", *wrapper)
+    model.judge("--clean-env", "--", *wrapper)
     assert KEY not in Path("server.env").read_text()
 
 

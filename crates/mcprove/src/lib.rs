@@ -32,8 +32,8 @@ mod review;
 mod serve;
 
 pub use api::{
-    Answer, Case, Client, Error, ErrorKind, Finding, Mock, Report, Result, RunningMock, Server, Severity, Status,
-    Suite, Tests,
+    Answer, Case, Client, Error, ErrorKind, Finding, Mock, OAuth, Report, Result, RunningMock, Server, Severity,
+    Status, Suite, Tests,
 };
 pub use output::Format;
 pub use serde_json::{Value, json};

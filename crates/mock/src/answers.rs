@@ -80,7 +80,7 @@ impl Mock {
             return Outcome::error(rpc::INVALID_PARAMS, format!("{method} names nothing"));
         };
         let refusal = used.refusal(catalog, peer.revision);
-        let turn = if refusal.is_none() { self.take_stub(catalog, &used, params, peer.revision) } else { None };
+        let turn = if refusal.is_none() { self.take_stub(catalog, &used, params, peer) } else { None };
         // A stateless client makes one call in several rounds.
         if json::find(params, "inputResponses").is_none() {
             self.journal.add(&used);
@@ -132,7 +132,10 @@ impl Mock {
                 rpc::INVALID_PARAMS
             };
             let hint = text::did_you_mean(used.name, catalog.contract.ids(used.kind));
-            return Outcome::error(code, format!("Unknown {} {}{hint}", used.kind, text::quote(used.name)));
+            let error =
+                json!({"code": code, "message": format!("Unknown {} {}{hint}", used.kind, text::quote(used.name))});
+            let data = (used.kind == ItemKind::Resource).then(|| json!({"uri": used.name}));
+            return Outcome::Error(json::with(&error, "/data", data));
         };
         if !catalog.replay.is_empty() {
             (self.options.notice)(&format!("nothing is recorded for {}, so its answer is made up", asked()));

@@ -10,10 +10,13 @@ mod features;
 mod generate;
 mod journal;
 mod mock;
+mod protection;
 pub mod record;
 mod replay;
 mod stubs;
+mod turn;
 
 pub use catalog::Files;
 pub use journal::Entry;
 pub use mock::{Mock, Options, keep_current};
+pub use protection::Protection;

@@ -10,11 +10,11 @@ use std::{
 use mcprove_model::{ItemKind, Limits, Revision, doc::DocError, rpc, schema::headers::Mirrored};
 use mcprove_wire::{
     lock,
-    server::{Handler, Identity, Outcome, Peer, Server},
+    server::{Handler, HttpAnswer, HttpCall, Identity, Outcome, Peer, Server},
 };
 use serde_json::{Value, json};
 
-use crate::{Entry, Files, catalog::Catalog, features, journal::Journal};
+use crate::{Entry, Files, Protection, catalog::Catalog, features, journal::Journal};
 
 pub struct Options {
     pub seed: u64,
@@ -26,6 +26,7 @@ pub struct Options {
     pub debug: bool,
     pub journal_file: Option<PathBuf>,
     pub limits: Limits,
+    pub protection: Option<Protection>,
     /// Told of similar matches, misses and reloads.
     pub notice: Box<dyn Fn(&str) + Send + Sync>,
 }
@@ -41,6 +42,7 @@ impl Default for Options {
             debug: false,
             journal_file: None,
             limits: Limits::default(),
+            protection: None,
             notice,
         }
     }
@@ -156,15 +158,16 @@ impl Handler for Mock {
             .unwrap_or_default()
     }
 
-    fn route(&self, verb: &str, path: &str, body: &str) -> Option<(u16, Value)> {
-        match (verb, path) {
-            ("GET", "/journal") => Some((200, json!(self.journal()))),
+    fn intercept(&self, call: &HttpCall) -> Option<HttpAnswer> {
+        let (status, body) = match (call.verb, call.path) {
+            ("GET", "/journal") => (200, json!(self.journal())),
             ("DELETE", "/journal") => {
                 self.reset();
-                Some((200, json!([])))
+                (200, json!([]))
             }
-            ("POST", "/journal/verify") => Some(self.verify(body)),
-            _ => None,
-        }
+            ("POST", "/journal/verify") => self.verify(call.body),
+            _ => return self.options.protection.as_ref()?.intercept(call),
+        };
+        Some(HttpAnswer { status, header: None, body })
     }
 }

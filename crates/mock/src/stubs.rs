@@ -3,26 +3,22 @@
 use std::time::Duration;
 
 use mcprove_model::{
-    Contract, ItemKind, Revision,
+    Contract, ItemKind,
     doc::{DocError, Fields, Node, Parsed, Source},
     json,
     matcher::Matcher,
     rpc, text,
-    variables::Variables,
 };
-use mcprove_wire::{
-    lock,
-    server::{Outcome, Peer},
-};
+use mcprove_wire::server::Peer;
 use serde_json::{Value, json};
 
-use crate::{Mock, answers::Use, catalog::Catalog, generate};
+use crate::answers::Use;
 
 const SELECTORS: [(&str, ItemKind); 3] =
     [("tool", ItemKind::Tool), ("prompt", ItemKind::Prompt), ("resource", ItemKind::Resource)];
-const CONDITIONS: [&str; 8] = ["tool", "prompt", "resource", "when", "state", "rate", "times", "sequence"];
+const CONDITIONS: [&str; 9] = ["tool", "prompt", "resource", "when", "state", "client", "rate", "times", "sequence"];
 const ANSWERS: [&str; 6] = ["text", "json", "content", "result", "error", "fault"];
-const EXTRAS: [&str; 7] = ["is_error", "delay", "progress", "logs", "elicit", "sample", "set"];
+const EXTRAS: [&str; 9] = ["is_error", "delay", "progress", "logs", "elicit", "sample", "ask", "set", "changed"];
 const FAULTS: [&str; 9] =
     ["hang", "is_error", "rpc_error", "http_401", "http_429", "http_500", "drop", "bad_json", "exit"];
 
@@ -32,23 +28,27 @@ pub struct Stub {
     glob: Option<globset::GlobMatcher>,
     when: Option<Matcher>,
     state: Option<Matcher>,
+    /// For its capabilities.
+    client: Option<Matcher>,
     /// The share of matching calls that it takes.
-    rate: f64,
-    times: usize,
+    pub rate: f64,
+    pub times: usize,
     /// The last one repeats.
-    replies: Vec<Reply>,
+    pub replies: Vec<Reply>,
 }
 
-struct Reply {
+pub struct Reply {
     /// One of `ANSWERS`, with its value. With none, the usual answer follows the extras.
-    answer: Option<(&'static str, Value)>,
-    is_error: bool,
-    delay: Duration,
-    progress: usize,
-    logs: Vec<Value>,
-    /// Requests to the client, by the variable that will hold each answer.
-    asks: Value,
-    set: Value,
+    pub answer: Option<(&'static str, Value)>,
+    pub is_error: bool,
+    pub delay: Duration,
+    pub progress: usize,
+    pub logs: Vec<Value>,
+    /// Each maps a name to a request to the client.
+    pub rounds: Vec<Value>,
+    pub set: Value,
+    /// Lists by name, and resources by URI.
+    pub changed: Vec<String>,
 }
 
 impl Stub {
@@ -82,6 +82,7 @@ impl Stub {
                 .map(|glob| glob.compile_matcher()),
             when: fields.read("when", Matcher::parse)?,
             state: fields.read("state", Matcher::parse)?,
+            client: fields.read("client", Matcher::parse)?,
             rate: fields.read("rate", rate)?.unwrap_or(1.0),
             times: fields.read("times", Node::count)?.unwrap_or(usize::MAX),
             replies: fields
@@ -110,12 +111,13 @@ impl Stub {
         self.name == name || self.glob.as_ref().is_some_and(|glob| glob.is_match(name))
     }
 
-    fn matches(&self, used: &Use, state: &serde_json::Map<String, Value>) -> bool {
+    pub fn matches(&self, used: &Use, state: &serde_json::Map<String, Value>, peer: &Peer) -> bool {
         self.kind.capability() == used.kind.capability()
             && (self.is_named(used.name) || used.defined.is_some_and(|(_, item)| self.name == used.kind.id_of(item)))
             && (used.defined.is_some() || self.kind == ItemKind::Resource)
             && self.when.as_ref().is_none_or(|when| when.matches(&used.arguments))
             && self.state.as_ref().is_none_or(|wanted| wanted.matches(&state.clone().into()))
+            && self.client.as_ref().is_none_or(|wanted| wanted.matches(&peer.capabilities()))
     }
 }
 
@@ -131,16 +133,19 @@ impl Reply {
         if let Some((second, node)) = given.next() {
             return Err(node.problem(format!("a stub gives one answer, so `{second}` would be ignored")));
         }
-        let mut asks = json!({});
-        if let Some(form) = fields.read("elicit", |form| form.fields(&["message", "schema"]))? {
-            let params = json!({"message": form.require("message")?.string()?, "requestedSchema": form.require("schema")?.object()?});
-            asks["elicited"] = json!({"method": "elicitation/create", "params": params});
-        }
-        if let Some(prompt) = fields.read("sample", Node::string)? {
-            let params =
-                json!({"messages": [{"role": "user", "content": {"type": "text", "text": prompt}}], "maxTokens": 1000});
-            asks["sampled"] = json!({"method": "sampling/createMessage", "params": params});
-        }
+        let own = [("elicited", "elicit"), ("sampled", "sample")]
+            .into_iter()
+            .filter_map(|(name, key)| Some((name, key, fields.get(key)?)));
+        let own: Value = own.map(|(name, key, node)| Ok((name, read_request(key, node)?))).collect::<Parsed<_>>()?;
+        let mut rounds = fields.read_or_default("ask", |list| list.each(read_round))?;
+        rounds.splice(..0, json::members(&own).next().is_some().then(|| own.clone()));
+        let change = |node: &Node| {
+            let is_known =
+                |name: &String| ["tools", "prompts", "resources"].contains(&name.as_str()) || name.contains(':');
+            Some(node.string()?)
+                .filter(is_known)
+                .ok_or_else(|| node.problem("expected tools, prompts, resources, or a resource's URI"))
+        };
         let log = |node: &Node| {
             if !node.is_map() {
                 return node.string().map(|line| json!({"level": "info", "data": line}));
@@ -156,10 +161,41 @@ impl Reply {
             delay: fields.read_or_default("delay", Node::duration)?,
             progress: fields.read_or_default("progress", Node::count)?.min(10_000),
             logs: fields.read_or_default("logs", |list| list.each(log))?,
-            asks,
+            rounds,
+            changed: fields.read_or_default("changed", |list| list.each(change))?,
             set: fields.read_or_default("set", Node::object)?,
         })
     }
+}
+
+fn read_round(round: &Node) -> Parsed<Value> {
+    let named =
+        |(name, request): &(Node, Node)| match request.fields(&["elicit", "sample", "roots"]).and(request.entries())? {
+            [(kind, details)] => Ok((name.string()?, read_request(kind.key(), details)?)),
+            _ => Err(request.problem("expected one of `elicit`, `sample` and `roots`")),
+        };
+    let requests: Value = round.entries()?.iter().map(named).collect::<Parsed<_>>()?;
+    Some(requests)
+        .filter(|it| json::members(it).next().is_some())
+        .ok_or_else(|| round.problem("a round must ask something"))
+}
+
+fn read_request(kind: &str, details: &Node) -> Parsed<Value> {
+    let (method, params) = match kind {
+        "elicit" => {
+            let form = details.fields(&["message", "schema"])?;
+            (
+                "elicitation/create",
+                json!({"message": form.require("message")?.string()?, "requestedSchema": form.require("schema")?.object()?}),
+            )
+        }
+        "sample" => {
+            let message = json!({"role": "user", "content": {"type": "text", "text": details.string()?}});
+            ("sampling/createMessage", json!({"messages": [message], "maxTokens": 1000}))
+        }
+        _ => ("roots/list", json!({})),
+    };
+    Ok(json!({"method": method, "params": params}))
 }
 
 fn read_answer(key: &str, node: &Node) -> Parsed<Value> {
@@ -175,103 +211,5 @@ fn read_answer(key: &str, node: &Node) -> Parsed<Value> {
         }
         "fault" if !FAULTS.contains(&node.str()?) => Err(node.problem(format!("the faults are {}", FAULTS.join(", ")))),
         _ => node.json(),
-    }
-}
-
-/// One use of a stub.
-pub struct Turn<'t> {
-    mock: &'t Mock,
-    reply: &'t Reply,
-    variables: Variables,
-}
-
-impl Mock {
-    /// The first stub that takes this call.
-    pub(crate) fn take_stub<'t>(
-        &'t self,
-        catalog: &'t Catalog,
-        used: &Use,
-        params: &Value,
-        revision: Revision,
-    ) -> Option<Turn<'t>> {
-        let progress = &mut *lock(&self.progress);
-        for (place, stub) in catalog.stubs.iter().enumerate().filter(|(_, stub)| stub.matches(used, &progress.state)) {
-            let (matched, taken) = progress.stubs.entry(place).or_default();
-            // By the call's number, so that the same seed fails the same calls.
-            let draw = json::checksum(&format!("{} {place} {matched}", self.options.seed));
-            if *taken >= stub.times
-                || f64::from(u32::from_str_radix(&draw[..8], 16).unwrap_or(0)) >= stub.rate * 2f64.powi(32)
-            {
-                *matched += 1;
-                continue;
-            }
-            let reply = stub.replies.get(*taken).or(stub.replies.last())?;
-            let mut variables = Variables::default();
-            variables.set("count", (*taken + 1).into());
-            variables.set("args", used.arguments.clone().into_owned());
-            variables.set("state", progress.state.clone().into());
-            // A stateless client will be back with its input, and must then get the same reply.
-            if !(revision.is_stateless() && reply.asks != json!({}) && params.get("inputResponses").is_none()) {
-                (*matched, *taken) = (*matched + 1, *taken + 1);
-            }
-            return Some(Turn { mock: self, reply, variables });
-        }
-        None
-    }
-}
-
-impl Turn<'_> {
-    /// None if the stub leaves the answer itself to the other sources.
-    pub async fn play(mut self, used: &Use<'_>, params: &Value, peer: &Peer<'_>) -> Option<Outcome> {
-        let reply = self.reply;
-        if reply.asks != json!({}) {
-            let answers = match peer.ask(&self.variables.value(&reply.asks), params).await {
-                Ok(answers) => answers,
-                Err(instead) => return Some(instead),
-            };
-            self.variables.set("elicited", answers["elicited"].clone());
-            self.variables.set("sampled", answers["sampled"]["content"]["text"].clone());
-        }
-        reply.logs.iter().for_each(|log| peer.log(json::text(&log["level"]), &self.variables.value(&log["data"])));
-        for step in 1..=reply.progress.max(1) {
-            // Before the pause: a client that reads progress together with the result may drop it.
-            if reply.progress > 0 {
-                peer.progress(step, Some(reply.progress), None);
-            }
-            if !reply.delay.is_zero() {
-                tokio::time::sleep(reply.delay / reply.progress.max(1) as u32).await;
-            }
-        }
-        let set = self.variables.value(&reply.set);
-        lock(&self.mock.progress).state.extend(json::members(&set).map(|(name, value)| (name.clone(), value.clone())));
-        let failed =
-            |text: Value| Outcome::Result(json!({"content": [{"type": "text", "text": text}], "isError": true}));
-        let Some((key, written)) = &reply.answer else {
-            return reply.is_error.then(|| failed("The tool failed.".into()));
-        };
-        let value = self.variables.value(written);
-        let result = match (*key, json::text(&value)) {
-            ("fault", "hang") => return Some(Outcome::Hang),
-            ("fault", "is_error") => return Some(failed("The tool failed.".into())),
-            ("fault", "rpc_error") => return Some(Outcome::error(rpc::INTERNAL_ERROR, "Internal error")),
-            ("fault", "drop") => return Some(Outcome::Drop),
-            ("fault", "bad_json") => return Some(Outcome::BadJson),
-            ("fault", "exit") => return Some(Outcome::Exit),
-            ("fault", status) => {
-                return Some(Outcome::Status(status.trim_start_matches("http_").parse().unwrap_or(500)));
-            }
-            ("error", _) => return Some(Outcome::Error(value)),
-            ("result", _) => value,
-            ("content", _) if used.kind == ItemKind::Prompt => {
-                json!({"messages": json::items(&value).iter().map(|block| json!({"role": "user", "content": block})).collect::<Value>()})
-            }
-            ("content", _) => json!({(if used.kind == ItemKind::Tool { "content" } else { "contents" }): value}),
-            ("text", _) if used.kind == ItemKind::Tool => {
-                json!({"content": [{"type": "text", "text": json::plain(&value)}]})
-            }
-            ("text", _) => generate::as_result(used, json::plain(&value).into()),
-            _ => generate::as_result(used, value),
-        };
-        Some(Outcome::Result(if reply.is_error { json::with(&result, "/isError", Some(true.into())) } else { result }))
     }
 }

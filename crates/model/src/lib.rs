@@ -12,6 +12,7 @@ pub mod judgement;
 pub mod limits;
 pub mod load;
 pub mod matcher;
+pub mod oauth;
 pub mod probe;
 pub mod recording;
 pub mod redact;

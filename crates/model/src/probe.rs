@@ -28,6 +28,8 @@ pub enum Probe {
     MissingPromptArgument,
 
     ForeignOrigin,
+    NoToken,
+    BadToken,
     EventStream,
     EndSession,
     NoSession,
@@ -65,6 +67,8 @@ impl Probe {
                 | SecondInitialize
                 | MissingMeta
                 | ForeignOrigin
+                | NoToken
+                | BadToken
                 | EventStream
                 | EndSession
                 | NoSession

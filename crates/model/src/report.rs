@@ -60,6 +60,9 @@ pub struct Report {
     /// What the server offers, so that the report alone can be reviewed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub surface: Option<serde_json::Value>,
+    /// Taken before redaction, which could hide a change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub surface_hash: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Comparison>,
     /// Tests whose outcome depends on the protocol revision.

@@ -21,6 +21,7 @@ pub struct Traffic {
     pub exchanges: Vec<Exchange>,
     pub frames: Vec<Frame>,
     pub connect_failures: Vec<String>,
+    pub discoveries: Vec<crate::oauth::Discovery>,
     pub callbacks: Vec<String>,
     pub skipped: Vec<Skipped>,
 }
@@ -102,7 +103,8 @@ impl Exchange {
     }
 
     pub fn is_regular(&self) -> bool {
-        !self.probe.is_some_and(Probe::is_irregular)
+        // A request that was turned away at the door says nothing about the server.
+        !matches!(self.failure, Some(Failure::Unauthorized { .. })) && !self.probe.is_some_and(Probe::is_irregular)
     }
 
     pub fn is_stateless(&self) -> bool {
@@ -194,6 +196,7 @@ impl Sorter {
             }
             (EventKind::ConnectFailed { message }, _) => traffic.connect_failures.push(message.clone()),
             (EventKind::Callback { path }, _) => traffic.callbacks.push(path.clone()),
+            (EventKind::Discovery(found), _) => traffic.discoveries.push((**found).clone()),
             (EventKind::Skipped(skipped), _) => traffic.skipped.push(skipped.clone()),
             (_, None) => {}
             (EventKind::Ready { revision }, Some(connection)) => {

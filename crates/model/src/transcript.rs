@@ -93,6 +93,8 @@ pub enum EventKind {
     Callback {
         path: String,
     },
+    /// What a protected server's metadata says.
+    Discovery(Box<crate::oauth::Discovery>),
     Skipped(Skipped),
 }
 
@@ -132,6 +134,10 @@ pub enum Failure {
     Http {
         status: u16,
     },
+    /// The server wants a token that we do not have.
+    Unauthorized {
+        message: String,
+    },
     WrongId {
         id: Value,
     },
@@ -159,7 +165,9 @@ impl fmt::Display for Failure {
         match self {
             Self::Timeout { ms } => write!(f, "timed out after {}", text::duration(Duration::from_millis(*ms))),
             Self::Exited { status } => write!(f, "the server exited ({status})"),
-            Self::NotSent { detail } | Self::Limit { message: detail } => f.write_str(detail),
+            Self::NotSent { detail } | Self::Limit { message: detail } | Self::Unauthorized { message: detail } => {
+                f.write_str(detail)
+            }
             Self::Dropped { detail } => write!(f, "the connection closed ({detail})"),
             Self::Http { status } => write!(f, "HTTP {status} with no JSON-RPC answer"),
             Self::WrongId { id } => write!(f, "the answer carried the wrong id, {id}"),

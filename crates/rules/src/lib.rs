@@ -2,6 +2,7 @@
 //!
 //! Rules judge a transcript or a contract. They do no I/O, so any run can be judged again offline.
 
+mod auth;
 mod behaviour;
 mod detect;
 #[cfg(test)]
@@ -69,6 +70,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         http::RULES,
         tools::RULES,
         security::RULES,
+        auth::RULES,
         behaviour::RULES,
         opinions::RULES,
         skills::RULES,

@@ -10,9 +10,12 @@ use mcprove_model::{
     traffic::Traffic,
 };
 use mcprove_rules::SERVER_GATES;
-use mcprove_wire::Recorder;
+use mcprove_wire::{Connector, Recorder, auth::WANTS_CREDENTIALS};
 
-use crate::{Control, Settings, assess, probe::Prober};
+use crate::{
+    Control, Settings, assess,
+    probe::{Prober, probe_the_door},
+};
 
 /// Stands as the rule of a finding about mcpdesc itself, which no traffic can show.
 const CONTRACT_FORMAT: &str = "contract-format";
@@ -28,7 +31,18 @@ pub async fn server(
     let recorder = Recorder::default();
     let mut gates_run = Vec::new();
     let work = async {
-        let Some(mut prober) = Prober::start(endpoint, settings, &recorder, control).await else { return };
+        let started = Prober::start(endpoint, settings, &recorder, control).await;
+        let was_turned_away =
+            || Traffic::of(&recorder.transcript()).connect_failures.iter().any(|why| why.contains(WANTS_CREDENTIALS));
+        if !started.as_ref().is_some_and(Prober::is_fit)
+            && !dry_run
+            && settings.has_gate(2)
+            && matches!(endpoint, Endpoint::Url(_))
+            && was_turned_away()
+        {
+            probe_the_door(&Connector::new(endpoint.clone(), settings.wire.clone(), recorder.clone()), None).await;
+        }
+        let Some(mut prober) = started else { return };
         if dry_run {
             prober.note_plan();
         } else {
@@ -116,7 +130,7 @@ fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settin
     report.timings = assess::timings(&traffic);
     if !contract.revisions.is_empty() {
         report.servers = vec![assess::server_of(&contract, &traffic)];
-        report.surface = Some(contract.surface());
+        (report.surface, report.surface_hash) = (Some(contract.surface()), Some(contract.surface_hash()));
     }
     applicable_gates(&traffic, &contract)
 }
@@ -156,7 +170,8 @@ pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
         assess::add_activity(&mut report, &traffic, &contract);
         report.servers = vec![Server { target: target.clone(), ..assess::server_of(&contract, &traffic) }];
         // The file is its own record, so the report repeats it only for a review.
-        report.surface = settings.has_gate(5).then(|| contract.surface());
+        (report.surface, report.surface_hash) =
+            settings.has_gate(5).then(|| (contract.surface(), contract.surface_hash())).unzip();
         let reason = "a contract holds only definitions".to_owned();
         report.skipped.push(Skipped {
             subject: "messages and behaviour".into(),

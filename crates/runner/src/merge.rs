@@ -38,12 +38,8 @@ fn join(mut all: Report, next: Report) -> Report {
     all.partial |= next.partial;
     all.judgement = all.judgement.or(next.judgement);
     // Of several servers, a report has no one surface, and stands as its least approved does.
-    all.surface = [all.surface, next.surface]
-        .into_iter()
-        .flatten()
-        .map(Some)
-        .reduce(|a, b| a.filter(|a| Some(a) == b.as_ref()))
-        .flatten();
+    all.surface = agreed(all.surface, next.surface);
+    all.surface_hash = agreed(all.surface_hash, next.surface_hash);
     all.review = [all.review, next.review]
         .into_iter()
         .flatten()
@@ -103,5 +99,12 @@ fn pool(a: &Timing, b: &Timing) -> Timing {
         max_ms: a.max_ms.max(b.max_ms),
         mean_ms,
         variance,
+    }
+}
+
+fn agreed<T: PartialEq>(one: Option<T>, other: Option<T>) -> Option<T> {
+    match (one, other) {
+        (Some(one), Some(other)) => (one == other).then_some(one),
+        (one, other) => one.or(other),
     }
 }

@@ -7,6 +7,8 @@ use mcprove_model::{
     text::count,
 };
 
+use mcprove_wire::auth::WANTS_CREDENTIALS;
+
 use crate::{artifacts::NOTHING_FOUND, bench};
 
 /// Stands as the rule of the finding that says why a run has no verdict.
@@ -58,6 +60,9 @@ fn why_untested<'r>(report: &'r Report, policy: &Policy) -> Option<(&'r str, &'s
     let nothing_ran = report.servers.is_empty() && report.cases_with(Status::Pass) == 0;
     if report.partial {
         Some(("the run is incomplete", "Let it finish, or give the reports of all its shards."))
+    } else if report.findings.iter().any(|it| it.rule == "connection-failed" && it.message.contains(WANTS_CREDENTIALS))
+    {
+        Some(("not signed in", "Run `mcprove login`."))
     } else if report.skipped.iter().any(|skipped| skipped.reason == NOTHING_FOUND) {
         Some((
             "a path has nothing to check",

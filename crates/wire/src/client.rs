@@ -40,6 +40,10 @@ pub enum RequestError {
 }
 
 impl RequestError {
+    pub fn is_unauthorized(&self) -> bool {
+        matches!(self, Self::Unanswered(Failure::Unauthorized { .. }))
+    }
+
     pub fn code(&self) -> Option<i64> {
         if let Self::Rpc(error) = self { error["code"].as_i64() } else { None }
     }
@@ -111,6 +115,12 @@ impl Client {
 
     pub fn has_session(&self) -> bool {
         self.link.http().is_some_and(|http| http.has_session())
+    }
+
+    /// Whether we send a token, or have been asked for one.
+    pub async fn involves_tokens(&self) -> bool {
+        let Some(http) = self.link.http() else { return false };
+        http.involves_tokens().await
     }
 
     pub fn stderr(&self) -> String {
@@ -185,7 +195,7 @@ impl Client {
         mirror::headers(message, parameters).iter().fold(frame, |frame, (name, value)| frame.header(name, value))
     }
 
-    fn mirrors_headers(&self) -> bool {
+    pub fn mirrors_headers(&self) -> bool {
         self.revision.is_stateless() && self.transport() == Transport::Http
     }
 

@@ -45,9 +45,10 @@ impl ConnectError {
 
     fn during(step: &str, status: Option<u16>, error: &RequestError) -> Self {
         match (status, error) {
-            (Some(status @ (401 | 403)), _) => Self::new(format!(
-                "the server wants credentials (HTTP {status}); give them with --auth TOKEN or --header"
-            )),
+            (_, RequestError::Unanswered(Failure::Unauthorized { message })) => Self::new(message.clone()),
+            (Some(403), _) => {
+                Self::new("the server forbids it (HTTP 403); give credentials with --auth or --header".into())
+            }
             (Some(status @ 300..=399), _) => {
                 Self::new(format!("the server redirects (HTTP {status}); give the final URL"))
             }
@@ -127,6 +128,11 @@ impl Connector {
     /// A connection on which nothing has been said yet.
     pub async fn open_silent(&self, revision: Revision) -> Result<Client, ConnectError> {
         self.open(self.transport().unwrap_or(Transport::Http), revision).await
+    }
+
+    /// The same, but on HTTP it does not even ask for an event stream.
+    pub async fn open_bare(&self, revision: Revision) -> Result<Client, ConnectError> {
+        self.open(Transport::Http, revision).await
     }
 
     fn transport(&self) -> Option<Transport> {
@@ -240,6 +246,7 @@ impl Connector {
                     agent.clone().map_err(ConnectError::new)?,
                     remote.clone(),
                     inbox.clone(),
+                    &self.options,
                 )))
             }
         };
@@ -286,7 +293,16 @@ impl Client {
         self.frame(&message, probe)
     }
 
-    async fn finish_opening(mut self, reply: Reply, exactly: bool) -> Result<Self, ConnectError> {
+    async fn finish_opening(mut self, mut reply: Reply, exactly: bool) -> Result<Self, ConnectError> {
+        // The specification has a client try again with a version that the refusal offers.
+        let offers_ours = |error: &Value| {
+            error["code"] == rpc::UNSUPPORTED_VERSION
+                && json::items(&error["data"]["supported"]).contains(&self.revision.as_str().into())
+        };
+        if self.revision.is_stateless() && reply.answer.as_ref().is_ok_and(|answer| offers_ours(&answer["error"])) {
+            reply =
+                self.link.exchange(&self.opening_frame(self.revision.as_str(), None), self.options.start_timeout).await;
+        }
         if let Err(error) = self.agree(reply, exactly) {
             self.close_within(Duration::ZERO).await;
             return Err(ConnectError { stderr: text::last_lines(&self.stderr(), 20), ..error });

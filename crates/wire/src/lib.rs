@@ -4,6 +4,7 @@
 //! able to see and to send frames that an SDK would drop or refuse.
 
 mod abilities;
+pub mod auth;
 mod client;
 mod command;
 mod connect;

@@ -79,6 +79,10 @@ impl Frame {
         self
     }
 
+    pub(crate) fn sets_own_token(&self) -> bool {
+        self.headers.iter().any(|(name, _)| name == "Authorization")
+    }
+
     /// For a request to which silence is a normal answer.
     pub fn unawaited(self) -> Self {
         Self { id: None, ..self }
@@ -187,6 +191,9 @@ impl Link {
         reply.status = Some(response.status().as_u16());
         if !response.status().is_success() {
             reply.retry_after = http::api::retry_after(&response);
+            if let Some(failure) = Box::pin(http.refusal(&response, frame)).await {
+                return Err(failure);
+            }
         }
         let answered_elsewhere = self.transport == Transport::Sse && response.status().is_success();
         if frame.verb != "POST" || answered_elsewhere {

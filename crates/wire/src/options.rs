@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use mcprove_model::{Limits, Revision};
 
-use crate::Abilities;
+use crate::{Abilities, auth::Auth};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -22,6 +22,7 @@ pub struct Options {
     pub ca_cert: Option<PathBuf>,
     pub limits: Limits,
     pub abilities: Abilities,
+    pub auth: Auth,
 }
 
 impl Default for Options {
@@ -37,6 +38,7 @@ impl Default for Options {
             ca_cert: None,
             limits: Limits::default(),
             abilities: Abilities::default(),
+            auth: Auth::default(),
         }
     }
 }

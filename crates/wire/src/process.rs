@@ -64,6 +64,8 @@ impl Tree {
                 let kept = ESSENTIAL_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
                 command.env_clear().envs(kept);
             }
+            // With this, a server could approve itself.
+            command.env_remove("MCPROVE_DASHBOARD_TOKEN");
             command.args(&launch.args).envs(&launch.env).env(MARK, &mark).current_dir(&folder);
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         });

@@ -138,6 +138,7 @@ async fn relay(
 }
 
 pub struct HttpProxy {
+    authorizer: Option<Arc<crate::auth::Authorizer>>,
     remote: Remote,
     agent: reqwest::Client,
     limits: Limits,
@@ -149,7 +150,14 @@ pub struct HttpProxy {
 impl HttpProxy {
     pub fn new(remote: &Remote, options: &Options, tap: Arc<Tap>) -> Result<Arc<Self>, String> {
         let agent = agent::build(&remote.url, options.ca_cert.as_deref())?;
-        Ok(Arc::new(Self { remote: remote.clone(), agent, limits: options.limits, tap, connections: Mutex::default() }))
+        Ok(Arc::new(Self {
+            remote: remote.clone(),
+            agent,
+            authorizer: crate::http::authorizer_for(remote, options),
+            limits: options.limits,
+            tap,
+            connections: Mutex::default(),
+        }))
     }
 
     pub async fn respond(self: Arc<Self>, request: Request) -> Response {
@@ -184,13 +192,16 @@ impl HttpProxy {
             Some(HttpRequest { method: head.method.to_string(), headers: redacted(&headers) }),
         );
 
-        let sending =
-            headers.iter().fold(self.agent.request(head.method, url), |it, (name, value)| it.header(name, value));
-        let response = sending
-            .body(body)
-            .send()
-            .await
-            .map_err(|error| (502, format!("The server cannot be reached: {}", agent::explain(&error))))?;
+        let request = || {
+            let request = self.agent.request(head.method.clone(), url.clone()).body(body.clone());
+            headers.iter().fold(request, |it, (name, value)| it.header(name, value))
+        };
+        let sent = match self.authorizer.as_ref().filter(|_| !head.headers.contains_key("authorization")) {
+            Some(authorizer) => authorizer.send(request).await,
+            None => request().send().await,
+        };
+        let response =
+            sent.map_err(|error| (502, format!("The server cannot be reached: {}", agent::explain(&error))))?;
         let (status, headers) = (response.status().as_u16(), passed_on(response.headers()));
         self.tap.record(conn, EventKind::Status { seq, status, headers: redacted(&headers) });
         lock(&self.connections).extend(crate::http::header(&response, "mcp-session-id").map(|id| (id, conn)));

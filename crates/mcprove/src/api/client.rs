@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use mcprove_model::{ItemKind, json, text};
+use mcprove_model::{ItemKind, json, schema::headers, text};
 use mcprove_runner::suite::text_of;
 use serde_json::{Value, json};
 
@@ -31,9 +31,12 @@ impl Client {
         error.map_or(Ok(items), |error| Err(Error::of_request(error)))
     }
 
-    /// The definitions of the server's tools, from every page.
+    /// The definitions of the server's tools, from every page. Over HTTP on 2026-07-28, one with an invalid
+    /// `x-mcp-header` is left out, as the specification demands; [`Server::check`](crate::Server::check) reports it.
     pub async fn tools(&self) -> Result<Vec<Value>> {
-        self.list(ItemKind::Tool).await
+        let mut tools = self.list(ItemKind::Tool).await?;
+        tools.retain(|tool| !self.0.mirrors_headers() || headers::mirrored(&tool["inputSchema"]).is_ok());
+        Ok(tools)
     }
 
     /// The definitions of its resources.

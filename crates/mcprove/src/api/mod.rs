@@ -3,6 +3,7 @@
 mod client;
 mod error;
 mod mock;
+mod oauth;
 mod report;
 mod server;
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 pub use client::{Answer, Client};
 pub use error::{Error, ErrorKind, Result};
 pub use mock::{Mock, RunningMock};
+pub use oauth::OAuth;
 pub use report::{Case, Finding, Report, Severity, Status};
 pub use server::Server;
 pub use tests::{Suite, Tests};

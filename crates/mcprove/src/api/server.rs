@@ -1,10 +1,11 @@
 use std::{path::PathBuf, time::Duration};
 
 use mcprove_model::{Endpoint, redact, target::Launch};
-use mcprove_runner::{Control, Glob, Settings, check};
-use mcprove_wire::{Connector, Recorder};
+use mcprove_runner::{Control, Glob, Settings, check, suite::ServerSpec};
+use mcprove_wire::{Connector, Recorder, auth::Auth};
+use serde_json::Value;
 
-use super::{Client, Error, ErrorKind, Report, Result};
+use super::{Client, Error, ErrorKind, OAuth, Report, Result};
 
 /// A server, and how to talk to it. The transport and the protocol revision are detected.
 #[derive(Clone)]
@@ -64,6 +65,30 @@ impl Server {
     /// Sends `Authorization: Bearer …`.
     pub fn bearer(self, token: &str) -> Self {
         self.header("Authorization", &format!("Bearer {token}"))
+    }
+
+    /// Signs in when the server asks, and refreshes the token. A [`Self::bearer`] token is used in its place.
+    pub fn oauth(mut self, oauth: OAuth) -> Self {
+        self.settings.wire.auth = Auth::new(oauth.0);
+        self
+    }
+
+    /// Offers the server this folder as its root.
+    pub fn root(mut self, folder: &str) -> Self {
+        self.settings.wire.abilities.roots = ServerSpec::offering(&[folder.to_owned()], None, None).roots;
+        self
+    }
+
+    /// Answers the server's sampling requests with this text.
+    pub fn sampling(mut self, reply: &str) -> Self {
+        self.settings.wire.abilities.sampling = ServerSpec::offering(&[], Some(reply.to_owned()), None).sampling;
+        self
+    }
+
+    /// Accepts the server's forms with this content, and their defaults.
+    pub fn elicitation(mut self, content: Value) -> Self {
+        self.settings.wire.abilities.elicitation = ServerSpec::offering(&[], None, Some(content)).elicitation;
+        self
     }
 
     /// Also trusts the certificates in a PEM file.

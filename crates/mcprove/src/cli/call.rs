@@ -110,7 +110,7 @@ pub async fn run(mut args: Args) -> Outcome {
     if !args.quiet {
         console::note(&asides.text);
     }
-    Ok(u8::from(!succeeded))
+    Ok(if outcome.is_err_and(|error| error.is_unauthorized()) { 3 } else { u8::from(!succeeded) })
 }
 
 /// Says why there was no connection; `None` is an interruption. Gives the exit code.

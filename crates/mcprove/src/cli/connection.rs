@@ -16,7 +16,9 @@ use mcprove_runner::{
     suite::Overrides,
 };
 
-use super::Usage;
+use mcprove_wire::auth::{self, Auth, Store};
+
+use super::{Usage, sign_in::SignIn};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Server")]
@@ -66,6 +68,8 @@ pub struct Connection {
     /// The command that starts the server
     #[arg(last = true, value_name = "COMMAND", help_heading = None::<&str>)]
     command: Vec<String>,
+    #[command(flatten)]
+    pub sign_in: SignIn,
     #[command(flatten)]
     limits: LimitFlags,
 }
@@ -150,6 +154,7 @@ impl Connection {
         wire.retries = self.retry.unwrap_or(wire.retries);
         wire.retry_delay = self.retry_delay.unwrap_or(wire.retry_delay);
         (wire.clean_env, wire.ca_cert) = (self.clean_env, self.ca_cert.clone());
+        wire.auth = Auth::new(self.sign_in.settings()?);
         self.ca_cert.as_deref().map(mcprove_wire::read_certificates).transpose()?;
         Ok(config)
     }
@@ -227,6 +232,7 @@ pub fn load_config(given: Option<&Path>, limits: Limits) -> Result<Config, Usage
     let path = given.or(Some(Path::new(config::FILE_NAME)).filter(|path| path.exists()));
     let mut config = path.map(|path| Config::load(path, &limits)).transpose()?.unwrap_or_default();
     config.settings.wire.limits = limits;
+    config.settings.wire.auth = Auth::new(auth::Settings { store: Store::usual(), ..Default::default() });
     Ok(config)
 }
 

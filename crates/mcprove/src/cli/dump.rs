@@ -92,5 +92,8 @@ async fn list(endpoint: &Endpoint, settings: &Settings, quiet: bool) -> Result<C
         listed.ok_or(None).and_then(|listed| listed.map_err(Some)).map_err(explain_no_connection)?;
     // Half a contract would later read as things having been removed.
     errors.iter().for_each(|(kind, error)| console::error(&format!("{} failed: {error}", kind.list_method())));
-    if errors.is_empty() { Ok(contract) } else { Err(1) }
+    match errors.first() {
+        None => Ok(contract),
+        Some((_, error)) => Err(if error.is_unauthorized() { 3 } else { 1 }),
+    }
 }

@@ -1,12 +1,13 @@
-use std::{num::NonZeroUsize, path::PathBuf, sync::Arc};
+use std::{num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
-use mcprove_mock::{Files, Mock, Options};
+use mcprove_mock::{Files, Mock, Options, Protection};
 use mcprove_model::{Transport, text};
 use mcprove_wire::server::{self, Handler, Server};
 
 use super::{Outcome, connection::LimitFlags, console};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("protected").multiple(true))]
 #[command(after_help = "Examples:
   mcprove mock contract.json
   mcprove mock contract.json --stubs stubs.yaml --port 0
@@ -48,8 +49,25 @@ pub struct Args {
     /// Add each call to this file, which a trajectory test can use as its audit_log
     #[arg(long, value_name = "FILE")]
     journal: Option<PathBuf>,
+    /// Demand a bearer token, and serve an authorization server that gives one to any client
+    #[arg(long, group = "protected")]
+    oauth: bool,
+    /// The same, and also accept this token (repeatable)
+    #[arg(long, value_name = "TOKEN", group = "protected")]
+    require_token: Vec<String>,
+    /// A scope that a token must have (repeatable)
+    #[arg(long, value_name = "SCOPE", requires = "protected", value_parser = scope)]
+    require_scope: Vec<String>,
+    /// How long a token lasts; one of --require-token, from its first use [default: 1h]
+    #[arg(long, value_name = "DURATION", requires = "protected", value_parser = text::parse_duration)]
+    token_lifetime: Option<Duration>,
     #[command(flatten)]
     limits: LimitFlags,
+}
+
+fn scope(given: &str) -> Result<String, &'static str> {
+    let is_legal = !given.is_empty() && given.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+    is_legal.then(|| given.to_owned()).ok_or("a scope is one word, with no quotes or backslashes")
 }
 
 pub async fn run(args: Args) -> Outcome {
@@ -60,7 +78,13 @@ pub async fn run(args: Args) -> Outcome {
         (Some(Transport::Http | Transport::Sse), None) => Some(3000),
         (_, port) => port,
     };
+    let is_protected = args.oauth || !args.require_token.is_empty();
+    if is_protected && port.is_none() {
+        return Err("only HTTP has tokens, so add --port".into());
+    }
+    let lifetime = args.token_lifetime.unwrap_or(Duration::from_secs(3600));
     let options = Options {
+        protection: is_protected.then(|| Protection::new(args.require_token, args.require_scope, lifetime)),
         seed: args.seed,
         page_size: args.page_size.map(NonZeroUsize::get),
         similarity: args.similarity_threshold,

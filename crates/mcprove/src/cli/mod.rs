@@ -12,6 +12,7 @@ mod dump;
 mod fuzz;
 mod init;
 mod llm;
+mod login;
 mod mock;
 mod mock_data;
 mod record;
@@ -19,6 +20,7 @@ mod report;
 mod reporting;
 mod rules;
 mod serve;
+mod sign_in;
 mod test;
 mod watch;
 
@@ -75,6 +77,8 @@ enum Command {
     Dashboard(dashboard::Args),
     /// Be an MCP server, so that an assistant can run checks and tests
     Serve(serve::Args),
+    /// Sign in to a server with OAuth
+    Login(login::Args),
     /// List the rules, or explain one
     Rules(rules::Args),
     /// Print a compact reference for AI assistants
@@ -147,6 +151,7 @@ async fn run(command: Command) -> Outcome {
         Command::Report(args) => report::run(&args),
         Command::Dashboard(args) => dashboard::run(args).await,
         Command::Serve(args) => serve::run(args).await,
+        Command::Login(args) => login::run(args).await,
         Command::Agents(args) => agents::run(&args),
         Command::Rules(args) => rules::run(&args),
         Command::DemoServer => Ok(mcprove_mock::demo::serve().map(|()| 0)?),

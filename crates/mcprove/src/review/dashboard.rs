@@ -111,7 +111,10 @@ impl Dashboard {
                 match parsed.and_then(baseline::from_value) {
                     Ok(mut report) => {
                         // What an earlier gate 5 said is no evidence about the server.
-                        report.findings.retain(|finding| finding.gate != 5);
+                        let is_of_a_server = !report.servers.is_empty();
+                        report.findings.retain(|it| {
+                            it.gate != 5 && !(is_of_a_server && it.rule == mcprove_runner::verdict::NOTHING_TESTED)
+                        });
                         report.review = None;
                         Reply::Json(
                             200,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::store::{Entry, Error, Event, Store};
-use crate::output::{html, summary};
+use crate::output::html;
 
 const EVENTS_A_PAGE: u32 = 200;
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use mcprove_model::{
-    Contract, Report, Severity,
+    Report, Severity,
     judgement::{Review, Standing},
     report::Status,
     text,
@@ -33,6 +33,12 @@ const MIGRATIONS: [&str; 1] = ["
     CREATE TRIGGER events_last BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
     CREATE TRIGGER reviews_stay BEFORE UPDATE ON reviews BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
     CREATE TRIGGER reviews_last BEFORE DELETE ON reviews BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
+    -- REPLACE deletes without firing the triggers above.
+    CREATE TRIGGER events_once BEFORE INSERT ON events WHEN EXISTS (SELECT 1 FROM events WHERE id = NEW.id)
+        BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
+    CREATE TRIGGER reviews_once BEFORE INSERT ON reviews
+        WHEN EXISTS (SELECT 1 FROM reviews WHERE id = NEW.id OR (server = NEW.server AND contract_hash = NEW.contract_hash))
+        BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
 "];
 
 /// Stands as the reviewer of an automatic approval. No person may use it.
@@ -157,17 +163,22 @@ impl Store {
 
     /// Queues a run, unless the same surface is there with the same evidence or more.
     pub fn submit(&mut self, report: &Report, actor: &str, auto_approve: Option<f64>) -> Result<Review> {
-        let surface = report.surface.as_ref().filter(|_| !report.partial);
-        let (surface, server) = surface.zip(report.servers.first()).ok_or(Error::Unfit(
+        let hash = report.surface_hash.as_ref().filter(|_| report.surface.is_some() && !report.partial);
+        let (hash, server) = hash.zip(report.servers.first()).ok_or(Error::Unfit(
             "only a whole report of `mcprove check` on a server can be reviewed, as only that holds its surface",
         ))?;
-        let key = params![server.name, Contract::of_surface(surface).surface_hash()];
+        let key = params![server.name, hash];
         let change = self.0.transaction_with_behavior(Immediate)?;
-        change.execute("INSERT OR IGNORE INTO reviews (server, contract_hash) VALUES (?, ?)", key)?;
-        let id =
-            change.query_row("SELECT id FROM reviews WHERE server = ? AND contract_hash = ?", key, |row| row.get(0))?;
+        let known =
+            change.query_row("SELECT id FROM reviews WHERE server = ? AND contract_hash = ?", key, |row| row.get(0));
+        let add = || {
+            change.query_row("INSERT INTO reviews (server, contract_hash) VALUES (?, ?) RETURNING id", key, |row| {
+                row.get(0)
+            })
+        };
+        let id = known.optional()?.map_or_else(add, Ok)?;
         if latest_report(&change, id)?.is_none_or(|known| tells_more(report, &known)) {
-            append(&change, id, actor, "submitted", &crate::output::summary::counts(report), Some(report))?;
+            append(&change, id, actor, "submitted", &summary(report), Some(report))?;
         }
         // No score overrules a person, and none is judged on less evidence than is on file.
         let is_undecided = entry(&change, id)?.review.status == Standing::Pending;
@@ -230,6 +241,11 @@ fn gates_run(report: &Report) -> BTreeSet<u8> {
     report.gates.iter().filter(|gate| gate.status != Status::Skip && gate.number != 5).map(|gate| gate.number).collect()
 }
 
+/// "0 errors" would mislead where nothing looked for any.
+pub fn summary(report: &Report) -> String {
+    if gates_run(report).is_empty() { "no other gate ran".into() } else { crate::output::summary::counts(report) }
+}
+
 /// A run of gate 5 alone must not push aside the findings of a full one.
 fn tells_more(new: &Report, known: &Report) -> bool {
     let faults = |report: &Report| -> BTreeSet<(String, Severity)> {
@@ -251,8 +267,11 @@ fn tells_more(new: &Report, known: &Report) -> bool {
 fn earns_approval(report: &Report, least: f64) -> Option<String> {
     let judgement = report.judgement.as_ref().filter(|judgement| judgement.unanswered == 0)?;
     let score = judgement.score.filter(|score| *score >= least)?;
-    let is_clean =
-        report.findings_of(Severity::Error).next().is_none() && gates_run(report).is_superset(&[1, 2, 3].into());
+    // Text that steers a model is only a warning, and may be what earned the score.
+    let is_suspect = report.findings_of(Severity::Warning).any(|finding| finding.gate == 2);
+    let is_clean = report.findings_of(Severity::Error).next().is_none()
+        && !is_suspect
+        && gates_run(report).is_superset(&[1, 2, 3].into());
     is_clean
         .then(|| format!("No errors, and {} scored it {score}, at or over {least}.", text::clip(&judgement.model, 100)))
 }

@@ -232,8 +232,4 @@ impl Handler for Service {
     fn mirrored(&self, _: &str) -> Vec<Mirrored> {
         Vec::new()
     }
-
-    fn route(&self, _: &str, _: &str, _: &str) -> Option<(u16, Value)> {
-        None
-    }
 }

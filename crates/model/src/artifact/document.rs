@@ -38,7 +38,7 @@ pub struct Part {
 const START: Position = Position { line: 1, column: 1 };
 
 impl Document {
-    fn new(file: Arc<File>, read: impl FnOnce(&File, &mut Self) -> Result<Value, Problem>) -> Part {
+    fn read_with(file: Arc<File>, read: impl FnOnce(&File, &mut Self) -> Result<Value, Problem>) -> Part {
         let (offsets, node) = Default::default();
         let mut document = Self { file: file.clone(), value: Value::Null, problem: None, body_start: 0, offsets, node };
         let refuse = |message: String| Err(Problem { at: START, message });
@@ -56,12 +56,12 @@ impl Document {
     }
 
     pub fn json(file: Arc<File>) -> Part {
-        Self::new(file, |file, _| file.source.json().map_err(problem_of))
+        Self::read_with(file, |file, _| file.source.json().map_err(problem_of))
     }
 
     /// JSON as editors read their settings: with comments and trailing commas.
     pub fn settings(file: Arc<File>) -> Part {
-        Self::new(file, |file, document| {
+        Self::read_with(file, |file, document| {
             let source = file.source.clone().without_json_comments();
             let _ = document.node.set(source.document().ok());
             source.value().map_err(problem_of)
@@ -69,7 +69,7 @@ impl Document {
     }
 
     pub fn toml(file: Arc<File>) -> Part {
-        Self::new(file, |file, document| match DeTable::parse(file.text()) {
+        Self::read_with(file, |file, document| match DeTable::parse(file.text()) {
             Ok(table) => Ok(from_toml(&DeValue::Table(table.into_inner()), "", &mut document.offsets)),
             Err(error) => {
                 let offset = file.text().floor_char_boundary(error.span().map_or(0, |span| span.start));
@@ -83,7 +83,7 @@ impl Document {
 
     /// The YAML between two `---` lines at the top. Null if the file does not start with one.
     pub fn frontmatter(file: Arc<File>) -> Part {
-        Self::new(file, |file, document| {
+        Self::read_with(file, |file, document| {
             let mut lines = file.text().split_inclusive('\n');
             let Some(mut end) = lines.next().filter(|line| line.trim_end() == "---").map(str::len) else {
                 return Ok(Value::Null);
@@ -113,7 +113,7 @@ impl Document {
 
     /// `Name: value` lines, as in a wheel's METADATA. Each name gives a list.
     pub fn headers(file: Arc<File>) -> Part {
-        Self::new(file, |file, document| {
+        Self::read_with(file, |file, document| {
             let mut headers = Map::new();
             for line in file.text().split_inclusive('\n').take_while(|line| !line.trim_matches(['\r', '\n']).is_empty())
             {

@@ -39,7 +39,9 @@ pub fn mirrored(schema: &Value) -> Result<Vec<Mirrored>, String> {
         if steps.is_empty() || !steps.chunks(2).all(|pair| pair.len() == 2 && pair[0] == "properties") {
             return refuse("is not reached through `properties` alone");
         }
-        if types.is_empty() || !types.iter().all(|name| ["string", "integer", "boolean", "null"].contains(name)) {
+        if types.iter().all(|name| *name == "null")
+            || !types.iter().all(|name| ["string", "integer", "boolean", "null"].contains(name))
+        {
             return refuse("is not on a string, an integer or a boolean");
         }
         let pointer = steps.chunks(2).fold(String::new(), |path, pair| json::child(&path, &pair[1]));

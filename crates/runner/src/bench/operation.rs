@@ -78,6 +78,7 @@ impl Fault {
             RequestError::Rpc(error) => format!("JSON-RPC error {}", error["code"].as_i64().unwrap_or_default()),
             RequestError::Unanswered(Failure::Timeout { .. }) => "time-out".into(),
             RequestError::Unanswered(Failure::Http { status: status @ 300.. }) => format!("HTTP {status}"),
+            RequestError::Unanswered(Failure::Unauthorized { .. }) => "unauthorized".into(),
             RequestError::Unanswered(Failure::Exited { .. }) => "server exited".into(),
             RequestError::Unanswered(Failure::Dropped { .. } | Failure::NotSent { .. }) => "connection failed".into(),
             RequestError::Unanswered(Failure::Limit { .. }) => "limit exceeded".into(),

@@ -69,7 +69,12 @@ impl Hearing<'_> {
             };
             let answer =
                 self.ask(&question).await.inspect_err(|reason| self.skip(TOOL_CHOICE, Some(name), reason, true));
-            Some(Task { task: json::text(&answer.ok()?["task"]).to_owned(), tool: name.to_owned() })
+            let task = json::text(&answer.ok()?["task"]).trim().to_owned();
+            if task.is_empty() {
+                self.skip(TOOL_CHOICE, Some(name), "the model wrote an empty task", true);
+                return None;
+            }
+            Some(Task { task, tool: name.to_owned() })
         };
         join_all(contract.tools().iter().map(write)).await.into_iter().flatten().collect()
     }

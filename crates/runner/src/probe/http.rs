@@ -53,6 +53,7 @@ impl Prober<'_> {
         let Some(client) = self.session.client().await.filter(|client| client.transport() != Transport::Stdio) else {
             return;
         };
+        self.probe_auth().await;
         self.announce("origin and sessions");
         self.spoil(Probe::ForeignOrigin, |frame| frame.header("Origin", "http://mcprove.invalid")).await;
         // A server of both eras may route each through different code.

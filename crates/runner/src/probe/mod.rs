@@ -1,6 +1,7 @@
 //! Makes the traffic that `check`, `fuzz` and `init` need. Nothing here judges it.
 
 mod arguments;
+mod auth;
 mod behaviour;
 mod callable;
 mod features;
@@ -12,6 +13,7 @@ mod stability;
 
 use std::collections::HashSet;
 
+pub use auth::probe_the_door;
 pub use callable::{Callable, is_real_answer};
 use fastrand::Rng;
 use mcprove_model::{Contract, Endpoint, Finding, ItemKind, Probe, secrets, text, traffic::Traffic};

@@ -5,7 +5,10 @@ pub mod api;
 pub mod mirror;
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -22,7 +25,12 @@ use reqwest::{
 use serde_json::Value;
 use url::Url;
 
-use crate::{Frame, inbox::Inbox, lock, sse};
+use crate::{
+    Frame, Options,
+    auth::{self, Authorizer},
+    inbox::Inbox,
+    lock, sse,
+};
 
 const SESSION: &str = "Mcp-Session-Id";
 
@@ -34,6 +42,9 @@ pub struct Http {
     post_url: Mutex<Url>,
     /// The session id and protocol version, once they are known.
     standing: Mutex<Headers>,
+    /// Absent where the user has given an Authorization header.
+    authorizer: Option<Arc<Authorizer>>,
+    was_turned_away: AtomicBool,
 }
 
 /// An open event stream.
@@ -44,8 +55,40 @@ pub struct Stream {
 }
 
 impl Http {
-    pub fn new(agent: reqwest::Client, remote: Remote, inbox: Arc<Inbox>) -> Self {
-        Self { agent, post_url: Mutex::new(remote.url.clone()), remote, inbox, standing: Mutex::default() }
+    pub fn new(agent: reqwest::Client, remote: Remote, inbox: Arc<Inbox>, options: &Options) -> Self {
+        let (post_url, authorizer) = (Mutex::new(remote.url.clone()), authorizer_for(&remote, options));
+        Self { agent, post_url, remote, inbox, standing: Mutex::default(), authorizer, was_turned_away: false.into() }
+    }
+
+    pub async fn involves_tokens(&self) -> bool {
+        match &self.authorizer {
+            Some(authorizer) => self.was_turned_away.load(Relaxed) || authorizer.token().await.is_some(),
+            None => true,
+        }
+    }
+
+    /// The failure of a request that got a challenge, which by now could not be met.
+    pub async fn refusal(&self, response: &Response, frame: &Frame) -> Option<Failure> {
+        let challenge = auth::challenge_of(response).filter(|_| !frame.sets_own_token())?;
+        let message = match &self.authorizer {
+            Some(authorizer) => authorizer.explain(&challenge).await,
+            None if challenge.wants_more_scope() => {
+                let wanted = challenge.scopes.iter().map(String::as_str).collect::<Vec<_>>().join(" ");
+                format!(
+                    "the token that was given lacks a scope (HTTP 403); the server wants {}",
+                    mcprove_model::text::quote(&wanted)
+                )
+            }
+            None => format!("the server {}, and refuses those that were given", auth::WANTS_CREDENTIALS),
+        };
+        // A probe that breaks the protocol may be turned away for that.
+        if frame.probe.is_none_or(|probe| !probe.is_irregular()) && !self.was_turned_away.swap(true, Relaxed) {
+            match challenge.wants_more_scope() {
+                true => self.inbox.recorder.skip("some requests", &message, None),
+                false => self.inbox.recorder.record(0, EventKind::ConnectFailed { message: message.clone() }),
+            }
+        }
+        Some(Failure::Unauthorized { message })
     }
 
     pub fn send_always(&self, name: &str, value: &str) {
@@ -71,15 +114,22 @@ impl Http {
         });
 
         let url = if frame.verb == "POST" { lock(&self.post_url).clone() } else { self.remote.url.clone() };
-        let mut request = self.agent.request(Method::from_bytes(frame.verb.as_bytes()).unwrap_or_default(), url);
-        request = match &frame.ready_headers {
-            Some(ready) => request.headers(HeaderMap::clone(ready)),
-            None => self.headers_for(frame).iter().fold(request, |request, (name, value)| request.header(name, value)),
+        let request = || {
+            let request =
+                self.agent.request(Method::from_bytes(frame.verb.as_bytes()).unwrap_or_default(), url.clone());
+            let request = match &frame.ready_headers {
+                Some(ready) => request.headers(HeaderMap::clone(ready)),
+                None => {
+                    self.headers_for(frame).iter().fold(request, |request, (name, value)| request.header(name, value))
+                }
+            };
+            if frame.verb == "POST" { request.body(frame.text.to_string()) } else { request }
         };
-        if frame.verb == "POST" {
-            request = request.body(frame.text.to_string());
-        }
-        let response = request.send().await.map_err(|error| match agent::explain(&error) {
+        let sent = match self.authorizer.as_ref().filter(|_| !frame.sets_own_token()) {
+            Some(authorizer) => authorizer.send(request).await,
+            None => request().send().await,
+        };
+        let response = sent.map_err(|error| match agent::explain(&error) {
             detail if error.is_builder() => Failure::NotSent { detail },
             detail => Failure::Dropped { detail },
         })?;
@@ -213,7 +263,7 @@ impl Http {
         let response = self.send(self.inbox.recorder.next_seq(), &frame).await?;
         match response.status().as_u16() {
             200 if is_event_stream(&response) => Ok(self.stream(response, None)),
-            status => Err(Failure::Http { status }),
+            status => Err(Box::pin(self.refusal(&response, &frame)).await.unwrap_or(Failure::Http { status })),
         }
     }
 
@@ -237,6 +287,11 @@ impl Http {
         events.into_iter().for_each(|event| self.deliver(event, None));
         Ok(stream)
     }
+}
+
+pub fn authorizer_for(remote: &Remote, options: &Options) -> Option<Arc<Authorizer>> {
+    let is_given = remote.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+    (!is_given).then(|| options.auth.for_server(&remote.url, options.ca_cert.as_deref()))
 }
 
 pub fn header(response: &Response, name: &str) -> Option<String> {

@@ -7,7 +7,7 @@ use axum::{
     extract::Request,
     http::{
         HeaderMap, HeaderValue, StatusCode,
-        header::{ALLOW, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE},
+        header::{ALLOW, AUTHORIZATION, CONTENT_TYPE, HOST, RETRY_AFTER, WWW_AUTHENTICATE},
     },
     response::Response as HttpResponse,
 };
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::{
-    Handler, Outcome, Server,
+    Handler, HttpCall, Outcome, Server,
     peer::{Out, Session},
     protocol::{self, Response},
 };
@@ -92,7 +92,17 @@ impl<H: Handler> Server<H> {
             return refuse(413, "The body is too large (raise the limit with --max-message-size)");
         };
         let (body, headers) = (std::str::from_utf8(&body).unwrap_or_default(), &head.headers);
-        let mut response = match (head.method.as_str(), head.uri.path()) {
+        let (verb, path, query) = (head.method.as_str(), head.uri.path(), head.uri.query().unwrap_or_default());
+        let [host, authorization] =
+            [HOST, AUTHORIZATION].map(|name| headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default());
+        let mut response = match (verb, path) {
+            _ if let Some(answer) =
+                self.handler.intercept(&HttpCall { verb, path, query, host, authorization, body }) =>
+            {
+                let mut response = json_reply(answer.status, &answer.body);
+                answer.header.and_then(|(name, value)| response.headers_mut().insert(name, value.try_into().ok()?));
+                response
+            }
             ("OPTIONS", _) => reply(204, "", Body::empty()),
             ("POST", "/" | "/mcp") => self.post(headers, body).await,
             ("GET" | "DELETE", "/" | "/mcp") if header(headers, SESSION).is_some() => {
@@ -122,10 +132,7 @@ impl<H: Handler> Server<H> {
             }
             (_, "/" | "/mcp" | "/sse") => reply(405, "", Body::empty()),
             ("GET", "/health") => json_reply(200, &json!({"status": "ok"})),
-            (verb, path) => self
-                .handler
-                .route(verb, path, body)
-                .map_or_else(|| reply(404, "", Body::empty()), |(status, body)| json_reply(status, &body)),
+            _ => reply(404, "", Body::empty()),
         };
         // The guard has let only pages of this machine through.
         if let Some(origin) = headers.get("origin") {
@@ -134,7 +141,7 @@ impl<H: Handler> Server<H> {
                 .map(|names| ("access-control-allow-headers", names.clone()));
             let fixed = [
                 ("access-control-allow-methods", "GET, POST, DELETE"),
-                ("access-control-expose-headers", SESSION),
+                ("access-control-expose-headers", "mcp-session-id, www-authenticate"),
                 ("vary", "origin"),
             ];
             for (name, value) in

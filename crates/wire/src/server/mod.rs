@@ -1,6 +1,7 @@
 //! The server side: one loop for both eras and all transports, around a [`Handler`] of features.
 
 mod http;
+mod input;
 mod listen;
 mod peer;
 mod protocol;
@@ -15,6 +16,7 @@ use std::{
 pub use listen::{Exposure, listen, listen_on};
 use mcprove_model::{Limits, schema::headers::Mirrored};
 pub use peer::Peer;
+use ring::hmac;
 use serde_json::Value;
 use tokio::sync::broadcast;
 
@@ -56,15 +58,40 @@ pub trait Handler: Send + Sync + 'static {
     /// The parameters of a tool that stateless HTTP clients must repeat in headers.
     fn mirrored(&self, tool: &str) -> Vec<Mirrored>;
 
-    /// Answers an HTTP request outside MCP with a status and JSON.
-    fn route(&self, verb: &str, path: &str, body: &str) -> Option<(u16, Value)>;
+    /// Answers an HTTP request that is outside MCP, or that may not go on to it.
+    fn intercept(&self, _call: &HttpCall) -> Option<HttpAnswer> {
+        None
+    }
+}
+
+/// A header that is absent is empty.
+pub struct HttpCall<'c> {
+    pub verb: &'c str,
+    pub path: &'c str,
+    pub query: &'c str,
+    pub host: &'c str,
+    pub authorization: &'c str,
+    pub body: &'c str,
+}
+
+pub struct HttpAnswer {
+    pub status: u16,
+    pub header: Option<(&'static str, String)>,
+    pub body: Value,
+}
+
+/// What every request of a server can use.
+struct Shared {
+    changes: broadcast::Sender<Value>,
+    /// Signs what a stateless client must bring back unchanged.
+    state_key: hmac::Key,
 }
 
 pub struct Server<H> {
     pub handler: H,
     limits: Limits,
     sessions: Mutex<HashMap<String, Arc<peer::Session>>>,
-    changes: broadcast::Sender<Value>,
+    shared: Shared,
     crashed: tokio::sync::Notify,
 }
 
@@ -74,14 +101,17 @@ impl<H: Handler> Server<H> {
             handler,
             limits,
             sessions: Mutex::default(),
-            changes: broadcast::channel(1024).0,
+            shared: Shared {
+                changes: broadcast::channel(1024).0,
+                state_key: hmac::Key::new(hmac::HMAC_SHA256, crate::random_id().as_bytes()),
+            },
             crashed: Default::default(),
         })
     }
 
     /// Sends a `list_changed` or `resources/updated` notification to each client that wants it.
     pub fn announce(&self, notification: Value) {
-        let _ = self.changes.send(notification);
+        let _ = self.shared.changes.send(notification);
     }
 
     /// Resolves when a handler has asked for [`Outcome::Exit`].

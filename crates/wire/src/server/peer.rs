@@ -10,7 +10,7 @@ use mcprove_model::{Revision, json, rpc};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::Outcome;
+use super::Shared;
 use crate::lock;
 
 /// Lines for the client.
@@ -34,7 +34,7 @@ pub struct State {
     pub asked: HashMap<String, oneshot::Sender<Value>>,
     pub cancellers: HashMap<String, oneshot::Sender<()>>,
     pub last_used: Option<Instant>,
-    questions: u64,
+    pub questions: u64,
 }
 
 impl Session {
@@ -54,6 +54,7 @@ pub struct Peer<'p> {
     pub(super) out: &'p Out,
     /// The `_meta` of the request in hand.
     pub(super) meta: &'p Value,
+    pub(super) shared: &'p Shared,
 }
 
 impl Peer<'_> {
@@ -83,48 +84,8 @@ impl Peer<'_> {
         }
     }
 
-    /// The client's answers to some requests, by key. Where there are none yet, or can be none, the
-    /// error is what to answer instead: a stateless client gets `input_required`, and calls again.
-    pub async fn ask(&self, requests: &Value, params: &Value) -> Result<Value, Outcome> {
-        let is_stateless = self.revision.is_stateless();
-        let offered = if is_stateless {
-            self.meta[rpc::META_CAPABILITIES].clone()
-        } else {
-            lock(&self.session.state).capabilities.clone()
-        };
-        let mut needed =
-            json::members(requests).filter_map(|(_, request)| rpc::capability_for(json::text(&request["method"])));
-        if let Some(lacking) = needed.find(|capability| offered[capability].is_null()) {
-            let (code, message) = (
-                if is_stateless { rpc::MISSING_CAPABILITY } else { rpc::INVALID_REQUEST },
-                format!("The client must declare {lacking}"),
-            );
-            return Err(Outcome::Error(
-                json!({"code": code, "message": message, "data": {"requiredCapabilities": {lacking: {}}}}),
-            ));
-        }
-        if is_stateless {
-            let is_answered = json::members(requests).all(|(key, _)| params["inputResponses"][key].is_object());
-            let ask = || Outcome::Result(json!({"resultType": "input_required", "inputRequests": requests}));
-            return if is_answered { Ok(params["inputResponses"].clone()) } else { Err(ask()) };
-        }
-        let mut answers = json!({});
-        for (key, request) in json::members(requests) {
-            let (sender, answered) = oneshot::channel();
-            let id = {
-                let mut state = lock(&self.session.state);
-                state.questions += 1;
-                let id = format!("ask-{}", state.questions);
-                state.asked.insert(id.clone(), sender);
-                id
-            };
-            self.send(&rpc::request(id, json::text(&request["method"]), request["params"].clone()));
-            let answer = tokio::select! { answer = answered => answer.unwrap_or_default(), () = self.session.until_closed() => Value::Null };
-            answers[key] = answer
-                .get("result")
-                .cloned()
-                .ok_or_else(|| Outcome::error(rpc::INTERNAL_ERROR, "The client gave no input"))?;
-        }
-        Ok(answers)
+    /// As [`Server::announce`](super::Server::announce).
+    pub fn announce(&self, notification: Value) {
+        let _ = self.shared.changes.send(notification);
     }
 }

@@ -102,7 +102,7 @@ impl<H: Handler> Server<H> {
     async fn serve(&self, request: &Value, method: &str, session: &Arc<Session>, out: &Out) -> Outcome {
         let params = json::get(request, "params");
         let meta = json::get(params, "_meta");
-        let peer = |revision| Peer { revision, session, out, meta };
+        let peer = |revision| Peer { revision, session, out, meta, shared: &self.shared };
         if !is_stateless(request) {
             // A request with no handshake before it is served, so that one can be piped in.
             let revision = lock(&session.state).revision.unwrap_or(Revision::LATEST_WITH_HANDSHAKE);
@@ -115,7 +115,9 @@ impl<H: Handler> Server<H> {
             );
         };
         let Some(revision) = asked.parse().ok().filter(|it: &Revision| it.is_stateless()) else {
-            let data = json!({"supported": Revision::ALL, "requested": asked});
+            // The others need a handshake, so a retry that named one would be refused too.
+            let supported: Vec<_> = Revision::ALL.into_iter().filter(|it| it.is_stateless()).collect();
+            let data = json!({"supported": supported, "requested": asked});
             return Outcome::Error(
                 json!({"code": rpc::UNSUPPORTED_VERSION, "message": "Unsupported protocol version", "data": data}),
             );
@@ -175,7 +177,7 @@ impl<H: Handler> Server<H> {
 
     async fn listen(&self, id: &Value, filter: &Value, peer: &Peer<'_>) -> Outcome {
         let tag = json!({rpc::META_SUBSCRIPTION: id});
-        let changes = self.changes.subscribe();
+        let changes = self.shared.changes.subscribe();
         let agreed = if filter.is_object() { filter.clone() } else { json!({}) };
         peer.send(&rpc::notification(
             "notifications/subscriptions/acknowledged",
@@ -196,7 +198,7 @@ impl<H: Handler> Server<H> {
 
     /// Pushes changes to a client that has shaken hands, until it or its session is gone.
     pub(super) fn push_changes(&self, session: Arc<Session>, out: Out) {
-        let changes = self.changes.subscribe();
+        let changes = self.shared.changes.subscribe();
         tokio::spawn(async move {
             let push = each_change(changes, &session, |change| {
                 let state = lock(&session.state);

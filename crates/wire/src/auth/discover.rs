@@ -1,0 +1,104 @@
+//! Finds a server's resource metadata and its authorization server's. It judges neither.
+
+use std::path::PathBuf;
+
+use mcprove_model::{
+    json,
+    oauth::{Challenge, Discovery, vet},
+};
+use reqwest::{Method, RequestBuilder};
+use serde_json::Value;
+use url::Url;
+
+use crate::http::agent;
+
+const MOST_BYTES: usize = 1 << 20;
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
+
+/// Makes the requests of signing in. None of them carries the user's headers or a token.
+pub struct Web {
+    pub server: Url,
+    pub ca_cert: Option<PathBuf>,
+}
+
+impl Web {
+    /// The status and the body.
+    pub async fn send(
+        &self,
+        method: Method,
+        url: &str,
+        build: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<(u16, Vec<u8>), String> {
+        let url = vet(url, &self.server)?;
+        let host = url.host_str().unwrap_or_default().to_owned();
+        let unreachable = |error| format!("{host} cannot be reached: {}", agent::explain(&error));
+        let request = agent::build(&url, self.ca_cert.as_deref())?.request(method, url).timeout(PATIENCE);
+        let mut response = build(request).send().await.map_err(unreachable)?;
+        let (status, mut body) = (response.status().as_u16(), Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MOST_BYTES {
+                return Err(format!("{host} answered with over 1 MiB"));
+            }
+        }
+        Ok((status, body))
+    }
+
+    /// The first JSON object at one of these. Null if each says that it has none.
+    async fn first(&self, places: Vec<String>) -> Result<Value, String> {
+        let mut obstacle = None;
+        for place in places {
+            let (status, body) = self.send(Method::GET, &place, |it| it.header("accept", "application/json")).await?;
+            match (status, json::try_parse(&String::from_utf8_lossy(&body))) {
+                (200, Some(document)) if document.is_object() => return Ok(document),
+                (300..=399 | 429 | 500.., _) => obstacle = Some(format!("{place} answered with HTTP {status}")),
+                _ => {}
+            }
+        }
+        obstacle.map_or(Ok(Value::Null), Err)
+    }
+
+    /// Of several authorization servers it takes `preferred`, or else the first.
+    pub async fn discover(&self, challenge: &Challenge, preferred: Option<&str>) -> Discovery {
+        let mut server = self.server.clone();
+        let _ = (server.set_username(""), server.set_password(None), server.set_query(None), server.set_fragment(None));
+        let mut found = Discovery {
+            server: server.to_string(),
+            named: challenge.resource_metadata.clone(),
+            ..Discovery::default()
+        };
+        let search = async {
+            let usual = || {
+                let mut places = vec![
+                    well_known(&server, "oauth-protected-resource", server.path()),
+                    well_known(&server, "oauth-protected-resource", ""),
+                ];
+                places.dedup();
+                places
+            };
+            found.resource = self.first(found.named.clone().map_or_else(usual, |named| vec![named])).await?;
+            let issuers: Vec<&str> =
+                json::items(&found.resource["authorization_servers"]).iter().map(json::text).collect();
+            found.issuer = match issuers.iter().find(|it| Some(**it) == preferred).or(issuers.first()) {
+                Some(issuer) => (*issuer).to_owned(),
+                // Until 2025-06-18, the server was its own authorization server.
+                None if found.resource.is_null() && found.named.is_none() => server.origin().ascii_serialization(),
+                None => return Ok(()),
+            };
+            let issuer = vet(&found.issuer, &server)?;
+            let mut places = ["oauth-authorization-server", "openid-configuration"]
+                .map(|name| well_known(&issuer, name, issuer.path()))
+                .to_vec();
+            places.push(format!("{}/.well-known/openid-configuration", found.issuer.trim_end_matches('/')));
+            places.dedup();
+            found.authorization = self.first(places).await?;
+            Ok(())
+        };
+        let obstacle = search.await.err();
+        Discovery { obstacle, ..found }
+    }
+}
+
+fn well_known(origin: &Url, name: &str, path: &str) -> String {
+    format!("{}/.well-known/{name}{}", origin.origin().ascii_serialization(), path.trim_end_matches('/'))
+}
