@@ -25,8 +25,8 @@ def origin_of(url):
     return f"http://{urlsplit(url).netloc}"
 
 
-def login(url, *flags, wait=0, status=0):
-    """Follows each link that `login` prints, and gives all that it wrote."""
+def login(url, *flags, wait=0, status=0, first=lambda _link: None):
+    """Follows each link that `login` prints, after giving it to `first`, and gives all that it wrote."""
     command = [BINARY, "login", url, "--no-browser", *flags]
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, env=ENV, text=True, **streams) as process:
@@ -36,6 +36,7 @@ def login(url, *flags, wait=0, status=0):
                 output += line
                 if line.startswith(f"{origin_of(url)}/authorize?"):
                     time.sleep(wait)
+                    first(line.strip())
                     http("GET", line.strip(), follow_redirects=True).raise_for_status()
             output += process.stderr.read()
             process.wait(PATIENCE)
@@ -67,6 +68,7 @@ class Protected(ThreadingHTTPServer):
         self.refusal_status = 401
         self.echo = False
         self.token_error = None
+        self.consent = {"code": "c"}
         self.redirects = {}
         self.requests = []
 
@@ -98,7 +100,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.answer(201, json.loads(body) | {"client_id": "registered"})
             case "/authorize":
                 query = dict(parse_qsl(url.query))
-                self.answer(302, Location=f"{query['redirect_uri']}?{urlencode(dict(code='c', state=query['state']))}")
+                answer = urlencode(server.consent | {"state": query["state"]})
+                self.answer(302, Location=f"{query['redirect_uri']}?{answer}")
             case "/token" if server.token_error:
                 said = f"got {self.headers['Authorization']} and {body}"
                 self.answer(server.token_error, {"error": "invalid_client", "error_description": said})

@@ -13,10 +13,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jsonschema
+import pytest
 
 from harness import DATA, MODERN, REVISIONS, mcprove, needs_data
 
-pytestmark = needs_data
+pytestmark = [needs_data, pytest.mark.slow]
 
 SEED = 1
 MUTANTS_PER_REVISION = 200

@@ -27,7 +27,7 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcprove_model::{Limits, redact, schema::Schema};
+use mcprove_model::{Limits, redact};
 
 /// Test, audit and mock Model Context Protocol servers.
 ///
@@ -104,12 +104,7 @@ type Outcome = Result<u8, Usage>;
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     redact::protect_environment();
-    // This thread has nothing else to do, so it prepares what the command will need.
-    let warm_up: fn() = match cli.command {
-        Command::Check(_) | Command::Test(_) | Command::Call(_) => mcprove_rules::warm_up,
-        Command::Mock(_) => Schema::warm_up,
-        _ => || {},
-    };
+    let will_judge = matches!(cli.command, Command::Check(_) | Command::Test(_) | Command::Call(_));
     let work = move || -> Outcome {
         // Handing small requests between threads costs more than answering them, and takes a core from the other side.
         let mut builder = match cli.command {
@@ -123,7 +118,10 @@ pub fn main() -> ExitCode {
         outcome
     };
     let started = std::thread::Builder::new().stack_size(Limits::STACK_BYTES).spawn(work);
-    warm_up();
+    if will_judge {
+        // This thread has nothing else to do.
+        mcprove_rules::warm_up();
+    }
     let finished = started.map(std::thread::JoinHandle::join);
     let outcome = finished
         .map_err(Usage::from)

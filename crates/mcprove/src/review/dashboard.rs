@@ -115,7 +115,9 @@ impl Dashboard {
                         report.findings.retain(|it| {
                             it.gate != 5 && !(is_of_a_server && it.rule == mcprove_runner::verdict::NOTHING_TESTED)
                         });
-                        report.review = None;
+                        if let Some(review) = report.review.take() {
+                            report.reasons.retain(|reason| !reason.starts_with(&format!("review {} ", review.id)));
+                        }
                         Reply::Json(
                             200,
                             json!(store.submit(&crate::output::redacted(&report), "API", self.auto_approve)?),

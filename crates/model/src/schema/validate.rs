@@ -56,11 +56,6 @@ impl Schema {
         Self::build(schema, Draft::Draft202012, true).or_else(|_| Self::build(schema, Draft::Draft7, true))
     }
 
-    /// The first schema to be compiled pays for compiling the meta-schema, unless this has.
-    pub fn warm_up() {
-        drop(Self::compile(&serde_json::json!({"type": "object"})));
-    }
-
     fn build(schema: &Value, default: Draft, formats: bool) -> Result<Self, Defect> {
         check_references(schema)?;
         let draft = default.detect(schema);
