@@ -57,7 +57,7 @@ pub struct Catalog {
     pub schemas: Vec<Schemas>,
 }
 
-/// Compiled on first use, so that a large contract starts quickly.
+/// Kept only from their first use.
 #[derive(Default)]
 pub struct Schemas {
     input: OnceLock<Option<Schema>>,

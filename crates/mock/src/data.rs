@@ -108,8 +108,10 @@ pub fn samples(contract: &Path, seed: u64, limits: &Limits) -> Result<Vec<Sample
                 arguments: std::borrow::Cow::Owned(plainest.unwrap_or(json!({}))),
             };
             let output = catalog.output_generator(kind, place);
-            let payload = used.example().unwrap_or_else(|| generate::payload(&used, output, seed));
-            let is_invented = used.example().is_none() && payload.pointer("/contents/0/blob").is_none();
+            let example = used.example();
+            let has_example = example.is_some();
+            let payload = example.unwrap_or_else(|| generate::payload(&used, output, seed));
+            let is_invented = !has_example && payload.pointer("/contents/0/blob").is_none();
             files.push(Sample {
                 path: file_of(kind, used.name),
                 payload,

@@ -130,7 +130,7 @@ fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settin
     report.timings = assess::timings(&traffic);
     if !contract.revisions.is_empty() {
         report.servers = vec![assess::server_of(&contract, &traffic)];
-        (report.surface, report.surface_hash) = (Some(contract.surface()), Some(contract.surface_hash()));
+        report.set_surface(&contract);
     }
     applicable_gates(&traffic, &contract)
 }
@@ -170,8 +170,9 @@ pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
         assess::add_activity(&mut report, &traffic, &contract);
         report.servers = vec![Server { target: target.clone(), ..assess::server_of(&contract, &traffic) }];
         // The file is its own record, so the report repeats it only for a review.
-        (report.surface, report.surface_hash) =
-            settings.has_gate(5).then(|| (contract.surface(), contract.surface_hash())).unzip();
+        if settings.has_gate(5) {
+            report.set_surface(&contract);
+        }
         let reason = "a contract holds only definitions".to_owned();
         report.skipped.push(Skipped {
             subject: "messages and behaviour".into(),

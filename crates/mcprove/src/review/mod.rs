@@ -5,12 +5,8 @@ pub mod dashboard;
 mod pages;
 pub mod store;
 
-use mcprove_model::{
-    Finding, Report,
-    judgement::Standing,
-    report::{Gate, Status},
-    text,
-};
+use mcprove_model::{Finding, Report, judgement::Standing, text};
+use mcprove_runner::assess;
 use store::Store;
 
 /// Submits a run, which must be redacted already, and adds where it stands.
@@ -20,12 +16,8 @@ pub fn add_to(report: &mut Report, store: &mut Store, auto_approve: Option<f64>)
         Err(store::Error::Unfit(_)) => None,
         other => Some(other?),
     };
-    let status = match review.as_ref().map(|review| review.status) {
-        Some(Standing::Approved) => Status::Pass,
-        Some(Standing::Rejected) => Status::Fail,
-        _ => Status::Skip,
-    };
-    if let Some(review) = review.as_ref().filter(|_| status == Status::Fail) {
+    let with = |status| review.as_ref().filter(|review| review.status == status);
+    if let Some(review) = with(Standing::Rejected) {
         let [reviewer, comment] =
             [&review.reviewer, &review.comment].map(|it| text::clip(it.as_deref().unwrap_or_default(), 400));
         let remedy = "Change what the reviewer asks for, which starts a new review, or have them approve this one.";
@@ -37,8 +29,7 @@ pub fn add_to(report: &mut Report, store: &mut Store, auto_approve: Option<f64>)
             },
         );
     }
-    report.gates.push(Gate { number: 5, name: "review".into(), status });
-    report.gates.sort_by_key(|gate| gate.number);
+    assess::add_gates(report, &[5], |_| with(Standing::Approved).is_some());
     report.review = review;
     Ok(())
 }

@@ -124,6 +124,9 @@ pub fn review(store: &Store, id: i64, csrf: &str, draft: &Draft) -> Result<Strin
 fn changes(before: &Contract, after: &Contract) -> Vec<Change> {
     let described = diff::changes(before, after);
     let change = |subject: String, [old, new]: [String; 2]| {
+        if old == new {
+            return None;
+        }
         let own = || described.iter().filter(|it| it.subject == subject);
         let compared = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&old, &new);
         let lines = compared.iter_all_changes().map(|line| match line.tag() {
@@ -132,7 +135,7 @@ fn changes(before: &Contract, after: &Contract) -> Vec<Change> {
             ChangeTag::Equal => ("", format!("  {}", seen(line.value().trim_end()))),
         });
         let summary = seen(&own().map(|it| it.message.as_str()).collect::<Vec<_>>().join("; "));
-        (old != new).then(|| Change {
+        Some(Change {
             summary,
             is_breaking: own().any(|it| it.breaking),
             lines: lines.collect(),

@@ -181,10 +181,9 @@ impl Store {
             append(&change, id, actor, "submitted", &summary(report), Some(report))?;
         }
         // No score overrules a person, and none is judged on less evidence than is on file.
-        let is_undecided = entry(&change, id)?.review.status == Standing::Pending;
-        let on_file = latest_report(&change, id)?;
-        if let Some(reason) =
-            auto_approve.zip(on_file).and_then(|(least, run)| earns_approval(&run, least)).filter(|_| is_undecided)
+        if let Some(least) = auto_approve
+            && entry(&change, id)?.review.status == Standing::Pending
+            && let Some(reason) = latest_report(&change, id)?.and_then(|on_file| earns_approval(&on_file, least))
         {
             append(&change, id, AUTOMATIC, "approved", &reason, None)?;
         }

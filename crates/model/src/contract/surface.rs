@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::{Contract, ItemKind};
-use crate::json;
+use crate::{Report, json};
 
 impl Contract {
     /// Its instructions and its items, in order of their names. A new version number alone changes nothing here.
-    pub fn surface(&self) -> Value {
+    fn surface(&self) -> Value {
         let items = ItemKind::ALL.map(|kind| {
             let mut items = self.items(kind).to_vec();
             items.sort_by(|a, b| kind.id_of(a).cmp(kind.id_of(b)));
@@ -20,9 +20,13 @@ impl Contract {
         let items = ItemKind::ALL.map(|kind| json::items(&surface[kind.member()]).to_vec());
         Self { instructions: surface["instructions"].as_str().map(str::to_owned), items, ..Self::default() }
     }
+}
 
-    /// All 256 bits, because whoever wrote the server could search for two surfaces that share fewer.
-    pub fn surface_hash(&self) -> String {
-        json::sha256(&json::canonical(&self.surface()))
+impl Report {
+    pub fn set_surface(&mut self, contract: &Contract) {
+        let surface = contract.surface();
+        // All 256 bits, because whoever wrote the server could search for two surfaces that share fewer.
+        self.surface_hash = Some(json::sha256(&json::canonical(&surface)));
+        self.surface = Some(surface);
     }
 }

@@ -135,7 +135,10 @@ impl Provider {
         patience: Duration,
         most_bytes: usize,
     ) -> Result<Said, Setback> {
-        let Self::Api { api, dialect, model, .. } = self else { return self.run(prompt, patience).await };
+        let (api, dialect, model) = match self {
+            Self::Api { api, dialect, model, .. } => (api, dialect, model),
+            Self::Command(launch) => return Self::run(launch, prompt, patience).await,
+        };
         let posted =
             tokio::time::timeout(patience, api.post(json::compact(&body(*dialect, model, prompt)), most_bytes));
         let late =
@@ -155,8 +158,7 @@ impl Provider {
     }
 
     /// An agent's CLI may act on what it reads, so it gets an empty folder to be in.
-    async fn run(&self, prompt: &Prompt<'_>, patience: Duration) -> Result<Said, Setback> {
-        let Self::Command(launch) = self else { unreachable!("only `send` calls this, for a command") };
+    async fn run(launch: &Launch, prompt: &Prompt<'_>, patience: Duration) -> Result<Said, Setback> {
         let folder = tempfile::Builder::new()
             .prefix("mcprove-llm-")
             .tempdir()

@@ -10,7 +10,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 use url::Url;
 
-use crate::http::agent;
+use crate::http::{agent, api::body_within};
 
 const MOST_BYTES: usize = 1 << 20;
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
@@ -33,15 +33,10 @@ impl Web {
         let host = url.host_str().unwrap_or_default().to_owned();
         let unreachable = |error| format!("{host} cannot be reached: {}", agent::explain(&error));
         let request = agent::build(&url, self.ca_cert.as_deref())?.request(method, url).timeout(PATIENCE);
-        let mut response = build(request).send().await.map_err(unreachable)?;
-        let (status, mut body) = (response.status().as_u16(), Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MOST_BYTES {
-                return Err(format!("{host} answered with over 1 MiB"));
-            }
-        }
-        Ok((status, body))
+        let response = build(request).send().await.map_err(unreachable)?;
+        let status = response.status().as_u16();
+        let body = body_within(response, MOST_BYTES).await.map_err(unreachable)?;
+        Ok((status, body.ok_or_else(|| format!("{host} answered with over 1 MiB"))?))
     }
 
     /// The first JSON object at one of these. Null if each says that it has none.

@@ -133,6 +133,11 @@ impl Authorizer {
             && (settings.secret.is_some() || settings.key.is_some())
     }
 
+    /// Whether it can get a first token, and not only renew a stored one.
+    fn may_obtain(&self) -> bool {
+        self.settings.browser.is_some() || self.is_own_client()
+    }
+
     /// The client's own tokens are cheap to get again, so they are never written down.
     fn store(&self) -> Option<&Store> {
         self.settings.store.as_ref().filter(|_| !self.is_own_client())
@@ -200,19 +205,18 @@ impl Authorizer {
     /// Whether there is now another token to try than the one that was `refused`.
     async fn renew(&self, challenge: &Challenge, refused: Option<&str>) -> bool {
         let mut state = self.state.lock().await;
-        let may_obtain = self.settings.browser.is_some() || self.is_own_client();
         if state.grant.as_ref().map(|grant| grant.access_token.as_str()) != refused {
             return true;
-        } else if state.grant.is_none() && !may_obtain {
+        } else if state.grant.is_none() && !self.may_obtain() {
             return false;
         }
-        let outcome = self.answer(challenge, &mut state, may_obtain).await;
+        let outcome = self.answer(challenge, &mut state).await;
         *lock(&self.problem) = outcome.clone().err().filter(|why| !why.is_empty());
         outcome.is_ok()
     }
 
     /// An empty error needs no more said than that the user must sign in.
-    async fn answer(&self, challenge: &Challenge, state: &mut State, may_obtain: bool) -> Result<(), String> {
+    async fn answer(&self, challenge: &Challenge, state: &mut State) -> Result<(), String> {
         // Each time, since the server may have moved to another authorization server.
         let found = self.trusted(self.discover(challenge).await)?;
         let held = state.grant.clone().filter(|grant| grant.issuer == found.issuer);
@@ -234,13 +238,13 @@ impl Authorizer {
                 } else {
                     Err("it refuses a refreshed token".into())
                 };
-                if extended.is_ok() || !may_obtain {
+                if extended.is_ok() || !self.may_obtain() {
                     return extended.map_err(|why| format!("the stored token could not be renewed: {why}"));
                 }
                 scopes.extend(held.scopes.clone());
             }
         }
-        if !may_obtain {
+        if !self.may_obtain() {
             return Err(String::new());
         }
         let grant = self.obtain(&found, scopes, &state.registrations).await?;
@@ -287,7 +291,7 @@ impl Authorizer {
         if self.discover(&challenge).await.resource.is_null() {
             return Ok(false);
         }
-        self.answer(&challenge, &mut *self.state.lock().await, true).await.map(|()| true)
+        self.answer(&challenge, &mut *self.state.lock().await).await.map(|()| true)
     }
 
     /// Removes the server's tokens, and the registration if nothing else uses it. False if there were none.
@@ -314,7 +318,7 @@ impl Authorizer {
             false => (WANTS_CREDENTIALS, String::new()),
         };
         let why = lock(&self.problem).as_ref().map_or(String::new(), |problem| format!(", but {problem}"));
-        let next = match self.settings.browser.is_some() || self.is_own_client() {
+        let next = match self.may_obtain() {
             true => String::new(),
             false => format!(
                 "; run `mcprove login {}{flag}`, or give a token with --auth",

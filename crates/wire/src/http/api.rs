@@ -31,16 +31,24 @@ impl Api {
     pub async fn post(&self, body: String, most_bytes: usize) -> Result<ApiReply, String> {
         let request = self.agent.post(self.url.clone()).header("content-type", "application/json").body(body);
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-        let mut response = request.send().await.map_err(|error| agent::explain(&error))?;
-        let (status, retry_after, mut bytes) = (response.status().as_u16(), retry_after(&response), Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(|error| agent::explain(&error))? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > most_bytes {
-                return Err("the reply is too large (raise the limit with --max-message-size)".into());
-            }
-        }
+        let response = request.send().await.map_err(|error| agent::explain(&error))?;
+        let (status, retry_after) = (response.status().as_u16(), retry_after(&response));
+        let bytes = body_within(response, most_bytes).await.map_err(|error| agent::explain(&error))?;
+        let bytes = bytes.ok_or("the reply is too large (raise the limit with --max-message-size)")?;
         Ok(ApiReply { status, retry_after, body: String::from_utf8_lossy(&bytes).into_owned() })
     }
+}
+
+/// None if it is longer, in which case the rest is not read.
+pub async fn body_within(mut response: reqwest::Response, most_bytes: usize) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > most_bytes {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body))
 }
 
 /// Given in seconds, or as a date.

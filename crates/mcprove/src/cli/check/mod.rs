@@ -122,7 +122,14 @@ fn stop_at_failed_gate(report: &mut Report) {
     report.findings.retain(|finding| !is_later(finding.gate));
     for gate in report.gates.iter_mut().filter(|gate| is_later(gate.number) && gate.status != Status::Skip) {
         gate.status = Status::Skip;
-        let (subject, reason) = (format!("gate {}", gate.number), format!("gate {failed} failed"));
-        report.skipped.push(Skipped { subject, reason, flag: Some("--mode lenient".into()) });
+        report.skipped.push(not_reached(gate.number, failed));
+    }
+}
+
+fn not_reached(gate: u8, failed: u8) -> Skipped {
+    Skipped {
+        subject: format!("gate {gate}"),
+        reason: format!("gate {failed} failed"),
+        flag: Some("--mode lenient".into()),
     }
 }

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Instant};
 
 use mcprove_model::{
     Contract, Report,
-    report::{Skipped, Status, millis},
+    report::{Status, millis},
     traffic::Traffic,
 };
 use mcprove_runner::{
@@ -72,8 +72,7 @@ impl<'o> Opinions<'o> {
     pub fn will_judge(&self, report: &mut Report, settings: &Settings) -> bool {
         let failed = report.gates.iter().find(|gate| gate.number < 4 && gate.status == Status::Fail);
         if let Some(gate) = failed.filter(|_| settings.stop_at_failed_gate && self.plan.is_some()) {
-            let reason = format!("gate {} failed", gate.number);
-            report.skipped.push(Skipped { subject: "gate 4".into(), reason, flag: Some("--mode lenient".into()) });
+            report.skipped.push(super::not_reached(4, gate.number));
             return false;
         }
         self.plan.is_some() && !report.partial && !report.servers.is_empty()
