@@ -39,7 +39,7 @@ pub struct ReviewFlags {
     /// The folder of the review database
     #[arg(long, value_name = "DIR", default_value = ".mcprove", env = "MCPROVE_DB_DIR")]
     pub db_dir: PathBuf,
-    /// Approve a run with no errors in gates 1 to 3, if gate 4's mean score is at least this, from 1 to 5
+    /// Approve a run with no errors in gates 1 to 3 and no security warning, if gate 4's mean score is at least this, from 1 to 5
     #[arg(long, value_name = "SCORE", value_parser = llm::score)]
     pub auto_approve: Option<f64>,
 }
