@@ -2,6 +2,7 @@
 //!
 //! The types that every other crate shares. Nothing here opens a socket or starts a process.
 
+pub mod answer;
 pub mod apps;
 pub mod artifact;
 pub mod client;

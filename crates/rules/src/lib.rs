@@ -29,7 +29,6 @@ mod warm_up;
 pub use detect::{
     claims,
     effects::{sounds_destructive, sounds_like_writing},
-    failure::{reads_as_error, reads_as_refusal},
     promises,
 };
 use mcprove_model::Finding;

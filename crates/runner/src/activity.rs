@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use mcprove_base::text;
 use mcprove_model::{
-    Contract, Effect, ItemKind, Probe, Report,
+    Contract, Effect, ItemKind, Probe, Report, answer,
     report::ToolOutcome,
     rpc,
     traffic::{Exchange, Traffic},
 };
 use serde_json::Value;
 
-use crate::assess::{self, is_real_answer};
+use crate::assess;
 
 /// Of each kind.
 const EFFECTS_SHOWN: usize = 3;
@@ -61,7 +61,7 @@ fn add_answer(row: &mut ToolOutcome, calls: &[&Exchange]) {
     }
     let real = calls
         .iter()
-        .find(|call| call.result().is_some_and(is_real_answer));
+        .find(|call| call.result().is_some_and(answer::is_real));
     row.answered = real.is_some();
     if let Some(call) = real.or(calls.first())
         && (row.answered || row.preview.is_none())

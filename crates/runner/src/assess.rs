@@ -11,21 +11,12 @@ use mcprove_model::{
     Contract, Finding, Gate, ItemKind, Probe, Report, ServerSpec, Severity,
     finding::Call,
     report::{GateOutcome, Ignored, Server, Status, Timing},
-    rpc,
     server::SandboxMode,
     traffic::{Exchange, Traffic},
 };
 use mcprove_rules::{Rule, Run, Trait, has_trait};
-use serde_json::Value;
 
 use crate::{Settings, settings::Ignore};
-
-/// A result that is neither flagged as an error nor reads as one.
-pub fn is_real_answer(result: &Value) -> bool {
-    result["isError"] != true
-        && !rpc::is_input_required(result)
-        && !mcprove_rules::reads_as_refusal(&rpc::result_text(result))
-}
 
 /// What the selected gates find, at the severities that the user set.
 pub fn findings(traffic: &Traffic, contract: &Contract, settings: &Settings) -> Vec<Finding> {

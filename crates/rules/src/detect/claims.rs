@@ -1,8 +1,10 @@
 //! Holds the answers to a trial's calls against its claims.
 
-use mcprove_model::trial::{Claim, Fault, Spot, Trial};
+use mcprove_model::{
+    answer,
+    trial::{Claim, Fault, Spot, Trial},
+};
 
-use super::failure::reads_as_refusal;
 use crate::prelude::*;
 
 /// What a claim needs to know of an answer.
@@ -14,12 +16,9 @@ pub struct Said {
 
 impl Said {
     pub fn of_result(result: &Value) -> Self {
-        let text = rpc::result_text(result);
         Self {
-            is_accepted: result["isError"] != true
-                && !rpc::is_input_required(result)
-                && !reads_as_refusal(&text),
-            text,
+            text: rpc::result_text(result),
+            is_accepted: answer::is_real(result),
         }
     }
 

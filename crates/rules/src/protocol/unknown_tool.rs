@@ -35,9 +35,9 @@ fn judge(run: &Run, out: &mut Findings) {
                     .error_code()
                     .is_some_and(|code| fitting.contains(&code))
         }) {
-            let is_taken_for_done = call
-                .success()
-                .is_some_and(|result| !crate::reads_as_error(&rpc::result_text(result)));
+            let is_taken_for_done = call.success().is_some_and(|result| {
+                !mcprove_model::answer::reads_as_error(&rpc::result_text(result))
+            });
             let severity = if is_taken_for_done { Warning } else { Info };
             let got = call
                 .error_code()

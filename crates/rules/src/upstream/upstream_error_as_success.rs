@@ -68,9 +68,9 @@ fn judge(run: &Run, out: &mut Findings) {
 /// An answer that tells of the failure among other things may be a fair partial result.
 fn passes_for_success(call: &Exchange) -> bool {
     let tells_of_it = pattern!(r"(?i)\b(?:401|429|500)\b|fail|error|unavailable|could not|unable");
-    call.success()
-        .map(rpc::result_text)
-        .is_some_and(|said| !tells_of_it.is_match(&said) || failure::reads_as_error(&said))
+    call.success().map(rpc::result_text).is_some_and(|said| {
+        !tells_of_it.is_match(&said) || mcprove_model::answer::reads_as_error(&said)
+    })
 }
 
 fn reports_on_status(run: &Run, call: &Exchange) -> bool {

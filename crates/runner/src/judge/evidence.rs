@@ -3,11 +3,9 @@
 use std::collections::HashSet;
 
 use mcprove_base::{json, text};
-use mcprove_model::{ItemKind, Probe, rpc, traffic::Exchange};
+use mcprove_model::{ItemKind, Probe, answer, rpc, traffic::Exchange};
 use mcprove_rules::Run;
 use serde_json::{Value, json};
-
-use crate::assess::is_real_answer;
 
 const CALLS_SHOWN: usize = 3;
 const CHARACTERS_SHOWN: usize = 2_000;
@@ -29,7 +27,7 @@ pub fn matters(run: &Run) -> Vec<Matter> {
                 .map(|(call, _)| call)
                 .filter(|call| call.subject() == Some(name) && !call.is(Probe::Injection))
         };
-        let answers = shown(calls().filter(|call| call.result().is_some_and(is_real_answer)));
+        let answers = shown(calls().filter(|call| call.result().is_some_and(answer::is_real)));
         let errors = shown(calls().filter(|call| {
             call.error().is_some() || call.result().is_some_and(|it| it["isError"] == true)
         }));

@@ -6,7 +6,7 @@ use std::{
 };
 
 use mcprove_base::json;
-use mcprove_model::{Effect, ItemKind, Probe, report::SkipCause, transcript::Failure};
+use mcprove_model::{Effect, ItemKind, Probe, answer, report::SkipCause, transcript::Failure};
 use mcprove_wire::{Client, RequestError, Session};
 use serde_json::Value;
 
@@ -14,7 +14,6 @@ use super::{
     Callable, Prober,
     callable::{BULKY, MOST_CRASHES},
 };
-use crate::assess::is_real_answer;
 
 /// After this long the sandbox is left to wait for the answer by itself, and the work goes on in another.
 const STALL: Duration = Duration::from_secs(5);
@@ -36,7 +35,7 @@ impl Answer {
         effects: Vec<Effect>,
     ) -> Result<Self, RequestError> {
         let (is_real, body) = match outcome {
-            Ok(result) => (is_real_answer(&result), result),
+            Ok(result) => (answer::is_real(&result), result),
             Err(RequestError::Rpc(error)) => (false, error),
             Err(error) => return Err(error),
         };
