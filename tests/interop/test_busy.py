@@ -89,3 +89,14 @@ def test_a_starved_server_is_neither_slow_nor_stuck():
         result = report("check", *flags, "--", *pin, *server)
     assert {it["name"]: it["min_ms"] for it in result["timings"]}["tools/list"] > 400
     assert {"slow-response", "outlives-stdin", "hang"}.isdisjoint(it["rule"] for it in result["findings"])
+
+
+@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="needs Linux's scheduler statistics")
+@pytest.mark.parametrize(("habit", "is_slow"), [("threads", False), ("children", False), ("sleeps", True)])
+def test_the_waits_of_workers_that_have_ended_do_not_count(habit, is_slow):
+    Path("mcprove.yaml").write_text("thresholds: {tool_call: 700ms}")
+    flags = ["--sandbox", "off", "--gates", "behaviour", "--protocol", LEGACY, "--budget", "8s"]
+    with crowded_processor() as pin:
+        result = report("check", *flags, "--", *pin, sys.executable, SERVERS / "quirks.py", habit)
+    assert {it["name"]: it["min_ms"] for it in result["timings"]}["first"] > 700
+    assert ("slow-response" in [it["rule"] for it in result["findings"]]) == is_slow

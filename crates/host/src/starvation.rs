@@ -11,29 +11,46 @@ use std::{
 /// Against a server that forks without end.
 const MOST_THREADS: usize = 2_000;
 
+/// A clock that runs while a process or one of its descendants waits for a processor.
+///
+/// A thread's count is lost when it ends, so the clock must be read often while work is under way.
 pub struct Starvation {
     pid: u32,
-    began: Instant,
-    at_start: HashMap<u32, u64>,
+    total: Duration,
+    waits: HashMap<u32, u64>,
+    next_look: Instant,
 }
 
 impl Starvation {
-    /// Starts measuring a process and its descendants.
-    pub fn watch(pid: u32) -> Self {
+    /// Reading it more often than this tells nothing new.
+    pub const TICK: Duration = Duration::from_millis(50);
+
+    pub fn of(pid: u32) -> Self {
         Self {
             pid,
-            began: Instant::now(),
-            at_start: waits(pid),
+            total: Duration::ZERO,
+            waits: HashMap::new(),
+            next_look: Instant::now(),
         }
     }
 
-    /// That of the thread which waited longest.
-    pub fn so_far(&self) -> Duration {
-        let since_start = |(thread, now): (u32, u64)| {
-            now.saturating_sub(self.at_start.get(&thread).copied().unwrap_or(0))
+    /// Only the difference between two readings means anything.
+    pub fn read(&mut self) -> Duration {
+        let began = Instant::now();
+        if began < self.next_look {
+            return self.total;
+        }
+        let now = waits(self.pid);
+        let since_last_look = |(thread, waited): (&u32, &u64)| {
+            waited.saturating_sub(self.waits.get(thread).copied().unwrap_or(0))
         };
-        let longest = waits(self.pid).into_iter().map(since_start).max();
-        Duration::from_nanos(longest.unwrap_or(0)).min(self.began.elapsed())
+        // Threads wait side by side, so only the longest wait held the work up.
+        let longest = now.iter().map(since_last_look).max();
+        self.total += Duration::from_nanos(longest.unwrap_or(0));
+        self.waits = now;
+        // Looking at very many threads must not take all of our own time.
+        self.next_look = began + Self::TICK.max(began.elapsed() * 4);
+        self.total
     }
 }
 

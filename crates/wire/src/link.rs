@@ -1,11 +1,12 @@
 //! One connection to a server, on any transport: send a frame, get what comes back.
 
 use std::{
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Mutex, OnceLock, Weak},
     time::Duration,
 };
 
 use mcprove_base::{json, lock};
+use mcprove_host::Starvation;
 use mcprove_model::{
     Probe, Transport, rpc,
     transcript::{EventKind, Failure},
@@ -140,6 +141,8 @@ pub struct Link {
     effects: Option<EffectLog>,
     /// Present if we are patient.
     pace: Option<Arc<Pace>>,
+    /// Shared by the requests in flight, so that watching many costs no more than watching one.
+    starvation: OnceLock<Mutex<Starvation>>,
     /// Aborted when the link is dropped.
     tasks: Mutex<JoinSet<()>>,
 }
@@ -160,6 +163,7 @@ impl Link {
             pipe,
             effects,
             pace,
+            starvation: OnceLock::new(),
             tasks: Mutex::default(),
         });
         link.spawn(answer_requests(Arc::downgrade(&link), requests, abilities));
@@ -279,7 +283,8 @@ impl Link {
         let carried = Box::pin(self.carry(seq, frame, awaited, &mut reply));
         let outcome = match self.pid() {
             Some(pid) if self.pace.is_some() => {
-                let (outcome, starved) = fair_wait::within(patience, pid, carried).await;
+                let starvation = self.starvation.get_or_init(|| Starvation::of(pid).into());
+                let (outcome, starved) = fair_wait::within(patience, starvation, carried).await;
                 let ms = starved.as_millis() as u64;
                 if ms > 0 {
                     self.inbox.record_routine(|| EventKind::Starved { seq, ms });

@@ -162,8 +162,9 @@ impl Supervisor {
             self.tree.note_descendants();
             self.writer.abort();
             let began = Instant::now();
+            let starvation = mcprove_host::Starvation::of(self.tree.pid).into();
             let (on_its_own, starved) =
-                fair_wait::within(patience, self.tree.pid, self.tree.wait()).await;
+                fair_wait::within(patience, &starvation, self.tree.wait()).await;
             waited_ms = began.elapsed().saturating_sub(starved).as_millis() as u64;
             if let Some(status) = on_its_own {
                 return Exit {
