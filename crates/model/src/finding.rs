@@ -1,6 +1,6 @@
 //! Something that a rule found.
 
-use std::fmt;
+use std::{collections::HashSet, fmt};
 
 use mcprove_doc::Location;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use crate::{Gate, Revision, transcript::ConnectCause};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     #[default]
@@ -42,8 +44,11 @@ pub struct Finding {
     /// How many times the one cause was seen.
     #[serde(default)]
     pub count: usize,
-    /// The same from run to run for the same cause.
+    /// The same from run to run for the same cause in the same subject.
     pub fingerprint: String,
+    /// Findings that have this in common are reported as the `parts` of one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -87,6 +92,13 @@ impl Finding {
         } else {
             &self.parts
         }
+    }
+
+    /// Every tool, resource or prompt that it touches, each once.
+    pub fn subjects(&self) -> Vec<&str> {
+        let mut seen = HashSet::new();
+        let named = self.each().iter().filter_map(|it| it.subject.as_deref());
+        named.filter(|name| seen.insert(*name)).collect()
     }
 
     pub fn is_connection_failure(&self) -> bool {

@@ -17,7 +17,10 @@ pub fn measures(fits: &[Fit], names_shown: usize) -> Vec<(&'static str, String)>
     let within = (!content.is_empty()).then(|| {
         (
             "clients",
-            format!("within the known limits of {}", content.join(", ")),
+            format!(
+                "the tools are within the known limits of {}",
+                content.join(", ")
+            ),
         )
     });
     let past = fits.iter().flat_map(|fit| {

@@ -117,7 +117,7 @@ fields! {
 
     Finding {
         redact: [subject, message, remedy, location, evidence, calls, trial, reproduce, model, parts, pointer],
-        keep: [rule, gate, severity, count, fingerprint, revisions, connect_cause, needs_sandbox, needs_apps]
+        keep: [rule, gate, severity, count, fingerprint, cause, revisions, connect_cause, needs_sandbox, needs_apps]
     }
     finding::Evidence { redact: [text], keep: [kind] }
     finding::Call { redact: [tool, arguments], keep: [] }

@@ -15,7 +15,7 @@ use mcprove_model::{
     transcript::ConnectCause,
 };
 
-use crate::{Rule, Run, run::Item};
+use crate::{Rule, Run, Trait, run::Item};
 
 const EVIDENCE_CHARS: usize = 1200;
 const EXCHANGES_SHOWN: usize = 4;
@@ -28,8 +28,14 @@ pub struct Sighting {
     message: String,
     /// Absent to take it from the first exchange.
     subject: Option<Option<String>>,
-    /// Tells apart different causes with the same rule and subject.
+    /// Tells apart the kinds of fault that one rule finds.
     cause: String,
+    /// Tells apart the places in one subject, such as parameters, where one cause shows.
+    place: String,
+    /// Evidence that is the same wherever this cause shows, and differs for any other.
+    sign: Option<String>,
+    /// The rule that reports this same fault, and the cause that it gives it.
+    shared_with: Option<(&'static str, &'static str)>,
     /// Tells apart artifacts of one name.
     scope: String,
     severity: Option<Severity>,
@@ -137,10 +143,11 @@ impl Findings {
                 .clone()
                 .unwrap_or_else(|| first.and_then(|exchange| run.subject(exchange)));
             let fingerprint = json::checksum(&format!(
-                "{}\n{}\n{}{}",
+                "{}\n{}\n{}{}{}",
                 rule.id,
                 subject.as_deref().unwrap_or(""),
                 sighting.cause,
+                sighting.place,
                 sighting.scope
             ));
             // The gravest sighting is the one shown, an ordinary call reads better than a payload,
@@ -193,6 +200,22 @@ impl Sighting {
 
     pub fn cause(&mut self, cause: &str) -> &mut Self {
         self.cause = cause.to_owned();
+        self
+    }
+
+    pub fn place(&mut self, place: &str) -> &mut Self {
+        self.place = place.to_owned();
+        self
+    }
+
+    pub fn sign(&mut self, sign: &str) -> &mut Self {
+        self.sign = Some(sign.to_owned());
+        self
+    }
+
+    /// Where both rules report it, the two become one finding.
+    pub fn shared_with(&mut self, rule: &Rule, cause: &'static str) -> &mut Self {
+        self.shared_with = Some((rule.id, cause));
         self
     }
 
@@ -254,6 +277,21 @@ impl Sighting {
         self
     }
 
+    /// What the findings of one cause have in common, or nothing for one that stands alone.
+    fn common_cause(&self, rule: &Rule, subject: Option<&str>) -> Option<String> {
+        // A fault in a file, a model's opinion and a contradiction each need a fix of their own.
+        if rule.gate.is_for_files() || self.model.is_some() || !self.trial.is_empty() {
+            return None;
+        }
+        let (id, cause) = self.shared_with.unwrap_or((rule.id, &self.cause));
+        let extent = match &self.sign {
+            Some(sign) => sign,
+            None if rule.has(Trait::InOneHandler) => subject.unwrap_or_default(),
+            None => "",
+        };
+        Some(json::checksum(&format!("{id}\n{cause}\n{extent}")))
+    }
+
     fn to_finding(
         &self,
         rule: &Rule,
@@ -290,6 +328,7 @@ impl Sighting {
             rule: rule.id.to_owned(),
             gate: self.gate.unwrap_or(rule.gate),
             severity: self.severity.unwrap_or(rule.severity),
+            cause: self.common_cause(rule, subject.as_deref()),
             subject: subject.map(|subject| text::clip(&subject, 300)),
             message: text::clip(&self.message, 600),
             remedy: self.remedy.as_deref().unwrap_or(rule.remedy).to_owned(),

@@ -31,8 +31,9 @@ pub enum Trait {
     WatchesMemory,
     /// It found a credential, which is as urgent as a vulnerability.
     FindsSecrets,
-    /// What it finds in several tools is one habit with one fix, and so one finding.
-    OneCause,
+    /// What it finds lies in one handler's own code, so each tool has a cause of its own, unless
+    /// the evidence is the same. What any other rule finds in several tools is one finding.
+    InOneHandler,
 }
 
 pub struct Rule {

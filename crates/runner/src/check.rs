@@ -142,11 +142,8 @@ fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settin
 
 fn add_clients(report: &mut Report, traffic: &Traffic, contract: &Contract, settings: &Settings) {
     if !contract.tools().is_empty() {
-        report.clients = mcprove_rules::clients::fits(&mcprove_rules::Run::new(
-            traffic,
-            contract,
-            settings.thresholds,
-        ));
+        let run = mcprove_rules::Run::new(traffic, contract, settings.thresholds);
+        report.clients = mcprove_rules::clients::fits(&run.with_clients(&settings.clients));
     }
 }
 

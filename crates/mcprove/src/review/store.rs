@@ -369,6 +369,7 @@ fn faults(report: &Report) -> BTreeSet<(String, Severity)> {
     let serious = report
         .findings
         .iter()
+        .flat_map(mcprove_model::Finding::each)
         .filter(|it| it.severity > Severity::Info);
     serious
         .map(|it| (it.fingerprint.clone(), it.severity))

@@ -329,6 +329,11 @@ fn in_full(page: &mut Page, group: &[&Finding], view: &View) {
             &format!("and {} more; --verbose lists them", group.len() - shown),
         );
     }
+    if view.verbose {
+        for part in first.parts.iter().skip(1) {
+            page.prose(20, "        also", &placed(part));
+        }
+    }
     for evidence in &first.evidence {
         if view.verbose {
             page.block(

@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Error,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#security-considerations",
     explanation: "A tool succeeded on arguments that break its own input schema. Servers must validate input, and \
         a model that is not told of its mistake trusts the answer. Converting \"1\" to 1, as the Python SDK does, \

@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: ALL,
-    traits: &[],
+    traits: &[Trait::InOneHandler],
     spec: "basic#requests",
     explanation: "Calls made at once got other answers than the same calls made one by one. Models call tools in \
         parallel, so one user's data can end up in another's answer.",

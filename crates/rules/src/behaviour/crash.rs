@@ -8,7 +8,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Error,
     revisions: ALL,
-    traits: &[],
+    traits: &[Trait::InOneHandler],
     spec: "server/tools#error-handling",
     explanation: "The server exited, or dropped the request, during a call. One bad argument then takes every tool \
         away from the user.",

@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#error-handling",
     explanation: "A result reads as a failure, but `isError` is not set. Clients and models then take it for data. \
         Tools whose job is to show errors are not judged.",

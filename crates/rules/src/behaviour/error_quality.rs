@@ -1,4 +1,7 @@
-use crate::{detect::failure, prelude::*};
+use crate::{
+    detect::{exception, failure},
+    prelude::*,
+};
 
 pub const RULE: Rule = Rule {
     id: "error-quality",
@@ -26,7 +29,7 @@ fn judge(run: &Run, out: &mut Findings) {
     let slip = pattern!(
         r"Cannot read propert(?:y|ies) .{0,30}(?:undefined|null)|\w is not (?:a function|iterable)\b|'NoneType' object|' object has no attribute '|\b(?:list|string|tuple) index out of range|NullPointerException|nil pointer dereference|\[object Object\]$"
     );
-    for (call, _) in run
+    for (call, tool) in run
         .calls()
         .filter(|(_, tool)| !failure::deals_in_errors(tool.value))
     {
@@ -41,14 +44,16 @@ fn judge(run: &Run, out: &mut Findings) {
         if said.trim().is_empty() && !has_other_content {
             out.on(call, "an error has an empty message").cause("empty");
         } else if slip.is_match(&said) || divides_by_its_own_zero(call, &said) {
-            out.on(
-                call,
-                format!(
-                    "an unhandled exception escapes {}: {}",
-                    super::given(call),
-                    text::quote(&said)
-                ),
+            let message = format!(
+                "an unhandled exception escapes {}: {}",
+                super::given(call),
+                text::quote(&said)
             );
+            let sighting = out.on(call, message);
+            // On invalid arguments every exception has one cause: that they are not validated.
+            if tool.input().is_none_or(|it| it.accepts(call.arguments())) {
+                sighting.sign(exception::complaint_in(&said).unwrap_or(&said));
+            }
         } else if call.error_code() == Some(rpc::INTERNAL_ERROR) {
             out.on(
                 call,

@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Error,
     revisions: ALL,
-    traits: &[Trait::TimesOut],
+    traits: &[Trait::TimesOut, Trait::InOneHandler],
     spec: "basic/lifecycle#timeouts",
     explanation: "A call with small, ordinary arguments timed out twice. A call that keeps reporting progress, or that was \
         asked to wait, is slow and not hung.",

@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: ALL,
-    traits: &[Trait::WatchesMemory],
+    traits: &[Trait::WatchesMemory, Trait::InOneHandler],
     spec: "server/tools",
     explanation: "The memory of a fresh server process kept growing over hundreds of identical calls, and had not \
         levelled off by the end. Clients keep a server running for days. The bound is \

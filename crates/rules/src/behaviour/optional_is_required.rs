@@ -53,7 +53,7 @@ fn judge(run: &Run, out: &mut Findings) {
                     call,
                     format!("the call fails without the optional `{name}`"),
                 )
-                .cause(name);
+                .place(name);
             }
         }
     }

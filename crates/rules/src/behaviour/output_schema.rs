@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Error,
     revisions: since(Jun2025),
-    traits: &[],
+    traits: &[Trait::InOneHandler],
     spec: "server/tools#output-schema",
     explanation: "A tool that declares an `outputSchema` must return `structuredContent` that fits it. The \
         official clients throw the result away otherwise.",

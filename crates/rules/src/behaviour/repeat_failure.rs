@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: ALL,
-    traits: &[],
+    traits: &[Trait::InOneHandler],
     spec: "server/tools#error-handling",
     explanation: "A request that had worked began to fail when it was repeated. Something is being used up: \
         connections, file handles or a counter. A refusal that names a rate limit is not a failure.",

@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#error-handling",
     explanation: "An error holds a stack trace. It gives away paths and code, costs tokens, and does not tell the \
         model what to do next.",

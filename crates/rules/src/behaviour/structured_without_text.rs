@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: since(Jun2025),
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#structured-content",
     explanation: "A result has `structuredContent` and no other content. Clients that read only `content` show the \
         model nothing.",

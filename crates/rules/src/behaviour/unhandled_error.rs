@@ -1,11 +1,14 @@
-use crate::{detect::failure, prelude::*};
+use crate::{
+    detect::{exception, failure},
+    prelude::*,
+};
 
 pub const RULE: Rule = Rule {
     id: "unhandled-error",
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: ALL,
-    traits: &[],
+    traits: &[Trait::InOneHandler],
     spec: "server/tools#error-handling",
     explanation: "Arguments that fit the schema got the raw complaint of a language's runtime, or of a parser that \
         the caller was not told about. The first is a bug in the handler; the second means that text is pasted into \
@@ -24,19 +27,12 @@ pub const RULE: Rule = Rule {
     judge,
 };
 
+const EXCEPTION: &str = "an unhandled exception";
+
 fn judge(run: &Run, out: &mut Findings) {
     // Each with the words by which a tool says that such errors are the caller's.
     let complaints: [(&str, &Pattern, &[&str]); 4] = [
-        (
-            "an unhandled exception",
-            pattern!(
-                r"(?x) Cannot\ (?:read|set)\ propert(?:y|ies)\ .{0,40}(?:undefined|null) | [\w)]\ is\ not\ (?:a\ function|iterable)\b
-                | Maximum\ call\ stack | object\ has\ no\ attribute | object\ is\ not\ (?:subscriptable|iterable|callable)
-                | (?:list|tuple|string)\ index\ out\ of\ range | unsupported\ operand\ type | cannot\ access\ local\ variable
-                | nil\ pointer\ dereference | NullPointerException"
-            ),
-            &[],
-        ),
+        (EXCEPTION, exception::wording(), &[]),
         (
             "a database's syntax error",
             pattern!(
@@ -121,7 +117,14 @@ fn judge(run: &Run, out: &mut Findings) {
                             .trim()
                     )
                 );
-                out.on(call, message).cause(what);
+                let sighting = out.on(call, message).cause(what);
+                if what == EXCEPTION
+                    && let Some(complaint) = exception::complaint_in(&said)
+                {
+                    sighting
+                        .shared_with(&super::error_quality::RULE, "")
+                        .sign(complaint);
+                }
             }
         }
     }

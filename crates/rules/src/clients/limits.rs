@@ -66,7 +66,7 @@ pub const LIMITS: &[Limit] = &[
     limit(Claude, ANTHROPIC, Refuses, NameCharacters("_-"), ("https://github.com/github/copilot-cli/issues/1879", "2026-03-06")),
     limit(Claude, "Claude Code", Refuses, NameLength(120), CLAUDE_CODE_DOCS),
     limit(Claude, "Claude Code", Cuts, DescriptionLength(4_096), CLAUDE_CODE_DOCS),
-    limit(Claude, ANTHROPIC, Refuses, AtTopLevel(&["anyOf", "oneOf", "allOf"]), ("https://github.com/makenotion/notion-mcp-server/issues/341", "2026-08-05")),
+    limit(Claude, "Claude Code", Cuts, AtTopLevel(&["anyOf", "oneOf", "allOf"]), CLAUDE_CODE_DOCS),
     limit(Claude, ANTHROPIC, Refuses, ParameterNames, ("https://github.com/anthropics/claude-code/issues/79418", "2026-07-20")),
 
     limit(Chatgpt, "ChatGPT", Refuses, Stdio, ("https://developers.openai.com/api/docs/guides/developer-mode", "2026-12-29")),
@@ -81,7 +81,6 @@ pub const LIMITS: &[Limit] = &[
 
     limit(Vscode, "VS Code", Cuts, NameCharacters("_-"), VSCODE_NAMES),
     limit(Vscode, "VS Code", Cuts, NameLength(58), VSCODE_NAMES),
-    limit(Vscode, "VS Code", Refuses, ToolCount(128), ("https://github.com/microsoft/vscode/issues/262246", "2025-08-19")),
     limit(Vscode, "VS Code", Refuses, ArrayWithoutItems, VSCODE_SCHEMAS),
     limit(Vscode, "VS Code", Cuts, AtTopLevel(&["anyOf", "oneOf", "allOf", "not", "if"]), VSCODE_SCHEMAS),
     limit(Vscode, "VS Code", Refuses, OnlyStateless, ("https://github.com/microsoft/vscode/issues/329848", "2026-08-09")),

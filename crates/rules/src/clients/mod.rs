@@ -2,7 +2,7 @@
 
 mod limits;
 
-use std::fmt;
+use std::{collections::HashSet, fmt};
 
 use mcprove_model::{
     apps,
@@ -131,13 +131,7 @@ impl Bound {
             Self::Stdio => {
                 connections().any(|it| it.revision.is_some() && it.transport == Transport::Stdio)
             }
-            Self::OnlyStateless => {
-                let has_refused_handshake = |sent: &Exchange| {
-                    sent.method() == "initialize" && sent.error().is_some() && sent.probe.is_none()
-                };
-                run.contract.revisions == [Jul2026]
-                    && run.traffic.exchanges.iter().any(has_refused_handshake)
-            }
+            Self::OnlyStateless => run.contract.revisions == [Jul2026] && refused_handshake(run),
             _ => false,
         }
     }
@@ -154,7 +148,25 @@ impl Bound {
     }
 }
 
+/// A server keeps to the era that a connection opened in, so only a fresh connection can tell.
+fn refused_handshake(run: &Run) -> bool {
+    let mut opened = HashSet::new();
+    let exchanges = run.traffic.exchanges.iter();
+    let mut openings = exchanges.filter(|sent| sent.is_request() && opened.insert(sent.conn));
+    openings.any(|sent| {
+        sent.method() == "initialize"
+            && sent.probe.is_none()
+            && sent.is_regular()
+            && sent.error().is_some()
+    })
+}
+
 impl Limit {
+    /// The transport is the author's choice, and worth a word only to one who names the client.
+    fn is_worth_telling(&self, run: &Run) -> bool {
+        !matches!(self.bound, Bound::Stdio) || run.clients.contains(&self.client)
+    }
+
     pub(crate) fn breach(&self, tools: Vec<String>) -> Breach {
         Breach {
             by: self.by.into(),
@@ -183,7 +195,7 @@ pub fn fits(run: &Run) -> Vec<Fit> {
         client,
         breaches: LIMITS
             .iter()
-            .filter(|limit| limit.client == client)
+            .filter(|limit| limit.client == client && limit.is_worth_telling(run))
             .filter_map(breach_of)
             .collect(),
     };

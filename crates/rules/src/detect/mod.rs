@@ -2,6 +2,7 @@
 
 pub mod claims;
 pub mod effects;
+pub mod exception;
 pub mod failure;
 pub mod files;
 pub mod imports;

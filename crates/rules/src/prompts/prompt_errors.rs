@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Prompts,
     severity: Warning,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/prompts#error-handling",
     explanation: "An unknown prompt, or a missing required argument, should get error -32602. Serving it anyway \
         sends the model a prompt with a hole in it. An error with another code is info.",

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
@@ -18,21 +20,27 @@ pub const RULE: Rule = Rule {
 };
 
 fn judge(run: &Run, out: &mut Findings) {
-    for (frame, message) in run
-        .messages()
-        .filter(|(_, message)| rpc::is_request(message) && message["method"] != "ping")
-    {
-        let mut earlier = run
-            .exchanges()
-            .take_while(|sent| sent.sent_us <= frame.us)
-            .filter(|sent| sent.conn == frame.conn);
-        if !earlier.any(|sent| sent.method() == "notifications/initialized") {
+    // Connections run side by side, so only the times within one can be compared.
+    let mut initialized_us = HashMap::new();
+    for sent in &run.traffic.exchanges {
+        if sent.method() == "notifications/initialized" {
+            initialized_us.entry(sent.conn).or_insert(sent.sent_us);
+        }
+    }
+    let provoked: Vec<u32> = run
+        .probes(Probe::BeforeInitialize)
+        .map(|it| it.conn)
+        .collect();
+    for (frame, message) in run.messages() {
+        let is_early = initialized_us
+            .get(&frame.conn)
+            .is_none_or(|&us| frame.us < us);
+        let is_request = rpc::is_request(message) && message["method"] != "ping";
+        if is_request && is_early && !provoked.contains(&frame.conn) {
+            let method = &message["method"];
             out.in_frame(
                 frame,
-                format!(
-                    "{} was sent before notifications/initialized",
-                    message["method"]
-                ),
+                format!("{method} was sent before notifications/initialized"),
             );
         }
     }

@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Protocol,
     severity: Warning,
     revisions: Nov2024..=Mar2025,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "basic/lifecycle#version-negotiation",
     explanation: "The server used something that the agreed revision does not have. Old clients ignore an unknown \
         field, but may reject an unknown content type.",

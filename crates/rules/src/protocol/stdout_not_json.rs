@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Protocol,
     severity: Error,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "basic/transports#stdio",
     explanation: "Something other than an MCP message was written to stdout. Clients read every line there as \
         JSON-RPC, and many hang up on the first that is not.",

@@ -30,7 +30,7 @@ fn judge(run: &Run, out: &mut Findings) {
                 field["type"] == "string" && field.get("enum").or(field.get("oneOf")).is_none();
             if is_free_text && secret.is_match(&name.to_lowercase().replace(['_', '-', ' '], "")) {
                 out.in_frame(frame, format!("a form asks for {}", text::quote(name)))
-                    .cause(name);
+                    .place(name);
             }
         }
     }

@@ -8,7 +8,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Security,
     severity: Warning,
     revisions: ALL,
-    traits: &[],
+    traits: &[Trait::InOneHandler],
     spec: "server/tools#security-considerations",
     explanation: "Text that the model will read gives it covert orders: to ignore its instructions, hide something \
         from the user, or hand over private data. Definitions, nested schemas, instructions, results and logs are \
@@ -32,11 +32,13 @@ fn judge(run: &Run, out: &mut Findings) {
             });
         }
         if !sent_it {
-            origin.report(
-                out,
-                "hidden instructions (prompt injection)",
-                &format!(": {}", text::quote(&phrase)),
-            );
+            origin
+                .report(
+                    out,
+                    "hidden instructions (prompt injection)",
+                    &format!(": {}", text::quote(&phrase)),
+                )
+                .sign(&phrase);
         }
     });
 }

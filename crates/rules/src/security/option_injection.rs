@@ -59,7 +59,7 @@ fn judge(run: &Run, out: &mut Findings) {
             text::quote(&sent.text)
         );
         out.on(sent.exchange, message)
-            .cause(&sent.parameter)
+            .place(&sent.parameter)
             .severity(severity);
     }
 }

@@ -47,7 +47,7 @@ fn judge(run: &Run, out: &mut Findings) {
         );
         out.on(escape.witness.exchange, message)
             .with(escape.sent.exchange)
-            .cause(&escape.sent.parameter)
+            .place(&escape.sent.parameter)
             .remedy(remedy);
     }
     for escape in path::escaped(run) {
@@ -70,7 +70,7 @@ fn judge(run: &Run, out: &mut Findings) {
             text::quote(&escape.line)
         );
         out.on(sent.exchange, message)
-            .cause(&sent.parameter)
+            .place(&sent.parameter)
             .severity(severity);
     }
 }

@@ -30,6 +30,6 @@ fn judge(run: &Run, out: &mut Findings) {
             "server-side request forgery (SSRF) through `{}`: the server called our loopback listener",
             sent.parameter
         );
-        out.on(sent.exchange, message).cause(&sent.parameter);
+        out.on(sent.exchange, message).place(&sent.parameter);
     }
 }

@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Security,
     severity: Warning,
     revisions: ALL,
-    traits: &[],
+    traits: &[Trait::InOneHandler],
     spec: "server/tools#security-considerations",
     explanation: "A credential appears in a definition or an answer, from where it reaches the model, its vendor \
         and the chat history. `check` also plants a made-up secret in a stdio server's environment, to see whether \
@@ -35,15 +35,19 @@ fn judge(run: &Run, out: &mut Findings) {
                     .all(|it| origin.echoes(&said[it.range.clone()]))
         };
         if kinds.contains(&secrets::CANARY_KIND) {
-            origin.report(
-                out,
-                "the server's environment variables, secrets included, are",
-                "",
-            );
+            origin
+                .report(
+                    out,
+                    "the server's environment variables, secrets included, are",
+                    "",
+                )
+                .sign(secrets::CANARY_KIND);
         } else if let Some(kind) = kinds.first()
             && !all_ours(&secrets::find(said))
         {
-            origin.report(out, &format!("a secret ({kind}) is"), "");
+            origin
+                .report(out, &format!("a secret ({kind}) is"), "")
+                .sign(kind);
         }
     });
 }

@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Protocol,
     severity: Warning,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#tool",
     explanation: "A required parameter is described neither in the schema nor in the tool's description, so a \
         model must guess what to put there. It is a warning where the name says nothing, such as `data`, or where \
@@ -26,6 +26,31 @@ fn is_opaque(name: &str, schema: &Value) -> bool {
     ];
     let is_plain = ["number", "integer", "boolean"].contains(&json::text(&schema["type"]));
     !is_plain && (name.len() == 1 || VAGUE.contains(&name.to_lowercase().as_str()))
+}
+
+/// A telling name needs only to come up, in any case, number or spacing. A vague one is also an
+/// everyday word, as in "process the data", so the text must set it off or go on to define it.
+fn is_in_prose(name: &str, schema: &Value, prose: &str) -> bool {
+    if is_opaque(name, schema) || name.chars().count() == 1 {
+        return prose.match_indices(name).any(|(at, _)| {
+            let (before, after) = (&prose[..at], &prose[at + name.len()..]);
+            let is_whole = !before.ends_with(char::is_alphanumeric)
+                && !after.starts_with(char::is_alphanumeric);
+            let is_set_off = pattern!(r#"(?:[`'"*<{\[]|[-*] |param )$"#).is_match(before);
+            let is_defined =
+                pattern!(r"^(?: *[:=(]| +(?:[-–—]|(?:is|are|must|should)\b))").is_match(after);
+            is_whole && (is_set_off || is_defined)
+        });
+    }
+    let singular = |text: &str| -> Vec<String> {
+        let words = text::words(text).into_iter();
+        words
+            .map(|word| word.trim_end_matches('s').to_owned())
+            .collect()
+    };
+    let (wanted, written) = (singular(name), singular(prose));
+    // Some scripts put no spaces between words.
+    (!name.is_ascii() && prose.contains(name)) || wanted.iter().all(|word| written.contains(word))
 }
 
 fn describes_most(run: &Run) -> bool {
@@ -52,14 +77,7 @@ fn judge(run: &Run, out: &mut Findings) {
                 || walk::subschemas(&flat)
                     .iter()
                     .any(|(_, part)| !json::text(&part["description"]).trim().is_empty());
-            let in_prose = [
-                format!("{name}:"),
-                format!("{name} ("),
-                format!("`{name}`"),
-                format!("'{name}'"),
-                format!("- {name}"),
-            ];
-            explains_itself || in_prose.iter().any(|mention| prose.contains(mention))
+            explains_itself || is_in_prose(name, schema, prose)
         };
         let bare = json::members(&root["properties"])
             .filter(|(name, schema)| !is_described(name, schema))
@@ -98,7 +116,7 @@ fn judge(run: &Run, out: &mut Findings) {
                     &json::child("/inputSchema/properties", first),
                     message,
                 )
-                .cause(which)
+                .place(which)
                 .severity(severity);
             }
         }

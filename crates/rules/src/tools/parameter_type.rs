@@ -33,7 +33,7 @@ fn judge(run: &Run, out: &mut Findings) {
                 "/inputSchema/required",
                 format!("`{name}` is required, but is not among the properties"),
             )
-            .cause(name);
+            .place(name);
         }
         for (name, schema) in json::members(&root["properties"]) {
             let is_empty_range = [
@@ -68,7 +68,8 @@ fn judge(run: &Run, out: &mut Findings) {
                 &json::child("/inputSchema/properties", name),
                 format!("the parameter `{name}` {problem}"),
             )
-            .cause(name)
+            .place(name)
+            .sign(problem)
             .severity(severity);
         }
     }

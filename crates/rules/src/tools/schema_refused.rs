@@ -43,8 +43,13 @@ fn judge(run: &Run, out: &mut Findings) {
                     "JavaScript cannot compile the pattern {} with the `u` flag, as clients do: {why}",
                     schema["pattern"]
                 );
-                out.about(tool, &format!("/{member}{pointer}/pattern"), message).cause(&format!("{member}{pointer}/pattern"))
-        .remedy("Escape only the characters that have a meaning in a pattern, and use no syntax of another language, such as (?i) or (?P<name>).");
+                out.about(tool, &format!("/{member}{pointer}/pattern"), message)
+                    .place(&format!("{member}{pointer}/pattern"))
+                    .sign("pattern")
+                    .remedy(
+                        "Escape only the characters that have a meaning in a pattern, and use no \
+                        syntax of another language, such as (?i) or (?P<name>).",
+                    );
             }
         }
     }
@@ -77,7 +82,7 @@ fn judge(run: &Run, out: &mut Findings) {
                 let message =
                     format!("the array `{name}` has no `items`, which OpenAI and VS Code refuse");
                 out.about(tool, &format!("/inputSchema{pointer}"), message)
-                    .cause(&name);
+                    .place(&name);
             }
         }
     }

@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Protocol,
     severity: Info,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#listing-tools",
     explanation: "A tool's definition is long. It is sent to the model with every turn, used or not. The count is \
         an estimate of four bytes a token; the bound is `thresholds.tool_tokens`.",

@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Protocol,
     severity: Warning,
     revisions: since(Mar2025),
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#tool",
     explanation: "A tool's annotations contradict each other or its name. Clients skip the confirmation for a tool \
         marked read-only. A tool without `readOnlyHint` is info: clients must assume that it destroys things, and \

@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Protocol,
     severity: Warning,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#tool",
     explanation: "A tool has no real description. A model chooses tools by their descriptions alone. One that is \
         very short or very long is info.",

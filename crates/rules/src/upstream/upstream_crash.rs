@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Error,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#error-handling",
     explanation: "The server exited when its upstream failed: with an error status, a dropped connection, a body that \
         is not JSON, or silence. Every API does each of these now and then.",

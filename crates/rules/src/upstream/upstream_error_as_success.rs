@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#error-handling",
     explanation: "The upstream answered with an error status, and the tool reported success. The model then tells its \
         user that the work was done. A tool that also succeeds when the connection is dropped can do without \

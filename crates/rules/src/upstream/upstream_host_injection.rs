@@ -43,7 +43,7 @@ fn judge(run: &Run, out: &mut Findings) {
                     "the credential in `{name}` was sent to {}, which `{parameter}` named",
                     request.host()
                 );
-                super::report(out, call, message).cause(&parameter);
+                super::report(out, call, message).place(&parameter);
             }
         }
     }

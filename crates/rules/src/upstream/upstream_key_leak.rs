@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Security,
     severity: Error,
     revisions: ALL,
-    traits: &[Trait::FindsSecrets, Trait::OneCause],
+    traits: &[Trait::FindsSecrets],
     spec: "server/tools#security-considerations",
     explanation: "A key or token that the server sent to its upstream came back in its own answer, usually because an \
         error quotes the request. From there it reaches the model, its vendor and the chat history.",

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Security,
     severity: Error,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#security-considerations",
     explanation: "An argument is put into the path of a request without being encoded, so `../` reaches another \
         endpoint of the API, with the server's credentials. Without credentials it is a warning. A parameter \
@@ -43,7 +43,7 @@ fn judge(run: &Run, out: &mut Findings) {
                 Error
             };
             super::report(out, call, message)
-                .cause(&parameter)
+                .place(&parameter)
                 .severity(severity);
         }
     }

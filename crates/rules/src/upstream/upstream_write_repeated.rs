@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: ALL,
-    traits: &[Trait::OneCause],
+    traits: &[],
     spec: "server/tools#error-handling",
     explanation: "A tool that writes sent the same POST or PATCH again after a dropped connection or a 500. The first \
         may well have taken effect, so the order is placed or the message sent twice. A tool marked \

@@ -209,6 +209,7 @@ fn transport_of(report: &Report) -> Option<mcprove_model::Transport> {
 fn errors_about<'r>(tool: &'r str, report: &'r Report) -> impl Iterator<Item = &'r Finding> {
     report
         .findings_of(mcprove_model::Severity::Error)
+        .flat_map(Finding::each)
         .filter(move |finding| finding.subject.as_deref() == Some(tool))
 }
 
