@@ -115,6 +115,3 @@ def test_a_server_that_needs_the_network_to_start_is_said_to(registry):
     Path("run.sh").write_text(f'{sys.executable} -c "{fetch}" && exec {sys.executable} {PLAIN}\n')
     refused = mcprove("call", "echo", "--sandbox", "--", "sh", "run.sh", status=3)
     assert f"in the sandbox, it tried to connect to {registry.removeprefix('http://')}" in refused.stderr
-
-    skipped = report("check", "--gates", "1", "--", "sh", "run.sh")["skipped"]
-    assert "the server does not start without the network" in [it["reason"] for it in skipped]

@@ -12,8 +12,6 @@ from upstream_harness import KEY, SHOPS
 
 def check(shop, *flags, fault=""):
     server = [SHOPS[shop]["command"], *SHOPS[shop]["args"]]
-    # Otherwise the tools that only read would also be called outside, and look up the shop's name.
-    flags = flags or ["--sandbox", "require"]
     return report("check", "--gates", "2,3", "--budget", "10m", "--env", f"FAULT={fault}", *flags, "--", *server)
 
 

@@ -1,25 +1,61 @@
 //! A throwaway copy of the fixture folder.
 
 use std::{
+    collections::BTreeSet,
     fs, io,
     path::{Path, PathBuf},
+    sync::Mutex,
 };
 
-use tempfile::TempDir;
+use mcprove_base::lock;
+
+/// The folders that hold a copy now.
+static HOLDERS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// For a program that is about to exit, and will not wait for the tasks that still own a copy.
+pub fn remove_fixture_copies() {
+    for holder in lock(&HOLDERS).iter() {
+        remove(holder);
+    }
+}
+
+/// A temporary folder that is on the list for as long as it exists.
+struct Holder(PathBuf);
+
+impl Holder {
+    fn new() -> io::Result<Self> {
+        let mut holders = lock(&HOLDERS);
+        let folder = tempfile::Builder::new()
+            .prefix("mcprove-fixture-")
+            .tempdir()?
+            .keep();
+        holders.insert(folder.clone());
+        Ok(Self(folder))
+    }
+
+    fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Holder {
+    fn drop(&mut self) {
+        remove(&self.0);
+        lock(&HOLDERS).remove(&self.0);
+    }
+}
 
 /// Removed when dropped.
 pub struct FixtureCopy {
     original: PathBuf,
     path: PathBuf,
-    holder: TempDir,
+    holder: Holder,
 }
 
 impl FixtureCopy {
     pub fn of(original: &Path) -> io::Result<Self> {
         let original = original.canonicalize()?;
-        let holder = tempfile::Builder::new()
-            .prefix("mcprove-fixture-")
-            .tempdir()?;
+        let holder = Holder::new()?;
         // Servers compare resolved paths, and on macOS the temporary folder is behind a link.
         let base = if cfg!(windows) {
             holder.path().to_owned()
@@ -68,10 +104,9 @@ fn copy(from: &Path, to: &Path, own: &Path) -> io::Result<()> {
     Ok(())
 }
 
-impl Drop for FixtureCopy {
-    fn drop(&mut self) {
-        unlock(self.holder.path());
-    }
+fn remove(folder: &Path) {
+    unlock(folder);
+    let _ = fs::remove_dir_all(folder);
 }
 
 /// Nothing can be removed from a folder that may not be written to.

@@ -250,6 +250,11 @@ impl Host {
             .unwrap_or_default()
     }
 
+    /// The connections that the latest process was refused, and any bound that ended it.
+    pub fn refused_since_launch(&self) -> Option<Vec<Effect>> {
+        self.sandbox.as_ref().map(Sandbox::refused_since_launch)
+    }
+
     /// In the sandbox, lays out any planted files that a request names, until the effects are next taken.
     pub fn plant_for(&self, request: &str) {
         if let Some(sandbox) = &self.sandbox {

@@ -23,6 +23,7 @@ mod sandbox;
 mod starvation;
 
 pub use command::{Output, capture_command, run_command};
+pub use fixture::remove_fixture_copies;
 pub use host::{Host, NoSandbox};
 pub use orphans::Adoption;
 pub use process::{Tree, resident_bytes};

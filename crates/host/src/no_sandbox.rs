@@ -32,6 +32,10 @@ impl Sandbox {
         match *self {}
     }
 
+    pub(crate) fn refused_since_launch(&self) -> Vec<Effect> {
+        match *self {}
+    }
+
     pub(crate) fn plant_for(&self, _: &str, _: &[PathBuf]) {
         match *self {}
     }

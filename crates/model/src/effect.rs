@@ -40,12 +40,37 @@ pub enum Effect {
     Exceeded {
         bound: String,
     },
+    /// It may have done more of this kind than could be seen or listed.
+    Unlisted {
+        kind: Kind,
+    },
     /// From a later release.
     #[serde(other)]
     Unknown,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Writes,
+    Connects,
+    Starts,
+}
+
 impl Effect {
+    pub fn kind(&self) -> Option<Kind> {
+        match self {
+            Self::Made { .. }
+            | Self::Changed { .. }
+            | Self::Overwrote { .. }
+            | Self::Removed { .. } => Some(Kind::Writes),
+            Self::Connected { .. } => Some(Kind::Connects),
+            Self::Started { .. } => Some(Kind::Starts),
+            Self::Unlisted { kind } => Some(*kind),
+            Self::Exceeded { .. } | Self::Unknown => None,
+        }
+    }
+
     /// The file or folder that it wrote to.
     pub fn path(&self) -> Option<&str> {
         match self {
@@ -132,6 +157,11 @@ impl fmt::Display for Effect {
                 write!(f, "started {}", words.join(" "))
             }
             Self::Exceeded { bound } => write!(f, "was ended for using more than {bound}"),
+            Self::Unlisted { kind } => f.write_str(match kind {
+                Kind::Writes => "wrote to more files than can be listed",
+                Kind::Connects => "tried more connections than can be listed",
+                Kind::Starts => "started more programs than can be listed",
+            }),
             Self::Unknown => f.write_str("did something that this release cannot show"),
         }
     }

@@ -34,6 +34,9 @@ pub struct Report {
     pub strict: bool,
     /// The run was interrupted, or a shard is missing.
     pub partial: bool,
+    /// Generated calls went to a server that had no sandbox.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub real_calls: bool,
     pub seed: Option<u64>,
     pub servers: Vec<Server>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

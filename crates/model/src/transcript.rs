@@ -7,7 +7,7 @@ use mcprove_doc::{DocError, Position, Problem, Source};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Probe, Revision, Transport, report::Skipped};
+use crate::{Effect, Probe, Revision, Transport, report::Skipped};
 
 pub const FORMAT_VERSION: u64 = 1;
 const FORMAT_KEY: &str = "mcprove_transcript";
@@ -46,6 +46,9 @@ pub enum EventKind {
         /// Absent from the transcripts of the first release.
         #[serde(default)]
         cause: Option<ConnectCause>,
+        /// If it was started in the sandbox: what it was refused there.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        refused: Option<Vec<Effect>>,
     },
     Send {
         seq: u64,
@@ -99,7 +102,7 @@ pub enum EventKind {
     Effects {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         seq: Option<u64>,
-        effects: Vec<crate::Effect>,
+        effects: Vec<Effect>,
     },
     /// A request of the server's to the stand-in for its upstream, during our request `seq`.
     Upstream {

@@ -29,6 +29,7 @@ struct Page<'r> {
 #[derive(Template)]
 #[template(path = "overview.html")]
 struct Overview {
+    opening: Option<&'static str>,
     facts: Vec<(&'static str, String)>,
     tiles: Vec<Tile>,
 }
@@ -43,6 +44,7 @@ pub const STYLE: &str = include_str!("../templates/report.css");
 
 pub fn overview(report: &Report) -> String {
     Overview {
+        opening: summary::opening(report),
         facts: facts(report),
         tiles: tiles(report),
     }

@@ -42,6 +42,9 @@ pub fn render(report: &Report) -> String {
         report.command,
         summary::verdict(report).to_lowercase()
     );
+    if let Some(opening) = summary::opening(report) {
+        let _ = writeln!(page, "> {opening}\n");
+    }
     let said = std::iter::once(summary::counts(report)).chain(summary::further_reasons(report));
     let _ = writeln!(
         page,

@@ -54,7 +54,7 @@ impl Redact for Effect {
             | Self::Removed { path, .. } => path.redact(),
             Self::Connected { address } => address.redact(),
             Self::Started { command } => command.redact(),
-            Self::Exceeded { .. } | Self::Unknown => {}
+            Self::Exceeded { .. } | Self::Unlisted { .. } | Self::Unknown => {}
         }
     }
 }
@@ -110,7 +110,7 @@ fields! {
         ],
         keep: [
             schema_version, mcprove_version, command, started_at, duration_ms, verdict, strict,
-            partial, seed, gates, shard, trials, surface_hash, reach
+            partial, real_calls, seed, gates, shard, trials, surface_hash, reach
         ]
     }
     Location { redact: [file], keep: [line, column] }

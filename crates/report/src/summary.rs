@@ -9,6 +9,14 @@ use mcprove_model::{
     report::{Checked, GateOutcome, Server, Status, Verdict},
 };
 
+pub const REAL_CALLS: &str =
+    "The calls were real: the server ran without the sandbox, on its own files and services.";
+
+/// What a report says before all else.
+pub fn opening(report: &Report) -> Option<&'static str> {
+    report.real_calls.then_some(REAL_CALLS)
+}
+
 pub fn verdict(report: &Report) -> &'static str {
     match report.verdict {
         Verdict::Passed => "Passed",

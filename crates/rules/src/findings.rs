@@ -8,8 +8,6 @@ use mcprove_base::{json, redact, text};
 use mcprove_doc::Location;
 use mcprove_model::{
     Finding, Gate, Probe, Revision, Severity,
-    contract::is_read_only,
-    effect::planted,
     finding::{Call, Evidence, EvidenceKind},
     traffic::{Exchange, Frame},
     transcript::ConnectCause,
@@ -335,7 +333,7 @@ impl Sighting {
             model: self.model.clone(),
             connect_cause: self.connect_cause,
             needs_apps: false,
-            needs_sandbox: exchanges().any(|exchange| needs_sandbox(run, exchange)),
+            needs_sandbox: exchanges().any(|exchange| run.traffic.is_sandboxed(exchange)),
             count: 0,
             fingerprint,
             location: self.location.clone(),
@@ -353,21 +351,6 @@ impl Sighting {
             pointer: self.pointer.clone(),
         }
     }
-}
-
-/// Whether a call that was made in the sandbox could do harm outside it, or would not find its files.
-fn needs_sandbox(run: &Run, exchange: &Exchange) -> bool {
-    let may_write = run
-        .tool_of(exchange)
-        .is_some_and(|tool| !is_read_only(tool.value));
-    let names_planted_file = [planted::FILE, planted::SAMPLE]
-        .iter()
-        .any(|name| exchange.text.contains(name));
-    run.traffic.is_sandboxed(exchange)
-        && (may_write
-            || exchange.set_up.is_some()
-            || names_planted_file
-            || !exchange.effects.is_empty())
 }
 
 fn is_plain(exchange: &Exchange) -> bool {

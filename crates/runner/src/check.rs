@@ -8,6 +8,7 @@ use mcprove_model::{
     Contract, Finding, Gate, ItemKind, Recorder, Report, ServerSpec, Transcript, apps, contract,
     recording,
     report::{Command, Server, SkipCause, Skipped, millis},
+    server::SandboxMode,
     traffic::Traffic,
     transcript::ConnectCause,
 };
@@ -34,6 +35,11 @@ pub async fn server(
     let mut as_host = server.clone();
     as_host.client_capabilities.apps = true;
     let connector = Prober::connector(&as_host, settings, &recorder)?;
+    let is_sandboxed = connector.host().is_sandboxed();
+    let as_isolated = match is_sandboxed {
+        true => server.with_sandbox(SandboxMode::Require),
+        false => server.clone(),
+    };
     let mut gates_run = Vec::new();
     let work = async {
         let started = Prober::start(connector, settings, control).await;
@@ -48,7 +54,7 @@ pub async fn server(
             && settings.has_gate(Gate::Security)
             && server.is_over_http()
             && was_turned_away()
-            && let Ok(connector) = Prober::connector(server, settings, &recorder)
+            && let Ok(connector) = Prober::connector(&as_isolated, settings, &recorder)
         {
             probe_the_door(&connector, None).await;
         }
@@ -59,6 +65,7 @@ pub async fn server(
         if dry_run {
             prober.note_plan();
         } else {
+            report.real_calls = !is_sandboxed;
             schedule::run_gates(&mut prober, began, &mut gates_run).await;
         }
         schedule::finish(prober, began).await;

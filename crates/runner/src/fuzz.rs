@@ -64,6 +64,7 @@ pub async fn run(
         };
         contract = prober.contract.clone();
         prober.has_chosen_tools()?;
+        tally.report.real_calls = !prober.is_sandboxed();
         tally.report.servers = vec![assess::server_of(
             &contract,
             &Traffic::of(&recorder.transcript()),

@@ -63,6 +63,7 @@ fn join(mut all: Report, next: Report) -> Report {
     all.started_at = all.started_at.min(next.started_at);
     all.duration_ms += next.duration_ms;
     all.partial |= next.partial;
+    all.real_calls |= next.real_calls;
     all.judgement = all.judgement.or(next.judgement);
     // It stands as its least approved server does.
     all.review = [all.review, next.review]

@@ -91,7 +91,7 @@ async fn side_by_side(prober: &mut Prober<'_>, lanes: [Prober<'_>; 3]) {
     {
         prober.read_features().await;
     }
-    let (outside, upstream) = (prober.outside(), prober.upstream_lane());
+    let upstream = prober.upstream_lane();
     let upstream = async {
         if let Some(lane) = upstream {
             lane.run().await;
@@ -139,21 +139,8 @@ async fn side_by_side(prober: &mut Prober<'_>, lanes: [Prober<'_>; 3]) {
         Box::pin(security),
         Box::pin(edges),
         Box::pin(state),
-        Box::pin(upstream),
-        Box::pin(probe_outside(outside))
+        Box::pin(upstream)
     );
-}
-
-async fn probe_outside(prober: Option<Prober<'_>>) {
-    let Some(mut prober) = prober else { return };
-    prober.reach().await;
-    prober.read_features().await;
-    for gate in [Gate::Security, Gate::Behaviour] {
-        if prober.settings.has_gate(gate) {
-            probe(&mut prober, gate).await;
-        }
-    }
-    prober.dismiss().await;
 }
 
 async fn probe(prober: &mut Prober<'_>, gate: Gate) {
@@ -212,15 +199,12 @@ async fn one_by_one(prober: &mut Prober<'_>, gates_run: &mut Vec<Gate>) {
         if wants_behaviour(prober) && !settings.has_gate(Gate::Behaviour) {
             probe(prober, Gate::Behaviour).await;
         }
-        let (outside, upstream) = (prober.outside(), prober.upstream_lane());
-        let is_wanted_elsewhere = outside.is_some() || upstream.is_some();
-        if is_wanted_elsewhere && prober.session.connector().host().spec().has_fixed_port() {
-            prober.session.close().await;
-        }
-        if let Some(lane) = upstream {
+        if let Some(lane) = prober.upstream_lane() {
+            if prober.session.connector().host().spec().has_fixed_port() {
+                prober.session.close().await;
+            }
             Box::pin(lane.run()).await;
         }
-        Box::pin(probe_outside(outside)).await;
         // Only after everything has been used can a definition be said to have stayed the same.
         prober.list_again().await;
     }

@@ -21,7 +21,7 @@ pub struct Settings {
     pub allow: Vec<Glob>,
     /// Unannotated tools that the user knows to be read-only.
     pub reads: Vec<Glob>,
-    /// Send injection probes to a server that is not on this machine.
+    /// With no sandbox, send injection probes to open-world tools and to other machines too.
     pub active: bool,
     pub seed: Option<u64>,
     /// For `check`. No new probe is begun once it is spent.

@@ -11,6 +11,7 @@
 //! | `filter` | The system calls that are refused or reported |
 //! | `landlock` | Keeps what is run and written below the sandbox's root |
 //! | `watch` | Hears those reports, and holds the server to its bounds |
+//! | `heard` | Keeps what it heard, until that is asked for |
 //! | `changes` | Reads from the layers which files were written |
 //! | `plant` | Lays out files for a confined tool to escape to |
 //! | `samples` | Small valid files, for a server that has none to work on |
@@ -23,6 +24,7 @@ mod changes;
 mod decoys;
 mod enter;
 mod filter;
+mod heard;
 mod landlock;
 mod names;
 mod plan;
@@ -44,6 +46,7 @@ use std::{
 use build::{Files, Network};
 use changes::Changes;
 use decoys::Decoys;
+use heard::Heard;
 use mcprove_base::{lock, text};
 use mcprove_model::{Effect, effect::planted, target::Launch};
 use plant::Planted;
@@ -78,8 +81,7 @@ pub struct Sandbox {
     /// With the certificate, in PEM, of the authority that vouches for them.
     decoys: OnceLock<(Arc<Decoys>, String)>,
     state: Mutex<State>,
-    /// What `watch` has heard since the effects were last taken.
-    heard: Arc<Mutex<Vec<Effect>>>,
+    heard: Arc<Mutex<Heard>>,
 }
 
 /// All that a reset throws away.
@@ -122,7 +124,7 @@ impl Sandbox {
     pub fn reset(&self) -> io::Result<()> {
         let files = build::again(&self.network, plan::of(&self.writable)?)?;
         *lock(&self.state) = State::new(files);
-        lock(&self.heard).clear();
+        *lock(&self.heard) = Heard::default();
         Ok(())
     }
 
@@ -132,6 +134,7 @@ impl Sandbox {
         command: &mut std::process::Command,
         folder: &Path,
     ) -> io::Result<()> {
+        lock(&self.heard).begin_launch();
         command.envs(OFFLINE);
         if let Some((_, authority)) = self.decoys.get() {
             let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL;
@@ -171,8 +174,12 @@ impl Sandbox {
             state.planted.clear_away();
             state.changes.take();
         }
-        effects.append(&mut lock(&self.heard));
+        effects.extend(lock(&self.heard).take());
         effects
+    }
+
+    pub(crate) fn refused_since_launch(&self) -> Vec<Effect> {
+        lock(&self.heard).refused_since_launch()
     }
 
     /// If a request names a planted file, lays those out around `folders` until the effects are next taken.

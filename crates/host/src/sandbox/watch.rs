@@ -19,21 +19,19 @@ use std::{
 use mcprove_base::{lock, text};
 use mcprove_model::Effect;
 
-use super::{build::Files, decoys::Decoys, names, sys};
+use super::{build::Files, decoys::Decoys, heard::Heard, names, sys};
 
 /// Processes and threads.
 pub const MOST_TASKS: u64 = 1024;
 const MOST_MEMORY: u64 = 4 << 30;
 const BETWEEN_COUNTS: Duration = Duration::from_millis(100);
-/// Between two takings of the effects.
-const MOST_HEARD: usize = 100;
 const MOST_WORDS: u64 = 64;
 const LONGEST_WORD: usize = 1024;
 
 /// Gives the lifeline for the new process: it sends the filter's reports along it, and ends once it is cut.
 pub fn start(
     files: Arc<Files>,
-    heard: Arc<Mutex<Vec<Effect>>>,
+    heard: Arc<Mutex<Heard>>,
     decoys: Option<Arc<Decoys>>,
 ) -> io::Result<OwnedFd> {
     let (lifeline, other_end) = sys::channel()?;
@@ -59,7 +57,7 @@ pub fn start(
 
 struct Watcher {
     files: Arc<Files>,
-    heard: Arc<Mutex<Vec<Effect>>>,
+    heard: Arc<Mutex<Heard>>,
     decoys: Option<Arc<Decoys>>,
     reports: OwnedFd,
     /// The tree's own /proc.
@@ -86,7 +84,7 @@ impl Watcher {
             }
             if counted.elapsed() >= BETWEEN_COUNTS {
                 if let Some(bound) = self.exceeded_bound()? {
-                    lock(&self.heard).push(Effect::Exceeded { bound });
+                    lock(&self.heard).add(Effect::Exceeded { bound });
                     return Ok(());
                 }
                 counted = Instant::now();
@@ -108,10 +106,7 @@ impl Watcher {
                 return;
             }
             if let Some(effect) = self.effect_of(&report) {
-                let mut heard = lock(&self.heard);
-                if heard.len() < MOST_HEARD && !heard.contains(&effect) {
-                    heard.push(effect);
-                }
+                lock(&self.heard).add(effect);
             }
             let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
             let go_ahead = libc::seccomp_notif_resp {

@@ -127,7 +127,7 @@ pub struct Calls {
     /// Outside the sandbox, treat unannotated tools that match as read-only (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = Glob::parse)]
     pub reads: Vec<Glob>,
-    /// Send injection probes even though the server is on another machine
+    /// With no sandbox, send injection probes to open-world tools and to other machines too
     #[arg(long)]
     active: bool,
     /// Makes generated values repeat

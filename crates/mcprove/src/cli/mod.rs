@@ -127,7 +127,7 @@ pub fn main() -> ExitCode {
         _ => false,
     };
     // The browser that `login` opens must outlive it.
-    let _adoption = (!matches!(command, Command::Login(_))).then(mcprove_host::Adoption::begin);
+    let adoption = (!matches!(command, Command::Login(_))).then(mcprove_host::Adoption::begin);
     let work = move || -> Outcome {
         // Handing small requests between threads costs more than answering them, and takes a core from the other side.
         let mut builder = match &command {
@@ -156,6 +156,8 @@ pub fn main() -> ExitCode {
         mcprove_rules::warm_up();
     }
     let finished = started.map(std::thread::JoinHandle::join);
+    drop(adoption);
+    mcprove_host::remove_fixture_copies();
     let outcome = finished
         .map_err(Usage::from)
         .and_then(|joined| joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

@@ -47,10 +47,14 @@ pub fn of_report(id: &str, report: &Report, offset: Option<usize>) -> Value {
     };
     let case = |it: &&mcprove_model::report::Case| json!({"name": it.name, "failures": it.failures.iter().take(5).map(failure).collect::<Vec<_>>()});
     let said = std::iter::once(summary::counts(report)).chain(summary::further_reasons(report));
+    let mut said = said.collect::<Vec<_>>().join("; ");
+    if let Some(opening) = summary::opening(report) {
+        said = format!("{opening} {said}");
+    }
     let mut result = without_blanks(json!({
         "report_id": id,
         "verdict": report.verdict,
-        "summary": said.collect::<Vec<_>>().join("; "),
+        "summary": said,
         "failed_tests": failed.iter().skip(from).take(A_PAGE).map(case).collect::<Vec<_>>(),
         "not_checked": summary::not_checked(report, 5).into_iter().take(A_PAGE).collect::<Vec<_>>(),
         "next_offset": Some(from + A_PAGE).filter(|next| *next < findings.len().max(failed.len())),

@@ -25,6 +25,8 @@ pub struct Traffic {
     pub exchanges: Vec<Exchange>,
     pub frames: Vec<Frame>,
     pub connect_failures: Vec<(ConnectCause, String)>,
+    /// If the last of those was in the sandbox: what the server was refused there.
+    pub refused_at_start: Option<Vec<Effect>>,
     pub discoveries: Vec<crate::oauth::Discovery>,
     pub callbacks: Vec<String>,
     pub skipped: Vec<Skipped>,

@@ -72,7 +72,15 @@ impl Sorter {
                 };
                 traffic.connections.insert(event.conn, connection);
             }
-            (EventKind::ConnectFailed { message, cause }, _) => {
+            (
+                EventKind::ConnectFailed {
+                    message,
+                    cause,
+                    refused,
+                },
+                _,
+            ) => {
+                traffic.refused_at_start.clone_from(refused);
                 let cause = cause.unwrap_or_else(|| ConnectCause::in_first_release(message));
                 traffic.connect_failures.push((cause, message.clone()));
             }

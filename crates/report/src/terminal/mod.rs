@@ -84,6 +84,9 @@ pub fn case(case: &Case, view: &View) -> String {
 /// All but the list of tests, which is shown as they finish.
 pub fn ending(report: &Report, view: &View) -> String {
     let mut page = Page::new(view);
+    if let Some(opening) = summary::opening(report) {
+        page.line(paint(YELLOW, opening));
+    }
     if report.cases.is_empty() {
         report
             .servers

@@ -2,7 +2,7 @@ use crate::{
     detect::startup::{self, Diagnosis},
     prelude::*,
 };
-use mcprove_model::transcript::ConnectCause;
+use mcprove_model::{Effect, transcript::ConnectCause};
 
 pub const RULE: Rule = Rule {
     id: "connection-failed",
@@ -45,21 +45,51 @@ fn judge(run: &Run, out: &mut Findings) {
         }
 
         let conn = last.map(|(&conn, _)| conn);
-        let sighting = match conn.and_then(|conn| diagnose(run, conn, *cause)) {
-            Some(found) => out
-                .add(format!("{message}: {}", found.cause))
-                .remedy(&found.fix),
-            None => out.add(message),
+        let (message, fix) = match conn.and_then(|conn| diagnose(run, conn, *cause)) {
+            Some(found) => (format!("{message}: {}", found.cause), Some(found.fix)),
+            None => (message.clone(), None),
         };
-        if *cause == ConnectCause::Busy {
-            sighting.remedy("Try again later, or lift the server's rate limit for this client.");
-        } else if *cause == ConnectCause::CannotStart {
-            sighting.remedy("Install the program, or give its full path. A script needs its runtime before it, as in `python server.py`.");
-        }
+        let sighting = out.add(message);
+        sighting.remedy(&remedy(
+            *cause,
+            fix,
+            run.traffic.refused_at_start.as_deref(),
+        ));
         sighting.connect_cause(*cause).note(
             EvidenceKind::Stderr,
             &conn.map(|conn| run.stderr(conn)).unwrap_or_default(),
         );
+    }
+}
+
+/// `refused` is what the sandbox kept from the server, if it was started in one.
+fn remedy(cause: ConnectCause, diagnosed: Option<String>, refused: Option<&[Effect]>) -> String {
+    const WITHOUT_NETWORK: &str = "The sandbox has no network, and a run never leaves it. Start what \
+        the server needs beside it, from a wrapper script; or answer for a web API with `upstream` \
+        stubs in a test; or pass --sandbox off, which runs it on your real files and services.";
+    const IF_ONLY_INSIDE: &str = "If it fails only in the sandbox, --sandbox off runs it on your \
+        real files and services.";
+    let wanted_network = refused.is_some_and(|all| all.iter().any(Effect::is_connection));
+    match (cause, diagnosed) {
+        (ConnectCause::Busy, _) => {
+            "Try again later, or lift the server's rate limit for this client.".into()
+        }
+        (ConnectCause::CannotStart, _) => "Install the program, or give its full path. A script \
+            needs its runtime before it, as in `python server.py`."
+            .into(),
+        (_, Some(fix)) if wanted_network => {
+            format!("{WITHOUT_NETWORK} If that is not the cause: {fix}")
+        }
+        (_, None) if wanted_network => WITHOUT_NETWORK.into(),
+        (_, fix) => {
+            let fix = fix.unwrap_or_else(|| RULE.remedy.into());
+            match (cause, refused) {
+                (ConnectCause::Exited | ConnectCause::TimedOut, Some(_)) => {
+                    format!("{fix} {IF_ONLY_INSIDE}")
+                }
+                _ => fix,
+            }
+        }
     }
 }
 

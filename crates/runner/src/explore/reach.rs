@@ -429,7 +429,7 @@ impl Prober<'_> {
             }
         }
         for (at, tool) in self.tools.iter().enumerate() {
-            if tool.good.is_none() && !tool.is_broken() && !self.may_call_outside(at) {
+            if tool.good.is_none() && !tool.is_broken() {
                 let (reason, remedy) = if self
                     .map
                     .operations
@@ -441,10 +441,8 @@ impl Prober<'_> {
                         "`arguments` in mcprove.yaml",
                     )
                 } else if self.was_cut_off(at) {
-                    (
-                        "it needs the network, which the sandbox does not have",
-                        "`upstream` stubs in a test, or --allow to call the real service",
-                    )
+                    self.skip_for_want_of_network(&tool.id);
+                    continue;
                 } else {
                     (
                         "no generated arguments got a real answer",

@@ -20,18 +20,6 @@ struct Sample {
 
 pub(super) async fn observe(prober: &mut Prober<'_>) -> Vec<Group> {
     let (mut groups, in_stories) = record_answers(prober).await;
-    if let Some(mut outside) = prober.outside() {
-        for group in record_answers(&mut outside).await.0 {
-            match groups
-                .iter_mut()
-                .find(|known| !known.is_of_tool && !group.is_of_tool && known.name == group.name)
-            {
-                Some(known) => known.tests = group.tests,
-                None => groups.push(group),
-            }
-        }
-        outside.dismiss().await;
-    }
     stateful::add_tests(prober, &in_stories, &mut groups).await;
     groups
 }
@@ -113,16 +101,7 @@ async fn record_answers(prober: &mut Prober<'_>) -> (Vec<Group>, Vec<usize>) {
                         .await
                         .map(|step| test(format!("{id} refuses invalid arguments"), step)),
                 );
-                let is_safe_outside = prober
-                    .contract
-                    .find(ItemKind::Tool, &id)
-                    .is_some_and(|tool| prober.settings.objection_to(tool).is_none());
-                let needs_sandbox = prober.is_sandboxed()
-                    && (!is_safe_outside || arguments.to_string().contains(planted::SAMPLE));
-                groups.push(Group {
-                    needs_sandbox,
-                    ..Group::of_tool(&id, tests)
-                });
+                groups.push(Group::of_tool(&id, tests));
             }
             ItemKind::Prompt => groups[2].tests.push(test(
                 format!("the prompt {id} can be got"),

@@ -31,8 +31,6 @@ struct Group {
     name: String,
     tests: Vec<Value>,
     is_of_tool: bool,
-    /// Its calls were safe, or found their files, only because they were made in the sandbox.
-    needs_sandbox: bool,
 }
 
 impl Group {
@@ -41,7 +39,6 @@ impl Group {
             name: name.to_owned(),
             tests,
             is_of_tool: false,
-            needs_sandbox: false,
         }
     }
 
@@ -61,6 +58,7 @@ pub async fn draft(
 ) -> Result<Result<Draft, Transcript>, String> {
     let recorder = Recorder::default();
     let connector = Prober::connector(server, settings, &recorder)?;
+    let is_sandboxed = connector.host().is_sandboxed();
     let copy = connector
         .host()
         .fixture()
@@ -83,25 +81,20 @@ pub async fn draft(
             *test = json::map_strings(test, &|said| said.replace(copy, FIXTURE));
         }
     }
-    Ok(Ok(into_files(groups, Some(server))))
+    if !is_sandboxed {
+        control.notice(mcprove_report::summary::REAL_CALLS);
+    }
+    Ok(Ok(into_files(groups, Some(server), is_sandboxed)))
 }
 
-fn into_files(groups: Vec<Group>, server: Option<&ServerSpec>) -> Draft {
+/// Calls that were made in the sandbox are known to be harmless only there, so their tests ask for it.
+fn into_files(groups: Vec<Group>, server: Option<&ServerSpec>, is_sandboxed: bool) -> Draft {
     let (mut draft, mut taken) = (Draft::default(), HashSet::new());
-    for Group {
-        name,
-        tests,
-        needs_sandbox,
-        ..
-    } in groups.into_iter().filter(|group| !group.tests.is_empty())
-    {
-        let server = server.map(|it| {
-            if needs_sandbox {
-                it.with_sandbox(SandboxMode::Require)
-            } else {
-                it.clone()
-            }
-        });
+    let server = server.map(|server| match is_sandboxed {
+        true => server.with_sandbox(SandboxMode::Require),
+        false => server.clone(),
+    });
+    for Group { name, tests, .. } in groups.into_iter().filter(|group| !group.tests.is_empty()) {
         let stubs = tests
             .iter()
             .filter(|test| test.get("skip").is_some())
@@ -116,12 +109,14 @@ fn into_files(groups: Vec<Group>, server: Option<&ServerSpec>) -> Draft {
                 &json::checksum(&format!("{name}{}", taken.len()))[..6]
             )
         };
-        draft.files.push((
-            format!("{stem}.yaml"),
-            mcprove_doc::to_yaml(
-                &json!({"server": server.as_ref().map(ServerSpec::written), "tests": tests}),
-            ),
-        ));
+        let mut file = json!({"server": server.as_ref().map(ServerSpec::written)});
+        if is_sandboxed && server.is_none() {
+            file["sandbox"] = true.into();
+        }
+        file["tests"] = tests.into();
+        draft
+            .files
+            .push((format!("{stem}.yaml"), mcprove_doc::to_yaml(&file)));
     }
     draft
 }

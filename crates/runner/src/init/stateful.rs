@@ -17,16 +17,12 @@ pub(super) async fn add_tests(
     operations: &[usize],
     groups: &mut Vec<Group>,
 ) {
-    let needs_sandbox = prober.is_sandboxed();
     let mut add = |tool: &str, test| match groups
         .iter_mut()
-        .find(|it| it.is_of_tool && it.name == tool && it.needs_sandbox == needs_sandbox)
+        .find(|it| it.is_of_tool && it.name == tool)
     {
         Some(group) => group.tests.push(test),
-        None => groups.push(Group {
-            needs_sandbox,
-            ..Group::of_tool(tool, vec![test])
-        }),
+        None => groups.push(Group::of_tool(tool, vec![test])),
     };
     let budget = prober.settings.budget;
     prober.deadline = Instant::now().checked_add(budget / 2);
@@ -97,12 +93,12 @@ pub(super) async fn add_tests(
         if tested.insert(callable.id.clone()) {
             let objection = prober.settings.objection_to(&tool);
             let place = prober.tools.iter().position(|it| it.id == callable.id);
-            let why = match objection.filter(|_| !needs_sandbox) {
-                Some(objection) => objection,
-                None if place.is_some_and(|place| prober.was_cut_off(place)) => {
+            let why = match objection {
+                Some(objection) if !prober.is_sandboxed() => objection,
+                _ if place.is_some_and(|place| prober.was_cut_off(place)) => {
                     "it needs the network, so give this test `upstream` stubs"
                 }
-                None => "no generated arguments got a real answer",
+                _ => "no generated arguments got a real answer",
             };
             let arguments = prober
                 .arguments(&callable, Style::Minimal, 0)
@@ -110,10 +106,7 @@ pub(super) async fn add_tests(
             let step =
                 json!({"tool": callable.id, "args": arguments, "expect": {"not_error": true}});
             let stub = json!({"name": format!("{} answers", callable.id), "skip": format!("{why}; check the arguments, then remove this line"), "steps": [step]});
-            groups.push(Group {
-                needs_sandbox: needs_sandbox && objection.is_some(),
-                ..Group::of_tool(&callable.id, vec![stub])
-            });
+            groups.push(Group::of_tool(&callable.id, vec![stub]));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Arguments from the generator and from values seen so far, for prompts, templates and fuzzing.
 
 use mcprove_base::json;
-use mcprove_model::Probe;
+use mcprove_model::{Effect, Probe, report::SkipCause};
 use mcprove_schema::generate::Style;
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ impl Prober<'_> {
     pub async fn find_good(&mut self, callable: &mut Callable) {
         self.announce(&format!("calling {}", callable.id));
         callable.begin_phase();
-        let mut tried = Vec::new();
+        let (mut tried, mut was_cut_off) = (Vec::new(), false);
         for (round, style) in
             (0..ROUNDS).flat_map(|round| [(round, Style::Full), (round, Style::Minimal)])
         {
@@ -55,10 +55,21 @@ impl Prober<'_> {
             }
             tried.push(arguments.clone());
             if let Some(answer) = self.call(callable, Probe::Valid, &arguments).await {
-                self.is_any_feature_cut_off |=
-                    !answer.is_real && answer.effects.iter().any(|it| it.is_connection());
+                was_cut_off |= answer.effects.iter().any(Effect::is_connection);
                 callable.good = answer.is_real.then_some(arguments);
             }
         }
+        if was_cut_off && callable.good.is_none() {
+            self.skip_for_want_of_network(&callable.id);
+        }
+    }
+
+    pub fn skip_for_want_of_network(&self, subject: &str) {
+        self.skip(
+            SkipCause::NoAnswer,
+            subject,
+            "it needs the network, which the sandbox does not have",
+            Some("`upstream` stubs in a test, or --sandbox off to call the real service"),
+        );
     }
 }

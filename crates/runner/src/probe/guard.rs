@@ -1,7 +1,7 @@
 //! The last word on whether a generated call may be sent.
 
 use mcprove_base::json;
-use mcprove_model::ItemKind;
+use mcprove_model::{ItemKind, contract, report::SkipCause};
 use serde_json::Value;
 
 use super::{Callable, Prober};
@@ -11,6 +11,34 @@ use crate::explore::{NO_SUCH_RECORD, names::Name};
 const LARGEST_PROCESS_ID: f64 = 4_194_304.0;
 
 impl Prober<'_> {
+    /// Whether it may be sent attack payloads. If not, the report says why.
+    pub fn may_attack(&self, callable: &Callable) -> bool {
+        if self.is_sandboxed() || self.settings.active {
+            return true;
+        }
+        let (subject, reason) = if !self.session.connector().endpoint().is_local() {
+            ("injection probes", "the server is not on this machine")
+        } else if self.may_be_open_world(callable) {
+            (
+                callable.id.as_str(),
+                "injection probes, as there is no sandbox and it is not marked openWorldHint: false",
+            )
+        } else {
+            return true;
+        };
+        self.skip(SkipCause::NotAllowed, subject, reason, Some("--active"));
+        false
+    }
+
+    /// A call goes by name, so one namesake that may reach outside is enough.
+    fn may_be_open_world(&self, callable: &Callable) -> bool {
+        let mut tools = self.contract.tools().iter();
+        callable.kind == ItemKind::Tool
+            && tools.any(|tool| {
+                ItemKind::Tool.id_of(tool) == callable.id && !contract::is_closed_world(tool)
+            })
+    }
+
     /// Whether a call could end a process or, outside the sandbox, touch something that we did not make.
     pub fn could_harm(&self, callable: &Callable, arguments: &Value) -> bool {
         if callable.kind != ItemKind::Tool || !callable.writes {

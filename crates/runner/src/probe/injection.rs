@@ -138,16 +138,7 @@ impl Prober<'_> {
         let is_off = |rule: &str| self.settings.severities.get(rule) == Some(&None);
         let is_unwanted = INJECTION_RULES.into_iter().all(is_off)
             && (!self.is_sandboxed() || is_off("option-injection"));
-        if places.is_empty() || callable.is_broken() || is_unwanted {
-            return Vec::new();
-        }
-        if !self.settings.active && !self.session.connector().endpoint().is_local() {
-            self.skip(
-                SkipCause::NotAllowed,
-                "injection probes",
-                "the server is not on this machine",
-                Some("--active"),
-            );
+        if places.is_empty() || callable.is_broken() || is_unwanted || !self.may_attack(callable) {
             return Vec::new();
         }
         self.announce(&format!("injection probes on {}", callable.id));

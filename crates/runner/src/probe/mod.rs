@@ -45,11 +45,6 @@ pub struct Prober<'p> {
     pub deadline: Option<Instant>,
     /// Calls that are waited for in sandboxes of their own.
     stalled: JoinSet<()>,
-    is_any_feature_cut_off: bool,
-    /// What needs the network may be done outside the sandbox, as far as the call policy allows.
-    may_leave: bool,
-    /// Its tools have left the sandbox because they tried to reach the network there.
-    pub wants_network: bool,
     listener: Option<Listener>,
     /// Probes that hung or killed the server, which would only do so again.
     spent_probes: HashSet<Probe>,
@@ -95,13 +90,13 @@ impl<'p> Prober<'p> {
         control: &'p Control,
     ) -> Option<Self> {
         control.progress("connecting");
-        let mut session = lanes::first_session(connector).await;
+        let mut session = Session::new(connector);
         let (contract, errors) = session.client().await?.contract().await;
         let mut prober = Self::new(session, contract, settings, control);
         prober.is_fit = !errors
             .iter()
             .any(|(_, error)| matches!(error, RequestError::Unanswered(_)));
-        prober.choose_tools(&|_| true);
+        prober.choose_tools();
         Some(prober)
     }
 
@@ -112,7 +107,6 @@ impl<'p> Prober<'p> {
         control: &'p Control,
     ) -> Self {
         Self {
-            may_leave: lanes::may_leave(session.connector()),
             settings,
             control,
             session,
@@ -122,8 +116,6 @@ impl<'p> Prober<'p> {
             map: Map::default(),
             deadline: None,
             stalled: JoinSet::new(),
-            is_any_feature_cut_off: false,
-            wants_network: false,
             listener: None,
             spent_probes: HashSet::new(),
             has_read_features: false,
@@ -132,7 +124,7 @@ impl<'p> Prober<'p> {
         }
     }
 
-    /// Why a tool must get no generated call outside the sandbox, if so.
+    /// Why a tool must get no generated call where there is no sandbox, if so.
     fn objection_to(&self, name: &str) -> Option<&'static str> {
         // A call goes by name, so one namesake that is not safe makes them all unsafe.
         let mut namesakes = self
@@ -143,7 +135,7 @@ impl<'p> Prober<'p> {
         namesakes.find_map(|tool| self.settings.objection_to(tool))
     }
 
-    fn choose_tools(&mut self, is_wanted: &dyn Fn(&str) -> bool) {
+    fn choose_tools(&mut self) {
         let (mut seen, mut chosen) = (HashSet::new(), Vec::new());
         let named = self
             .contract
@@ -152,9 +144,7 @@ impl<'p> Prober<'p> {
             .filter(|tool| tool["name"].is_string() && seen.insert(ItemKind::Tool.id_of(tool)));
         for (place, tool) in named.enumerate() {
             let name = ItemKind::Tool.id_of(tool);
-            if !is_wanted(name) {
-                continue;
-            } else if !self.settings.is_selected(place, name) {
+            if !self.settings.is_selected(place, name) {
                 self.skip(
                     SkipCause::NotAllowed,
                     name,

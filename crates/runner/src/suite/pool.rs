@@ -301,8 +301,14 @@ impl<'p> Pool<'p> {
             if key.0.sandbox == Some(SandboxMode::Require) {
                 // The server has not been tested, which is not the same as having failed.
                 let (message, cause) = (message.clone(), Some(ConnectCause::CannotStart));
-                self.recorder
-                    .record(0, EventKind::ConnectFailed { message, cause });
+                self.recorder.record(
+                    0,
+                    EventKind::ConnectFailed {
+                        message,
+                        cause,
+                        refused: None,
+                    },
+                );
             }
             StartFailure::new(message)
         };

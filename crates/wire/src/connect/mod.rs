@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use mcprove_base::{json, lock};
+use mcprove_base::{json, lock, text};
 use mcprove_host::Host;
 use mcprove_model::{
     Effect, Endpoint, Probe, Recorder, Revision, ServerSpec, Transport,
@@ -150,8 +150,13 @@ impl Connector {
             tokio::time::sleep(self.options.retry_delay).await;
             outcome = self.attempt().await;
         }
+        let mut refused = None;
         if let Err(error) = &mut outcome {
-            self.add_what_it_did(error);
+            refused = self.host.refused_since_launch();
+            let attempts = Vec::from_iter(refused.iter().flatten().map(Effect::to_string));
+            if !attempts.is_empty() {
+                error.message += &format!("; in the sandbox, it {}", text::list(&attempts, 3));
+            }
         }
         if let Err(error) = &outcome
             && error.cause == ConnectCause::Busy
@@ -167,21 +172,11 @@ impl Connector {
                 EventKind::ConnectFailed {
                     message: error.message.clone(),
                     cause: Some(error.cause),
+                    refused,
                 },
             ),
         }
         outcome
-    }
-
-    /// A server that does not start in the sandbox has often wanted the network.
-    fn add_what_it_did(&self, error: &mut ConnectError) {
-        let mut effects = self.host.take_effects();
-        effects.retain(|it| matches!(it, Effect::Connected { .. } | Effect::Exceeded { .. }));
-        if let Some(first) = effects.first() {
-            error.message += &format!("; in the sandbox, it {first}");
-            self.recorder
-                .record(0, EventKind::Effects { seq: None, effects });
-        }
     }
 
     async fn attempt(&self) -> Result<Client, ConnectError> {

@@ -131,6 +131,7 @@ impl Http {
                     EventKind::ConnectFailed {
                         message: message.clone(),
                         cause: Some(ConnectCause::NotSignedIn),
+                        refused: None,
                     },
                 ),
             }

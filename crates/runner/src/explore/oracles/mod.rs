@@ -90,7 +90,7 @@ impl Prober<'_> {
         // Few servers say whether they reach outside, so there the user's --allow decides.
         let is_allowed =
             |it: &Operation| !it.is_read_only && it.hint("openWorldHint") != Some(true);
-        if !self.wants_network && self.map.operations.iter().any(is_allowed) {
+        if self.map.operations.iter().any(is_allowed) {
             for operation in self
                 .map
                 .operations
