@@ -9,6 +9,7 @@ pub mod files;
 pub mod json;
 pub mod limits;
 pub mod numbers;
+mod private;
 pub mod redact;
 pub mod secrets;
 pub mod span;
@@ -19,6 +20,7 @@ mod words;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use limits::Limits;
+pub use private::looks_private;
 
 /// Our locks guard plain data, which stays usable whatever happened to another holder.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

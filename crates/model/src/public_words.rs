@@ -1,4 +1,5 @@
-//! Tells redaction which words a server is known by, so that a password that is one of them renames nothing.
+//! Tells redaction what the traffic shows: the secrets in it, the values that we made up, and the words
+//! that a server is known by, so that a password that is one of them renames nothing.
 
 use mcprove_base::{json, redact};
 use serde_json::Value;
@@ -6,6 +7,7 @@ use serde_json::Value;
 use crate::{ItemKind, rpc, transcript::EventKind};
 
 pub fn in_event(event: &EventKind) {
+    note_values(event);
     let (EventKind::Send { text, .. } | EventKind::Receive { text, .. }) = event else {
         return;
     };
@@ -30,6 +32,23 @@ pub fn in_event(event: &EventKind) {
         json::members(part).for_each(|(key, _)| redact::publish_name(key));
     }
     in_definitions(result);
+}
+
+fn note_values(event: &EventKind) {
+    match event {
+        EventKind::Send {
+            text,
+            probe: Some(_),
+            ..
+        } => {
+            let message = json::try_parse(text).unwrap_or_default();
+            redact::note_invented(&message["params"]["arguments"]);
+        }
+        EventKind::Send { text, .. } | EventKind::Receive { text, .. } => {
+            redact::note_secrets_in(text);
+        }
+        _ => {}
+    }
 }
 
 /// For a contract, or the result of a list.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcprove_base::{json, redact};
+use mcprove_base::{json, redact, secrets};
 use mcprove_doc::{Fields, Node, Parsed};
 use serde_json::{Value, json};
 
@@ -75,27 +75,31 @@ impl ServerSpec {
         let from_environment =
             |name: &str| format!("${{{}}}", name.to_uppercase().replace('-', "_"));
         let variable = |(name, value): (&String, &String)| {
-            let is_secret = redact::hides_variable(name, value);
-            (
-                name.clone(),
-                if is_secret {
-                    from_environment(name)
-                } else {
-                    value.clone()
-                },
-            )
-        };
-        let header = |(name, _): &(String, String)| {
-            if name.eq_ignore_ascii_case("authorization") {
-                (name.clone(), "Bearer ${MCPROVE_AUTH}".to_owned())
+            let written = if redact::hides_variable(name, value) {
+                with_variables(name, value).unwrap_or_else(|| from_environment(name))
             } else {
-                (name.clone(), from_environment(name))
-            }
+                value.clone()
+            };
+            (name.clone(), written)
         };
+        let header = |(name, value): &(String, String)| {
+            let written = match with_variables(name, value) {
+                Some(written) => written,
+                None if name.eq_ignore_ascii_case("authorization") => {
+                    "Bearer ${MCPROVE_AUTH}".to_owned()
+                }
+                None if secrets::is_secret_name(name) || redact::hides_variable(name, value) => {
+                    from_environment(name)
+                }
+                None => value.clone(),
+            };
+            (name.clone(), written)
+        };
+        let url = |url: &String| with_variables("", url).unwrap_or_else(|| url.clone());
         let mut server = if self.is_over_http() {
             json!({
                 "start": redact::words(&self.start),
-                "url": self.url,
+                "url": self.url.as_ref().map(url),
                 "transport": self.transport,
                 "headers": self.headers.iter().map(header).collect::<Value>(),
             })
@@ -114,6 +118,26 @@ impl ServerSpec {
         }
         redact::value(&server)
     }
+}
+
+/// The value with `${NAME}` in place of each secret, if our environment holds them all. That is how
+/// the user gave them, in a file or through a shell, and so how a later run will find them.
+fn with_variables(key: &str, value: &str) -> Option<String> {
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let credential = value.rsplit(' ').next().unwrap_or_default();
+    let mut held: Vec<(String, String)> = std::env::vars_os()
+        .filter_map(|(name, held)| Some((name.into_string().ok()?, held.into_string().ok()?)))
+        .filter(|(name, held)| {
+            let is_named = secrets::is_secret_name(name) && secrets::is_secret_name(key);
+            let is_secret = redact::text(held) != *held || (is_named && held == credential);
+            is_name(name) && !held.is_empty() && value.contains(held) && is_secret
+        })
+        .collect();
+    held.sort_by_key(|(name, held)| (std::cmp::Reverse(held.len()), name != key, name.clone()));
+    let written = held.iter().fold(value.to_owned(), |written, (name, held)| {
+        written.replace(held, &format!("${{{name}}}"))
+    });
+    (written != value && redact::text(&written) == written).then_some(written)
 }
 
 /// A list of words, or a line that is split as a shell would split it.

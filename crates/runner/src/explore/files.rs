@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use mcprove_base::text;
+use mcprove_base::{looks_private, text};
 use mcprove_host::Host;
 use mcprove_model::effect::planted;
 
@@ -37,6 +37,8 @@ pub struct Files {
     files: Vec<(PathBuf, PathBuf)>,
     subfolders: Vec<PathBuf>,
     has_samples: bool,
+    /// The user gave these files for testing.
+    is_fixture: bool,
 }
 
 impl Files {
@@ -44,6 +46,7 @@ impl Files {
         let mut all = Self {
             roots: host.folders().to_vec(),
             has_samples: host.is_sandboxed(),
+            is_fixture: host.fixture().is_some(),
             ..Self::default()
         };
         for root in host.folders() {
@@ -86,7 +89,6 @@ impl Files {
     /// Files of the first of these kinds that there is, each by its whole path and by shorter ones.
     pub fn existing(&self, kinds: &[&str]) -> Vec<String> {
         let mut chosen: Vec<(PathBuf, PathBuf)> = Vec::new();
-        // Where no kind is asked for, the user's own files come before a sample.
         let has = |kind: &&str| {
             self.files
                 .iter()
@@ -96,11 +98,10 @@ impl Files {
             .into_iter()
             .filter(has)
             .take(2);
-        let other = self
-            .files
-            .first()
-            .filter(|_| kinds.is_empty() && usual.clone().count() == 0);
-        chosen.extend(other.cloned());
+        let prefers_samples = self.has_samples && !self.is_fixture;
+        if kinds.is_empty() && usual.clone().count() == 0 && !prefers_samples {
+            chosen.extend(self.files.first().cloned());
+        }
         for kind in &kinds
             .iter()
             .copied()
@@ -122,8 +123,13 @@ impl Files {
                     root.join(format!("{}.{kind}", planted::SAMPLE)),
                 )
             });
-            chosen.extend(real.cloned().or(sample));
+            if prefers_samples {
+                chosen.extend(sample.into_iter().chain(real.cloned()));
+            } else {
+                chosen.extend(real.cloned().or(sample));
+            }
         }
+        chosen.extend(self.files.first().cloned());
         chosen.dedup();
         let spellings = |(root, file): &(PathBuf, PathBuf)| {
             let relative = file.strip_prefix(root).unwrap_or(file);
@@ -155,7 +161,7 @@ fn written(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-/// Hidden files hold secrets, and links may lead anywhere.
+/// Without what may hold secrets, and without links, which may lead anywhere.
 fn visible_in(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder)
         .into_iter()
@@ -164,7 +170,8 @@ fn visible_in(folder: &Path) -> Vec<PathBuf> {
         .take(10 * MOST_ENTRIES);
     let is_visible = |entry: &fs::DirEntry| {
         let name = entry.file_name().to_string_lossy().into_owned();
-        !name.starts_with(['.', '_'])
+        !looks_private(&name)
+            && !name.starts_with('_')
             && !["node_modules", "target", "venv"].contains(&name.as_str())
             && entry
                 .file_type()

@@ -41,9 +41,19 @@ pub fn may_travel(value: &Value) -> bool {
     let is_safe = |text: &str| {
         (1..=200).contains(&text.len())
             && !["://", "\n", "{{"].iter().any(|part| text.contains(part))
-            && redact::text(text) == text
+            && !redact::holds_credential(text)
+            && !names_private_file(text)
     };
     json::is_integer(value) || value.as_str().is_some_and(is_safe)
+}
+
+/// A bare word with a digit is more likely an id, such as `key-7`.
+fn names_private_file(text: &str) -> bool {
+    let name = text.rsplit('/').next().unwrap_or_default();
+    let is_id = !name.contains('.') && name.contains(|c: char| c.is_ascii_digit());
+    // The folders above an absolute path may be those that the user chose.
+    let judged = if text.starts_with('/') { name } else { text };
+    !is_id && marker::first_in(text).is_none() && mcprove_base::looks_private(judged)
 }
 
 /// The JSON in a result, as a suite's `capture` sees it.

@@ -17,7 +17,7 @@ fn is_lasting(said: &str) -> bool {
         let days = "(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?";
         Regex::new(&format!(r"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|[0-9]:[0-9]{{2}}|(?-u:\b)(?:1[6-9][0-9]{{8}}(?:[0-9]{{3}})?|{days})(?-u:\b)")).expect("a valid pattern")
     });
-    !CLOCK.is_match(said) && redact::text(said) == said && !said.contains("{{")
+    !CLOCK.is_match(said) && !said.contains("[REDACTED") && !said.contains("{{")
 }
 
 /// A member named like a variable of this environment would differ on the next machine.
@@ -30,6 +30,8 @@ fn is_portable_key(key: &str) -> bool {
 
 /// What both answers have in common.
 pub fn expectations(kind: ItemKind, first: &Value, second: &Value) -> Value {
+    // Whole, while each secret still stands beside its key.
+    let (first, second) = (&redact::value(first), &redact::value(second));
     let (said, said_again) = (text_of(kind, first), text_of(kind, second));
     let mut expect = json!({"not_error": true});
     let as_data =

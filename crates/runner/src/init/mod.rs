@@ -7,7 +7,7 @@ mod stateful;
 
 use std::collections::HashSet;
 
-use mcprove_base::{json, text};
+use mcprove_base::{json, redact, text};
 use mcprove_model::{Recorder, ServerSpec, Transcript, server::SandboxMode};
 use serde_json::{Value, json};
 
@@ -87,6 +87,16 @@ pub async fn draft(
     Ok(Ok(into_files(groups, Some(server), is_sandboxed)))
 }
 
+/// A test that needs a secret cannot pass without it.
+fn without_secrets(test: &Value) -> Value {
+    let mut safe = redact::value(test);
+    if safe != *test && safe.get("skip").is_none() {
+        safe["skip"] =
+            "it needs a secret, which is not written here; put a test value in its place".into();
+    }
+    safe
+}
+
 /// Calls that were made in the sandbox are known to be harmless only there, so their tests ask for it.
 fn into_files(groups: Vec<Group>, server: Option<&ServerSpec>, is_sandboxed: bool) -> Draft {
     let (mut draft, mut taken) = (Draft::default(), HashSet::new());
@@ -95,6 +105,7 @@ fn into_files(groups: Vec<Group>, server: Option<&ServerSpec>, is_sandboxed: boo
         false => server.clone(),
     });
     for Group { name, tests, .. } in groups.into_iter().filter(|group| !group.tests.is_empty()) {
+        let tests: Vec<Value> = tests.iter().map(without_secrets).collect();
         let stubs = tests
             .iter()
             .filter(|test| test.get("skip").is_some())

@@ -70,6 +70,16 @@ impl Prober<'_> {
         probe: Probe,
         arguments: &Value,
     ) -> Option<Answer> {
+        if callable.is_private_file() {
+            let reason = "it looks like a private file";
+            self.skip(
+                SkipCause::NotPossible,
+                &callable.id,
+                reason,
+                Some("mcprove test"),
+            );
+            return None;
+        }
         if self.could_harm(callable, arguments) {
             return None;
         }

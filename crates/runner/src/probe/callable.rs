@@ -151,6 +151,15 @@ impl Callable {
             .collect()
     }
 
+    /// A resource that is a file of the machine, and may hold secrets.
+    pub fn is_private_file(&self) -> bool {
+        // The folders above it may be those that the user chose.
+        let name = self.id.rsplit('/').next().unwrap_or_default();
+        self.kind == ItemKind::Resource
+            && self.id.starts_with("file:")
+            && mcprove_base::looks_private(name)
+    }
+
     pub fn request(&self, arguments: &Value) -> (&'static str, Value) {
         match self.kind {
             ItemKind::Tool => (

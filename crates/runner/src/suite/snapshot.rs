@@ -184,8 +184,10 @@ impl Snapshot {
 
     /// What to write, unless the file holds it already.
     pub fn update(&mut self, seen: &Observed) -> Option<Update> {
-        let is_current = matches!(self.saved, Saved::Ours(_)) && self.difference(seen).is_none();
         let mut now = self.view(seen);
+        // One that shows a secret is written anew, although it matches.
+        let is_current = matches!(&self.saved, Saved::Ours(saved) if json::same(&self.bare(saved), &now))
+            && self.difference(seen).is_none();
         let secrets = self.secrets(seen);
         if !secrets.is_empty() && now.is_object() {
             now[SECRETS_KEY] = secrets.into();
@@ -206,10 +208,31 @@ impl Snapshot {
             Saved::Nothing => return Some("there is no snapshot yet".into()),
             // Masks are applied to both sides, so that adding one needs no update.
             Saved::Ours(saved) => {
-                let bare = json::with(saved, &json::child("", SECRETS_KEY), None);
-                let (before, now) = (self.masked(&bare), self.view(seen));
+                let (before, answer) = (self.bare(saved), self.masked(&laid_out(seen)));
+                let (mut now, mut changed_secret) = (self.view(seen), None);
+                json::each_leaf(&before, &mut |pointer, leaf| {
+                    let live = answer.pointer(pointer).and_then(Value::as_str);
+                    let (Some(stored), Some(live)) = (leaf.as_str(), live) else {
+                        return;
+                    };
+                    // What is known to be secret may differ between two runs, so the saved markers decide.
+                    let Some(hidden) = redact::behind_markers(stored, live) else {
+                        return;
+                    };
+                    let saved_sum = saved[SECRETS_KEY].get(pointer).and_then(Value::as_str);
+                    if hidden.is_empty() || saved_sum.is_some_and(|sum| is_sum_of(sum, &hidden)) {
+                        now.pointer_mut(pointer)
+                            .into_iter()
+                            .for_each(|it| *it = leaf.clone());
+                    } else if saved_sum.is_some() {
+                        changed_secret.get_or_insert(json::dotted(pointer));
+                    }
+                });
                 if json::same(&before, &now) {
-                    return self.changed_secret(&saved[SECRETS_KEY], seen);
+                    // Two secrets look the same once they are redacted.
+                    return changed_secret.map(|place| {
+                        format!("the redacted value at {place} is another than the saved one")
+                    });
                 }
                 (before, now)
             }
@@ -238,7 +261,7 @@ impl Snapshot {
                 (saved, now)
             }
         };
-        let (before, after) = (mcprove_doc::to_yaml(&saved), mcprove_doc::to_yaml(&now));
+        let [before, after] = [&saved, &now].map(|it| mcprove_doc::to_yaml(&redact::value(it)));
         let diff = || {
             TextDiff::configure()
                 .timeout(std::time::Duration::from_secs(1))
@@ -247,29 +270,26 @@ impl Snapshot {
                 .header("snapshot", "answer")
                 .to_string()
         };
-        (!json::same(&saved, &now)).then(|| text::clip(&diff(), 4_000))
+        if json::same(&saved, &now) {
+            None
+        } else if before == after {
+            Some("a redacted value is another than the saved one".into())
+        } else {
+            Some(text::clip(&diff(), 4_000))
+        }
     }
 
-    /// Two secrets look the same once they are redacted.
-    fn changed_secret(&self, saved: &Value, seen: &Observed) -> Option<String> {
-        // The first release kept no checksums.
-        saved.as_object()?;
-        let differs = |(pointer, sum): &(String, Value)| saved.get(pointer) != Some(sum);
-        let (pointer, _) = self.secrets(seen).into_iter().find(differs)?;
-        Some(format!(
-            "the redacted value at {} is another than the saved one",
-            json::dotted(&pointer)
-        ))
+    fn bare(&self, saved: &Value) -> Value {
+        self.masked(&json::with(saved, &json::child("", SECRETS_KEY), None))
     }
 
     fn secrets(&self, seen: &Observed) -> Map<String, Value> {
-        let mut sums = Map::new();
-        json::each_leaf(&self.masked(&laid_out(seen)), &mut |pointer, leaf| {
-            let hidden = redact::hidden_in(json::text(leaf));
-            if !hidden.is_empty() {
-                // Enough to notice a change, and too little to confirm a guess.
-                let sum = &json::checksum(&hidden.join("\n"))[..4];
-                sums.insert(redact::text(pointer), sum.into());
+        let (answer, mut sums) = (self.masked(&laid_out(seen)), Map::new());
+        json::each_leaf(&self.view(seen), &mut |pointer, leaf| {
+            let live = answer.pointer(pointer).map(json::text);
+            let hidden = live.and_then(|live| redact::behind_markers(json::text(leaf), live));
+            if let Some(hidden) = hidden.filter(|pieces| !pieces.is_empty()) {
+                sums.insert(pointer.to_owned(), sum_of(&hidden).into());
             }
         });
         sums
@@ -322,6 +342,18 @@ impl Snapshot {
         }
         view
     }
+}
+
+/// Enough to notice a change, and too little to confirm a guess.
+fn sum_of(hidden: &[&str]) -> String {
+    json::checksum(&hidden.join("\n"))[..4].to_owned()
+}
+
+/// A saved sum may also have taken the protected values first.
+fn is_sum_of(sum: &str, hidden: &[&str]) -> bool {
+    let mut protected_first = hidden.to_vec();
+    protected_first.sort_by_key(|piece| redact::known(piece) == *piece);
+    sum == sum_of(hidden) || sum == sum_of(&protected_first)
 }
 
 /// The answer without what the transport adds, and with JSON text laid out as data.

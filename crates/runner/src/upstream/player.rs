@@ -78,18 +78,12 @@ impl Player {
 
     fn play(&self, request: &Request) -> Result<(Reply, Duration), Unmatched> {
         let view = pattern::view(request);
-        let redacted = self
-            .stubs
-            .iter()
-            .any(|stub| stub.is_recorded)
-            .then(|| recording::redacted_view(request));
         let mut state = lock(&self.state);
         let mut misses = Vec::new();
         for (index, stub) in self.stubs.iter().enumerate() {
-            let seen = redacted
-                .as_ref()
-                .filter(|_| stub.is_recorded)
-                .unwrap_or(&view);
+            let beside = |recorded| recording::view_beside(request, recorded);
+            let redacted = stub.recorded.as_ref().map(beside);
+            let seen = redacted.as_ref().unwrap_or(&view);
             let (differences, uses) = (
                 stub.request.differences(seen, &state.variables),
                 state.uses[index],

@@ -64,16 +64,18 @@ impl Recording {
         test: &str,
         limits: &Limits,
     ) -> Result<Vec<Stub>, DocError> {
+        let recorded = |node: &Node| {
+            Ok(Stub {
+                at: self.at,
+                recorded: Some(node.open_fields()?.require("request")?.json()?),
+                ..Stub::read(node)?
+            })
+        };
         let stubs = read_tests(&self.path(test_file), limits, |tests| {
             let own = tests.entries()?.iter().find(|(name, _)| name.key() == test);
-            own.map_or(Ok(Vec::new()), |(_, stubs)| stubs.each(Stub::read))
+            own.map_or(Ok(Vec::new()), |(_, stubs)| stubs.each(recorded))
         })?;
-        let recorded = |stub| Stub {
-            at: self.at,
-            is_recorded: true,
-            ..stub
-        };
-        Ok(stubs.into_iter().flatten().map(recorded).collect())
+        Ok(stubs.unwrap_or_default())
     }
 
     pub(super) async fn forward(
@@ -83,9 +85,8 @@ impl Recording {
     ) -> Result<Reply, String> {
         let reply = upstream::forward(request, self.from.as_deref(), options).await?;
         if let Reply::Answered { body, .. } = &reply {
-            protect_credentials_in(
-                &json::try_parse(&String::from_utf8_lossy(body)).unwrap_or_default(),
-            );
+            // A service may hand out tokens, which the server then sends in any form.
+            redact::protect_keyed(&String::from_utf8_lossy(body));
         }
         Ok(reply)
     }
@@ -138,8 +139,21 @@ pub fn updated(
     Ok(json::pretty(&json!({FORMAT_KEY: FORMAT_VERSION, "tests": tests})) + "\n")
 }
 
+/// A request as it is compared with a recorded one, where what was redacted stands for any text.
+pub(super) fn view_beside(request: &Request, recorded: &Value) -> Value {
+    let (live, mut view) = (pattern::view(request), redacted_view(request));
+    for (part, matcher) in json::members(recorded) {
+        let mut restored = matcher["$eq"].clone();
+        redact::restore(&mut restored, &live[part]);
+        if !restored.is_null() && restored == live[part] {
+            view[part] = matcher["$eq"].clone();
+        }
+    }
+    view
+}
+
 /// A request as a recording holds it, so that it matches whichever key is in use.
-pub(super) fn redacted_view(request: &Request) -> Value {
+fn redacted_view(request: &Request) -> Value {
     let mut view = redact::value(&pattern::view(request));
     for part in ["query", "form", "json"] {
         let members = view
@@ -198,27 +212,4 @@ fn written(Exchange { request, reply, .. }: &Exchange) -> Option<Value> {
         Err(_) => stub["base64"] = BASE64_STANDARD.encode(body).into(),
     }
     Some(stub)
-}
-
-/// A service may hand out tokens. Paging tokens are none, and a replay needs them.
-fn protect_credentials_in(answer: &Value) {
-    const NAMES: [&str; 7] = [
-        "accesstoken",
-        "refreshtoken",
-        "idtoken",
-        "token",
-        "apikey",
-        "clientsecret",
-        "password",
-    ];
-    json::each_leaf(answer, &mut |pointer, value| {
-        let name = json::segments(pointer)
-            .next_back()
-            .unwrap_or_default()
-            .to_lowercase()
-            .replace(['_', '-'], "");
-        if NAMES.contains(&name.as_str()) {
-            redact::protect(json::text(value));
-        }
-    });
 }

@@ -17,8 +17,8 @@ const EXTRAS: [&str; 3] = ["status", "headers", "delay"];
 pub struct Stub {
     pub at: Position,
     pub request: Pattern,
-    /// It was written from real traffic, so it holds that traffic redacted.
-    pub is_recorded: bool,
+    /// Its `request`, if it was written from real traffic and so holds that traffic redacted.
+    pub recorded: Option<Value>,
     pub times: usize,
     /// The last one repeats.
     pub turns: Vec<Turn>,
@@ -57,7 +57,7 @@ impl Stub {
         Ok(Self {
             at: node.at,
             request: Pattern::read(fields.require("request")?)?,
-            is_recorded: false,
+            recorded: None,
             times: fields.read("times", Node::count)?.unwrap_or(usize::MAX),
             turns,
         })

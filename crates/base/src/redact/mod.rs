@@ -1,7 +1,14 @@
 //! Keeps credentials out of what we write, and changes nothing else.
 //!
-//! The list is global so that no writer can forget to ask for it: a value protected anywhere is
+//! A secret is known in four ways: it was given to us ([`protect`]), it has a vendor's shape
+//! (`secrets`), it stands under a key such as `password` (`keyed`), or it once did (`seen`).
+//!
+//! The lists are global so that no writer can forget to ask for them: a value protected anywhere is
 //! protected everywhere.
+
+mod keyed;
+mod keys;
+mod seen;
 
 use std::{
     ops::Range,
@@ -12,6 +19,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::{encodings, json, secrets};
+
+pub use seen::{note_invented, note_secrets_in};
 
 pub const REDACTED: &str = "[REDACTED]";
 
@@ -96,6 +105,10 @@ fn known_places(text: &str) -> Vec<Range<usize>> {
             }));
         }
     }
+    merged(places)
+}
+
+fn merged(mut places: Vec<Range<usize>>) -> Vec<Range<usize>> {
     places.sort_by_key(|place| place.start);
     places.dedup_by(|later, earlier| {
         let overlaps = later.start < earlier.end;
@@ -137,8 +150,18 @@ pub fn known(text: &str) -> String {
     safe + &text[done..]
 }
 
-/// Hides protected values and anything else shaped like a credential.
+/// Whether it holds a protected value, or one in a vendor's shape. Such a text is never sent on,
+/// while a token that a server handed out may go back to it.
+pub fn holds_credential(text: &str) -> bool {
+    !known_places(text).is_empty() || !secrets::find(text).is_empty()
+}
+
+/// Hides every secret.
 pub fn text(text: &str) -> String {
+    without_keyed(&known_and_shaped(text))
+}
+
+fn known_and_shaped(text: &str) -> String {
     let mut safe = known(text);
     for secret in secrets::find(&safe).into_iter().rev() {
         safe.replace_range(secret.range, &secrets::marker(secret.kind));
@@ -146,8 +169,60 @@ pub fn text(text: &str) -> String {
     safe
 }
 
+/// Where the values are that stand under a secret's key, or once did.
+fn keyed_places(text: &str) -> Vec<Range<usize>> {
+    let mut places = keyed::find(text);
+    places.retain(|place| {
+        let value = &text[place.clone()];
+        marker_at_start(value) != Some(value) && !seen::is_invented(value)
+    });
+    places.extend(seen::places_of_secrets(text));
+    merged(places)
+}
+
+/// It comes last, and keeps a marker that names a kind of secret, since rules read those.
+fn without_keyed(text: &str) -> String {
+    let (mut safe, mut done) = (String::with_capacity(text.len()), 0);
+    for place in keyed_places(text) {
+        let value = &text[place.clone()];
+        let marker = value
+            .find("[REDACTED ")
+            .and_then(|at| marker_at_start(&value[at..]));
+        safe.extend([&text[done..place.start], marker.unwrap_or(REDACTED)]);
+        done = place.end;
+    }
+    safe + &text[done..]
+}
+
+/// `[REDACTED]`, or `[REDACTED kind]`.
+fn marker_at_start(text: &str) -> Option<&str> {
+    let kind = text.strip_prefix("[REDACTED")?;
+    let is_of_kind = |c: char| c.is_ascii_alphabetic() || c == ' ';
+    let rest = kind.trim_start_matches(is_of_kind).strip_prefix(']')?;
+    Some(&text[..text.len() - rest.len()])
+}
+
+/// Protects the values that stand under a secret's key, so that their encodings are hidden too.
+pub fn protect_keyed(text: &str) {
+    for place in keyed_places(text) {
+        protect(&text[place]);
+    }
+}
+
+/// Hides every secret. Only strings change, so the value keeps its shape.
 pub fn value(value: &Value) -> Value {
-    json::map_strings(value, &text)
+    let by_string = json::map_strings(value, &text);
+    if !value.is_object() && !value.is_array() {
+        return by_string;
+    }
+    // Written out, each string stands beside its key.
+    let written = json::compact(&by_string);
+    let safe = without_keyed(&written);
+    if safe == written {
+        return by_string;
+    }
+    let hide_all = || json::map_strings(value, &|_| REDACTED.to_owned());
+    json::try_parse(&safe).unwrap_or_else(hide_all)
 }
 
 /// A message's text. If it is JSON it stays so, although a secret is also one of its numbers.
@@ -177,34 +252,33 @@ pub fn hides_variable(name: &str, value: &str) -> bool {
     text(value) != value || (secrets::is_secret_name(name) && is_protected(value))
 }
 
-/// The pieces that [`text`] takes out.
-pub fn hidden_in(text: &str) -> Vec<String> {
-    let rest = known(text);
-    let of_known = known_places(text).into_iter().map(|place| &text[place]);
-    let by_shape = secrets::find(&rest).into_iter().map(|it| &rest[it.range]);
-    of_known.chain(by_shape).map(str::to_owned).collect()
-}
-
 /// Whether `live` could be what `stored` was before it was redacted, perhaps on another machine.
 pub fn could_be(stored: &str, live: &str) -> bool {
+    behind_markers(stored, live).is_some()
+}
+
+/// What `live` has in the place of each marker of `stored`, if all else is the same.
+pub fn behind_markers<'l>(stored: &str, live: &'l str) -> Option<Vec<&'l str>> {
     static MARKER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\[REDACTED(?: [A-Za-z ]+)?\]").expect("a valid pattern"));
-    if stored == live || !stored.contains("[REDACTED") {
-        return stored == live;
+    if stored == live {
+        return Some(Vec::new());
+    } else if !stored.contains("[REDACTED") {
+        return None;
     }
     let parts: Vec<&str> = MARKER.split(stored).collect();
     let [first, middle @ .., last] = &parts[..] else {
-        return false;
+        return None;
     };
-    let inside = live
-        .strip_prefix(first)
-        .and_then(|it| it.strip_suffix(last));
-    inside.is_some_and(|inside| {
-        let past = middle
-            .iter()
-            .try_fold(inside, |rest, part| Some(rest.split_once(part)?.1));
-        past.is_some()
-    })
+    let mut rest = live.strip_prefix(first)?.strip_suffix(last)?;
+    let mut pieces = Vec::new();
+    for part in middle {
+        let (piece, after) = rest.split_once(part)?;
+        pieces.push(piece);
+        rest = after;
+    }
+    pieces.push(rest);
+    Some(pieces)
 }
 
 /// Gives each redacted string of `stored` the text that `live` has in its place, if that fits.
