@@ -193,8 +193,8 @@ fn quoted(text: &str, start: usize) -> Option<Range<usize>> {
     let mut backslashes = 0;
     for (at, byte) in text.bytes().enumerate().skip(inside) {
         let is_outer_end = match quote {
-            b'"' => backslashes < depth,
-            _ => backslashes == 0,
+            b'"' => backslashes < depth || (depth > 0 && backslashes % 2 == 0),
+            _ => backslashes % 2 == 0,
         };
         if byte == b'\n' || (byte == b'"' && is_outer_end) || (byte == quote && quote == b'\'') {
             return Some(inside..at - backslashes);
@@ -369,5 +369,55 @@ mod tests {
                 assert_eq!(redact::text(&text), text);
             }
         }
+    }
+}
+
+#[test]
+fn any_mix_of_keys_and_punctuation_is_read_and_json_stays_json() {
+    const PIECES: [&str; 27] = [
+        "password",
+        "key",
+        "token",
+        "value",
+        "name",
+        "Bearer ",
+        "abc12345",
+        "é",
+        "\"",
+        "'",
+        "\\",
+        "\n",
+        ":",
+        "=",
+        ">",
+        "<",
+        "</",
+        "{",
+        "}",
+        "[",
+        "]",
+        ",",
+        " ",
+        "&",
+        "%3D",
+        "u",
+        "[REDACTED]",
+    ];
+    let mut state = 1u64;
+    let mut text = || {
+        let mut piece = || {
+            state = state
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1);
+            PIECES[(state >> 33) as usize % PIECES.len()]
+        };
+        String::from_iter((0..9).map(|_| piece()))
+    };
+    for _ in 0..10_000 {
+        let (key, said) = (text(), text());
+        super::without_keyed(&said);
+        let message = serde_json::json!({key: [said, 1], "password": {"a": text()}}).to_string();
+        let safe = super::without_keyed(&message);
+        assert!(crate::json::try_parse(&safe).is_some(), "{message}\n{safe}");
     }
 }
