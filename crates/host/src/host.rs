@@ -250,6 +250,15 @@ impl Host {
             .unwrap_or_default()
     }
 
+    /// For between two calls. If the second follows at once, the files are not read again, and a
+    /// write in that moment shows after it.
+    pub fn take_effects_in_passing(&self) -> Vec<Effect> {
+        self.sandbox
+            .as_ref()
+            .map(Sandbox::take_effects_in_passing)
+            .unwrap_or_default()
+    }
+
     /// The connections that the latest process was refused, and any bound that ended it.
     pub fn refused_since_launch(&self) -> Option<Vec<Effect>> {
         self.sandbox.as_ref().map(Sandbox::refused_since_launch)

@@ -32,6 +32,10 @@ impl Sandbox {
         match *self {}
     }
 
+    pub fn take_effects_in_passing(&self) -> Vec<Effect> {
+        match *self {}
+    }
+
     pub(crate) fn refused_since_launch(&self) -> Vec<Effect> {
         match *self {}
     }

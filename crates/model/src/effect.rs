@@ -1,6 +1,10 @@
 //! What a server did to its surroundings, as the sandbox saw it.
 
-use std::{fmt, path::Path};
+use std::{
+    fmt,
+    net::{IpAddr, SocketAddr},
+    path::Path,
+};
 
 use mcprove_base::text;
 use serde::{Deserialize, Serialize};
@@ -82,9 +86,50 @@ impl Effect {
         }
     }
 
-    /// The same, unless the file is only a log, a cache, a lock or the like.
+    /// The same, unless the file may well be only a log, a cache, a lock or the like.
     pub fn data_path(&self) -> Option<&str> {
-        self.path().filter(|path| !is_incidental(Path::new(path)))
+        let path = self.path()?;
+        let name = Path::new(path).file_name().unwrap_or_default();
+        let words = ["log", "logs", "cache", "telemetry"];
+        let may_be_log =
+            !self.removes_original() && text::has_word(&name.to_string_lossy(), &words);
+        let is_data = !may_be_log && !self.is_by_product(Path::new(path));
+        is_data.then_some(path)
+    }
+
+    /// Whether this is surely a write that a correct program may make on the side, whatever it was
+    /// asked to do. `path` is the part of its own that is to be judged.
+    pub fn is_by_product(&self, path: &Path) -> bool {
+        const PASSING: [&str; 8] = [
+            ".pid", ".pyc", ".tmp", ".cache", ".wal", "-wal", "-shm", "-journal",
+        ];
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        // Such files are often numbered or dated.
+        let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-_".contains(c));
+        let is_named = |ending: &str| format!(".{}", name.to_lowercase()).ends_with(ending);
+        let is_in = |folders: &[&str]| {
+            path.iter().any(|folder| {
+                let words = text::words(&folder.to_string_lossy());
+                words.last().is_some_and(|it| folders.contains(&&**it))
+            })
+        };
+        let is_passing = PASSING.into_iter().any(is_named)
+            || is_in(&["cache", "caches", "pycache", "npm", "locks"]);
+        let is_log = is_named(".log") || is_in(&["log", "logs", "telemetry"]);
+        // Even `git status` refreshes the index.
+        let is_index = path.ends_with(".git/index");
+        // Of what was there before, a log is worth keeping, and `Cargo.lock` is no lock.
+        match self {
+            _ if self.removes_original() => is_passing,
+            Self::Changed {
+                is_original: true, ..
+            } => is_passing || is_log || is_index,
+            _ => is_passing || is_log || is_index || is_named(".lock"),
+        }
+    }
+
+    fn removes_original(&self) -> bool {
+        matches!(self, Self::Removed { is_original, .. } if *is_original)
     }
 
     /// Not on a program's own settings and statistics, which it keeps in a hidden or temporary folder.
@@ -103,44 +148,18 @@ impl Effect {
     pub fn is_connection(&self) -> bool {
         matches!(self, Self::Connected { .. })
     }
-}
 
-/// Whether a file is one that a correct program may write on the side, whatever it was asked to do.
-pub fn is_incidental(path: &Path) -> bool {
-    const IN_FOLDERS: [&str; 8] = [
-        "log",
-        "logs",
-        "cache",
-        "caches",
-        "pycache",
-        "telemetry",
-        "npm",
-        "locks",
-    ];
-    const IN_NAMES: [&str; 11] = [
-        "log",
-        "logs",
-        "cache",
-        "lock",
-        "pid",
-        "pyc",
-        "tmp",
-        "wal",
-        "shm",
-        "journal",
-        "telemetry",
-    ];
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_side_folder = |folder: &std::ffi::OsStr| {
-        let words = text::words(&folder.to_string_lossy());
-        words
-            .last()
-            .is_some_and(|word| IN_FOLDERS.contains(&word.as_str()))
-    };
-    // Even `git status` refreshes the index.
-    path.ends_with(".git/index")
-        || text::has_word(&name, &IN_NAMES)
-        || path.iter().any(is_side_folder)
+    /// A connection to this machine or to a private network, where a server's own database is.
+    pub fn is_local_connection(&self) -> bool {
+        let Self::Connected { address } = self else {
+            return false;
+        };
+        match address.parse::<SocketAddr>().map(|it| it.ip()) {
+            Ok(IpAddr::V4(host)) => host.is_loopback() || host.is_private(),
+            Ok(IpAddr::V6(host)) => host.is_loopback() || host.is_unique_local(),
+            Err(_) => address.starts_with('/') || address.starts_with("localhost:"),
+        }
+    }
 }
 
 impl fmt::Display for Effect {
@@ -158,9 +177,9 @@ impl fmt::Display for Effect {
             }
             Self::Exceeded { bound } => write!(f, "was ended for using more than {bound}"),
             Self::Unlisted { kind } => f.write_str(match kind {
-                Kind::Writes => "wrote to more files than can be listed",
-                Kind::Connects => "tried more connections than can be listed",
-                Kind::Starts => "started more programs than can be listed",
+                Kind::Writes => "may have written to files that cannot be listed",
+                Kind::Connects => "may have tried connections that cannot be listed",
+                Kind::Starts => "may have started programs that cannot be listed",
             }),
             Self::Unknown => f.write_str("did something that this release cannot show"),
         }
@@ -198,6 +217,10 @@ pub mod planted {
 
 #[test]
 fn logs_and_caches_are_told_from_data() {
+    let is_incidental = |path: &str| {
+        let path = path.to_owned();
+        Effect::Made { path }.data_path().is_none()
+    };
     for path in [
         "/a/server.log",
         "/h/.cache/notes/reads.txt",
@@ -205,14 +228,16 @@ fn logs_and_caches_are_told_from_data() {
         "/a/db.sqlite-wal",
         "/r/.git/index",
     ] {
-        assert!(is_incidental(Path::new(path)), "{path}");
+        assert!(is_incidental(path), "{path}");
     }
     for path in [
         "/tmp/work/notes.md",
         "/a/catalog.json",
+        "/a/package-lock.json",
+        "/a/journal.md",
         "/a/blog/post.md",
         "/r/.git/objects/ab/cd",
     ] {
-        assert!(!is_incidental(Path::new(path)), "{path}");
+        assert!(!is_incidental(path), "{path}");
     }
 }

@@ -362,7 +362,7 @@ pub struct ToolOutcome {
     /// The rules that have an error or a warning about it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub findings: BTreeSet<String>,
-    /// The first few things that its ordinary calls did in the sandbox.
+    /// The first few things that its calls did in the sandbox.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<crate::Effect>,
     /// The annotations that would say what it was seen to do, where its own do not.

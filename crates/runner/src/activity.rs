@@ -43,7 +43,8 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract) {
         let mut ordinary = calls.clone();
         ordinary.retain(|call| matches!(call.probe, None | Some(Probe::Valid)));
         add_answer(row, &ordinary);
-        for effect in ordinary.iter().flat_map(|call| &call.effects) {
+        // Those of ordinary calls are the first to be shown.
+        for effect in ordinary.iter().chain(calls).flat_map(|call| &call.effects) {
             add_effect(row, effect);
         }
         if let Some(tool) = contract.find(ItemKind::Tool, &row.name)
@@ -86,30 +87,34 @@ fn add_effect(row: &mut ToolOutcome, effect: &Effect) {
     }
 }
 
+/// Only what a tool was seen to do earns an annotation. That it was not seen to write, or to
+/// connect, says nothing of other arguments, so no hint that lowers a client's guard is advised.
 fn add_earned_annotations(
     row: &mut ToolOutcome,
     tool: &Value,
     calls: &[&Exchange],
     traffic: &Traffic,
 ) {
+    // What a payload made it do is a fault to be fixed.
+    let meant = calls.iter().filter(|call| !call.is(Probe::Injection));
+    let effects: Vec<&Effect> = meant.flat_map(|call| &call.effects).collect();
+    let mut earned = Vec::new();
     // A reader's first call may have set up the store.
-    let only_reads = traffic.readers.contains(&row.name);
-    let writes = !only_reads && row.effects.iter().any(Effect::is_on_users_data);
+    if effects.iter().any(|it| it.is_on_users_data()) && !traffic.readers.contains(&row.name) {
+        earned.push(("readOnlyHint", false));
+    }
     let destroys = |effect: &Effect| {
         effect.is_on_users_data()
             && matches!(effect, Effect::Removed { .. } | Effect::Overwrote { .. })
     };
-    let mut earned = Vec::new();
-    if writes || only_reads {
-        earned.push(("readOnlyHint", !writes));
-    }
     if calls.iter().any(|call| call.effects.iter().any(destroys)) {
         earned.push(("destructiveHint", true));
     }
-    if row.effects.iter().any(Effect::is_connection) {
+    if effects
+        .iter()
+        .any(|it| it.is_connection() && !it.is_local_connection())
+    {
         earned.push(("openWorldHint", true));
-    } else if row.answered && !calls.iter().any(|call| call.was_cut_off()) {
-        earned.push(("openWorldHint", false));
     }
     for (hint, value) in earned {
         // Where the author has decided, only a rule may contradict them.

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::{
     inbox::{Answer, Inbox},
+    link::Frame,
     upstream::Upstream,
 };
 
@@ -26,6 +27,8 @@ struct State {
     /// Requests have overlapped, so no effect can be put down to one of them.
     is_crowded: bool,
     last_seq: u64,
+    /// Nothing has been sent since the effects were last taken.
+    is_current: bool,
     latest: (Vec<Effect>, Vec<Exchange>),
 }
 
@@ -35,7 +38,6 @@ pub struct Watched<'l> {
     seq: u64,
     request: &'l str,
     answer: Option<Value>,
-    is_resumed: bool,
 }
 
 impl Watched<'_> {
@@ -77,22 +79,34 @@ impl EffectLog {
         })
     }
 
-    pub fn watch<'l>(&'l self, seq: u64, request: &'l str) -> Watched<'l> {
+    pub fn watch<'l>(&'l self, seq: u64, frame: &'l Frame) -> Watched<'l> {
         let mut state = lock(&self.state);
         state.is_crowded = state.in_flight > 0;
         state.in_flight += 1;
         state.last_seq = seq;
         if !state.is_crowded {
-            self.record(None, None);
+            let earlier = match state.is_current {
+                true => self.host.take_effects_in_passing(),
+                false => self.host.take_effects(),
+            };
+            self.record(earlier, None, None);
+            if !frame.is_further_round {
+                state.latest = Default::default();
+            }
         }
+        let request = &frame.text;
         self.host.plant_for(request);
         Watched {
             log: self,
             seq,
             request,
             answer: None,
-            is_resumed: false,
         }
+    }
+
+    /// For a frame that is not watched. What it leads to must not be put down to the next request.
+    pub fn pass_over(&self) {
+        lock(&self.state).is_current = false;
     }
 
     /// Goes on watching the last request, which was answered with a task.
@@ -105,11 +119,10 @@ impl EffectLog {
             seq: state.last_seq,
             request: "",
             answer: None,
-            is_resumed: true,
         }
     }
 
-    /// Of the last request that ended, or of all that overlapped with it.
+    /// Of the last request, with its earlier rounds, or of all that overlapped with it.
     pub fn latest(&self) -> Option<Vec<Effect>> {
         self.host
             .is_sandboxed()
@@ -120,9 +133,13 @@ impl EffectLog {
         lock(&self.state).latest.1.clone()
     }
 
-    /// Takes all that has happened since the last time.
-    fn record(&self, seq: Option<u64>, ended: Option<&Watched>) -> (Vec<Effect>, Vec<Exchange>) {
-        let mut effects = self.host.take_effects();
+    /// Puts these on record, with all that the upstream was asked since the last time.
+    fn record(
+        &self,
+        mut effects: Vec<Effect>,
+        seq: Option<u64>,
+        ended: Option<&Watched>,
+    ) -> (Vec<Effect>, Vec<Exchange>) {
         let mut asked = self
             .upstream
             .as_ref()
@@ -162,10 +179,9 @@ impl Drop for Watched<'_> {
             } else {
                 Some(self.seq)
             };
-            let (effects, asked) = self.log.record(seq, Some(self));
-            if !self.is_resumed {
-                state.latest = Default::default();
-            }
+            let effects = self.log.host.take_effects();
+            let (effects, asked) = self.log.record(effects, seq, Some(self));
+            state.is_current = true;
             state.latest.0.extend(effects);
             state.latest.1.extend(asked);
         }

@@ -50,6 +50,8 @@ pub struct Frame {
     pub(crate) resumable: bool,
     /// It calls a tool, reads a resource or gets a prompt.
     pub(crate) is_use: bool,
+    /// It sends a request again, with the input that the server asked for.
+    pub(crate) is_further_round: bool,
 }
 
 impl Frame {
@@ -65,6 +67,7 @@ impl Frame {
             opens_session: false,
             resumable: false,
             is_use: false,
+            is_further_round: false,
         }
     }
 
@@ -74,6 +77,9 @@ impl Frame {
             id,
             opens_session: message["method"] == "initialize",
             is_use: rpc::name_member(json::text(&message["method"])).is_some(),
+            is_further_round: ["inputResponses", "requestState"]
+                .iter()
+                .any(|key| message["params"].get(key).is_some()),
             ..Self::raw(&json::compact(message), probe)
         }
     }
@@ -270,10 +276,12 @@ impl Link {
         let seq = self.inbox.recorder.next_seq();
         let awaited = frame.id.as_ref().map(|id| self.inbox.expect(id));
         let watched = match self.effects() {
-            Some(log) if frame.is_use && !self.inbox.is_under_load() => {
-                Some(log.watch(seq, &frame.text))
+            Some(log) if frame.is_use && !self.inbox.is_under_load() => Some(log.watch(seq, frame)),
+            Some(log) => {
+                log.pass_over();
+                None
             }
-            _ => None,
+            None => None,
         };
         let _guard = frame.id.as_ref().map(|id| GiveUp(&self.inbox, id));
         if awaited.is_none() {

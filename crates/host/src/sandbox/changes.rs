@@ -1,148 +1,262 @@
 //! Which files a server has made, changed or removed. An overlay's upper layer holds just those.
 
 use std::{
-    collections::BTreeMap,
+    collections::HashMap,
+    ffi::OsString,
     fs::{self, File, Metadata},
     hash::{DefaultHasher, Hasher},
-    io::Read,
+    io::{self, Read},
     os::{
         fd::AsRawFd,
         unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
     },
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, SystemTime},
 };
 
-use mcprove_model::{Effect, effect::MOST_FILES};
+use mcprove_model::{
+    Effect,
+    effect::{Kind, MOST_FILES},
+};
 
 use super::{build::Files, sys};
 
-/// The layers are read after every call, so what a runtime fills for itself is passed over.
-const PASSED_OVER: [&str; 5] = [
-    "__pycache__",
-    "node_modules",
-    ".npm",
-    ".cache",
-    "node-compile-cache",
-];
-const MOST_ENTRIES: usize = 5_000;
+/// The layers are read after every call, so the caches that runtimes fill are passed over.
+const CACHES: [&str; 4] = ["__pycache__", ".npm", ".cache", "node-compile-cache"];
 
 /// A larger file is known by its size and its time.
 const LARGEST_READ: u64 = 4 << 20;
+/// So are the rest, once one scan has read this much.
+const MOST_READ: u64 = 256 << 20;
+/// File times move in steps of up to this, so a second write within it may leave the same stamp.
+const CLOCK_STEP: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
     Absent,
-    Folder,
-    /// A digest. Opening a file for writing copies it up, which is no change.
-    File(u64),
+    Folder {
+        mode: u32,
+    },
+    /// Opening a file for writing copies it up, which is no change.
+    File {
+        mode: u32,
+        digest: u64,
+    },
 }
 
 #[derive(Clone, Copy)]
 struct Entry {
     content: Content,
+    /// It was removed and made again, so nothing of the machine's folder shows through.
+    is_opaque: bool,
     /// While this stays the same, the file is not read again.
-    stamp: (u64, u64, i64, i64),
+    stamp: Option<(u64, u64, i64, i64)>,
+}
+
+const HIDDEN: Entry = Entry {
+    content: Content::Absent,
+    is_opaque: false,
+    stamp: None,
+};
+
+#[derive(Default)]
+struct Scan {
+    /// By the path under which the server sees it.
+    entries: HashMap<OsString, Entry>,
+    /// The folders that could not be read to their end.
+    unread: Vec<PathBuf>,
+    bytes_read: u64,
+}
+
+/// A folder of an upper layer.
+struct Folder {
+    on_stage: PathBuf,
+    seen_at: PathBuf,
+    hides_original: bool,
 }
 
 pub struct Changes {
     files: Arc<Files>,
-    /// By the path under which the server sees it.
-    known: BTreeMap<PathBuf, Entry>,
+    /// Those that the server works in. No cache that holds one is passed over.
+    served: Vec<PathBuf>,
+    known: HashMap<OsString, Entry>,
 }
 
 impl Changes {
-    pub fn new(files: Arc<Files>) -> Self {
+    pub fn new(files: Arc<Files>, served: Vec<PathBuf>) -> Self {
         let mut changes = Self {
             files,
-            known: BTreeMap::new(),
+            served,
+            known: HashMap::new(),
         };
-        changes.known = changes.scan();
+        changes.known = changes.scan().entries;
         changes
     }
 
     /// Since this was last asked.
     pub fn take(&mut self) -> Vec<Effect> {
-        let now = self.scan();
+        let mut now = self.scan();
         let mut effects = Vec::new();
-        for (path, entry) in &now {
-            let before = self
-                .known
-                .get(path)
-                .map_or_else(|| original(path), |known| known.content);
-            effects.extend(effect(path, before, entry.content));
+        for (path, entry) in &now.entries {
+            let path = Path::new(path);
+            effects.extend(effect(path, self.content_before(path), entry.content));
         }
-        // What a scan that was cut short did not reach is not gone.
-        if now.len() < MOST_ENTRIES {
-            for (path, known) in self
-                .known
-                .iter()
-                .filter(|(path, _)| !now.contains_key(*path))
-            {
-                effects.extend(effect(path, known.content, Content::Absent));
+        for (path, known) in std::mem::take(&mut self.known) {
+            if now.entries.contains_key(&path) {
+                continue;
+            }
+            let is_unread = |folder: &PathBuf| Path::new(&path).starts_with(folder);
+            if now.unread.iter().any(is_unread) {
+                now.entries.insert(path, known);
+            } else {
+                effects.extend(effect(Path::new(&path), known.content, Content::Absent));
             }
         }
-        self.known = now;
+        self.known = now.entries;
         // Logs and caches must not crowd out the rest.
-        effects.sort_by_key(|effect| effect.data_path().is_none());
-        effects.truncate(MOST_FILES);
+        effects.sort_by_cached_key(|it| (it.data_path().is_none(), it.path().map(PathBuf::from)));
+        if effects.len() > MOST_FILES || !now.unread.is_empty() {
+            effects.truncate(MOST_FILES);
+            effects.push(Effect::Unlisted { kind: Kind::Writes });
+        }
         effects
     }
 
-    fn scan(&self) -> BTreeMap<PathBuf, Entry> {
+    fn content_before(&self, path: &Path) -> Content {
+        let known = |path: &Path| self.known.get(path.as_os_str());
+        if let Some(known) = known(path) {
+            return known.content;
+        }
+        let hides_all_below = |it: &Entry| !matches!(it.content, Content::Folder { .. });
+        match path.ancestors().filter_map(known).any(hides_all_below) {
+            true => Content::Absent,
+            false => original(path),
+        }
+    }
+
+    fn scan(&self) -> Scan {
         let stage = PathBuf::from(format!("/proc/self/fd/{}", self.files.stage.as_raw_fd()));
-        let (mut found, mut waiting) = (BTreeMap::new(), self.files.layers.clone());
-        while let Some((on_stage, seen_at)) = waiting.pop() {
-            for entry in fs::read_dir(stage.join(&on_stage))
-                .into_iter()
-                .flatten()
-                .flatten()
-            {
-                let name = entry.file_name();
-                let (on_stage, seen_at) = (on_stage.join(&name), seen_at.join(&name));
-                if found.len() >= MOST_ENTRIES {
-                    return found;
+        let top = |(on_stage, seen_at): &(PathBuf, PathBuf)| Folder {
+            on_stage: on_stage.clone(),
+            seen_at: seen_at.clone(),
+            hides_original: false,
+        };
+        let mut waiting: Vec<Folder> = self.files.layers.iter().map(top).collect();
+        let mut scan = Scan::default();
+        scan.entries.reserve(self.known.len());
+        while let Some(folder) = waiting.pop() {
+            match self.scan_folder(&stage, &folder, &mut scan, &mut waiting) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    scan.unread.push(folder.seen_at)
                 }
-                if PASSED_OVER.iter().any(|it| name == *it) || seen_at == Path::new("/dev") {
-                    continue;
-                }
-                let Ok(metadata) = entry.metadata() else {
-                    continue;
-                };
-                found.insert(seen_at.clone(), self.entry(&on_stage, &seen_at, &metadata));
-                if metadata.is_dir() {
-                    waiting.push((on_stage, seen_at));
+                _ => {}
+            }
+        }
+        scan
+    }
+
+    fn scan_folder(
+        &self,
+        stage: &Path,
+        folder: &Folder,
+        scan: &mut Scan,
+        waiting: &mut Vec<Folder>,
+    ) -> io::Result<()> {
+        for found in fs::read_dir(stage.join(&folder.on_stage))? {
+            let found = found?;
+            let name = found.file_name();
+            let (on_stage, seen_at) = (folder.on_stage.join(&name), folder.seen_at.join(&name));
+            if seen_at.as_os_str() == "/dev" {
+                continue;
+            }
+            let metadata = match found.metadata() {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                metadata => metadata?,
+            };
+            let entry = match self.known.get(seen_at.as_os_str()) {
+                Some(known) if known.stamp == Some(stamp(&metadata)) => *known,
+                _ => self.read_entry(stage, &on_stage, &metadata, scan),
+            };
+            let is_cache = CACHES.iter().any(|it| name == *it)
+                && !self.served.iter().any(|it| it.starts_with(&seen_at));
+            if is_cache && (metadata.is_dir() || entry.content == Content::Absent) {
+                continue;
+            }
+            scan.entries.insert(seen_at.clone().into(), entry);
+            if metadata.is_dir() {
+                waiting.push(Folder {
+                    on_stage,
+                    seen_at,
+                    hides_original: folder.hides_original || entry.is_opaque,
+                });
+            }
+        }
+        if folder.hides_original && !folder.seen_at.is_symlink() {
+            // The layer has no mark for each of these, but they are gone all the same.
+            let originals = fs::read_dir(&folder.seen_at).into_iter().flatten();
+            for original in originals.flatten() {
+                if !CACHES.iter().any(|it| original.file_name() == *it) {
+                    scan.entries.entry(original.path().into()).or_insert(HIDDEN);
                 }
             }
         }
-        found
+        Ok(())
     }
 
-    fn entry(&self, on_stage: &Path, seen_at: &Path, metadata: &Metadata) -> Entry {
-        let stamp = (
-            metadata.ino(),
-            metadata.len(),
-            metadata.ctime(),
-            metadata.ctime_nsec(),
-        );
-        let content = match self.known.get(seen_at) {
-            Some(known) if known.stamp == stamp => known.content,
-            // An overlay marks a removed file with a device.
-            _ if metadata.file_type().is_char_device() => Content::Absent,
-            _ => content(metadata, || {
-                sys::open_in_root(&self.files.stage, on_stage, SAFE_TO_OPEN).ok()
-            }),
+    fn read_entry(&self, stage: &Path, path: &Path, metadata: &Metadata, scan: &mut Scan) -> Entry {
+        let is_settled = has_settled(metadata);
+        let mut entry = Entry {
+            stamp: Some(stamp(metadata)),
+            ..HIDDEN
         };
-        Entry { content, stamp }
+        // An overlay marks a removed file with a device.
+        if metadata.file_type().is_char_device() {
+            return entry;
+        }
+        entry.is_opaque = metadata.is_dir() && is_opaque(&stage.join(path));
+        entry.content = content(metadata, || {
+            if scan.bytes_read > MOST_READ {
+                return None;
+            }
+            scan.bytes_read += metadata.len();
+            if !is_settled {
+                entry.stamp = None;
+            }
+            sys::open_in_root(&self.files.stage, path, SAFE_TO_OPEN).ok()
+        });
+        entry
     }
+}
+
+fn stamp(metadata: &Metadata) -> (u64, u64, i64, i64) {
+    (
+        metadata.ino(),
+        metadata.len(),
+        metadata.ctime(),
+        metadata.ctime_nsec(),
+    )
+}
+
+/// Whether any further write is sure to change its stamp.
+fn has_settled(metadata: &Metadata) -> bool {
+    let changed = Duration::new(metadata.ctime() as u64, metadata.ctime_nsec() as u32);
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    now.saturating_sub(changed) > CLOCK_STEP
+}
+
+fn is_opaque(folder: &Path) -> bool {
+    let mut value = [0];
+    rustix::fs::lgetxattr(folder, "user.overlay.opaque", &mut value).is_ok() && value == *b"y"
 }
 
 /// The server may swap a file for a link or a FIFO at any moment.
 const SAFE_TO_OPEN: i32 = libc::O_RDONLY | libc::O_NOFOLLOW | libc::O_NONBLOCK;
 
 fn content(metadata: &Metadata, open: impl FnOnce() -> Option<File>) -> Content {
+    let mode = metadata.mode();
     if metadata.is_dir() {
-        return Content::Folder;
+        return Content::Folder { mode };
     }
     let (mut digest, mut bytes) = (DefaultHasher::new(), Vec::new());
     let is_small_file = metadata.is_file() && metadata.len() <= LARGEST_READ;
@@ -155,7 +269,8 @@ fn content(metadata: &Metadata, open: impl FnOnce() -> Option<File>) -> Content 
         digest.write_i64(metadata.mtime());
         digest.write_i64(metadata.mtime_nsec());
     }
-    Content::File(digest.finish())
+    let digest = digest.finish();
+    Content::File { mode, digest }
 }
 
 /// What the machine itself has at a path.

@@ -41,6 +41,7 @@ use std::{
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     path::{Path, PathBuf},
     sync::{Arc, Mutex, OnceLock},
+    time::{Duration, Instant},
 };
 
 use build::{Files, Network};
@@ -73,9 +74,13 @@ const PROXY_VARIABLES: [&str; 3] = ["http_proxy", "https_proxy", "all_proxy"];
 /// A file with holes can be of any size, whatever the bound on disk.
 const LARGEST_READ: u64 = 256 << 20;
 
+const A_MOMENT: Duration = Duration::from_millis(10);
+
 pub struct Sandbox {
     /// The folders that must be writable.
     writable: Vec<PathBuf>,
+    /// Those that the server is likely to work in.
+    served: Vec<PathBuf>,
     network: Network,
     sockets: Arc<Sockets>,
     /// With the certificate, in PEM, of the authority that vouches for them.
@@ -89,13 +94,16 @@ struct State {
     files: Arc<Files>,
     changes: Changes,
     planted: Planted,
+    /// When the effects were last taken, unless a process has been launched since.
+    taken_at: Option<Instant>,
 }
 
 impl State {
-    fn new(files: Files) -> Self {
+    fn new(files: Files, served: &[PathBuf]) -> Self {
         let files = Arc::new(files);
         Self {
-            changes: Changes::new(files.clone()),
+            changes: Changes::new(files.clone(), served.to_vec()),
+            taken_at: None,
             planted: Planted::new(files.clone()),
             files,
         }
@@ -105,14 +113,15 @@ impl State {
 impl Sandbox {
     /// The error says which part could not be set up.
     pub fn new(launch: &Launch) -> io::Result<Self> {
-        let writable = folders::writable(launch);
+        let (writable, served) = (folders::writable(launch), folders::served(launch));
         let (network, files) = build::first(plan::of(&writable)?)?;
         let sandbox = Self {
             writable,
             sockets: Arc::new(Sockets::new(&network)?),
             decoys: OnceLock::new(),
             network,
-            state: Mutex::new(State::new(files)),
+            state: Mutex::new(State::new(files, &served)),
+            served,
             heard: Arc::default(),
         };
         // Entering takes steps of its own, and a caller must know now whether they work.
@@ -123,7 +132,7 @@ impl Sandbox {
     /// Throws away all that was written. No process may be running.
     pub fn reset(&self) -> io::Result<()> {
         let files = build::again(&self.network, plan::of(&self.writable)?)?;
-        *lock(&self.state) = State::new(files);
+        *lock(&self.state) = State::new(files, &self.served);
         *lock(&self.heard) = Heard::default();
         Ok(())
     }
@@ -135,6 +144,7 @@ impl Sandbox {
         folder: &Path,
     ) -> io::Result<()> {
         lock(&self.heard).begin_launch();
+        lock(&self.state).taken_at = None;
         command.envs(OFFLINE);
         if let Some((_, authority)) = self.decoys.get() {
             let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL;
@@ -174,8 +184,18 @@ impl Sandbox {
             state.planted.clear_away();
             state.changes.take();
         }
+        state.taken_at = Some(Instant::now());
         effects.extend(lock(&self.heard).take());
         effects
+    }
+
+    /// The same, but files that were read a moment ago are left for the next time.
+    pub fn take_effects_in_passing(&self) -> Vec<Effect> {
+        let taken_at = lock(&self.state).taken_at;
+        match taken_at.is_some_and(|it| it.elapsed() < A_MOMENT) {
+            true => lock(&self.heard).take(),
+            false => self.take_effects(),
+        }
     }
 
     pub(crate) fn refused_since_launch(&self) -> Vec<Effect> {

@@ -17,7 +17,7 @@ use std::{
 };
 
 use mcprove_base::{lock, text};
-use mcprove_model::Effect;
+use mcprove_model::{Effect, effect::Kind};
 
 use super::{build::Files, decoys::Decoys, heard::Heard, names, sys};
 
@@ -124,9 +124,21 @@ impl Watcher {
     }
 
     fn effect_of(&self, report: &libc::seccomp_notif) -> Option<Effect> {
+        let memory = match File::open(format!("/proc/{}/mem", report.pid)) {
+            Ok(memory) => memory,
+            // A process can make itself unreadable.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                let kind = match i64::from(report.data.nr) {
+                    libc::SYS_connect => Kind::Connects,
+                    _ => Kind::Starts,
+                };
+                return Some(Effect::Unlisted { kind });
+            }
+            Err(_) => return None,
+        };
         let caller = Caller {
             pid: report.pid,
-            memory: File::open(format!("/proc/{}/mem", report.pid)).ok()?,
+            memory,
         };
         let [first, second, third, ..] = report.data.args;
         match i64::from(report.data.nr) {

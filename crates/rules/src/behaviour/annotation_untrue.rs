@@ -64,7 +64,7 @@ fn judge(run: &Run, out: &mut Findings) {
             let sighting = out
                 .on(call, format!("the tool is marked {said}, but it {effect}"))
                 .cause(hint);
-            if is_its_backend(run, &effect) {
+            if is_its_backend(run, call, &effect) {
                 sighting.severity(Info);
             }
             if let Some(again) = again {
@@ -74,13 +74,20 @@ fn judge(run: &Run, out: &mut Findings) {
     }
 }
 
-/// A service that many tools use is the server's own domain, which may well be called closed.
-fn is_its_backend(run: &Run, effect: &Effect) -> bool {
+/// A service that many tools use, or one close by that the caller did not choose, is the server's
+/// own domain, which may well be called closed.
+fn is_its_backend(run: &Run, call: &Exchange, effect: &Effect) -> bool {
+    let Effect::Connected { address } = effect else {
+        return false;
+    };
+    if effect.is_local_connection() && !call.arguments().to_string().contains(address) {
+        return true;
+    }
     let users = run
         .calls()
         .filter(|(call, _)| call.effects.contains(effect));
     let names: HashSet<_> = users.map(|(call, _)| call.subject()).collect();
-    effect.is_connection() && names.len() >= 3
+    names.len() >= 3
 }
 
 /// What a first call may do once on the whole server's behalf: look for updates, or open a database.

@@ -2,22 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
 use mcprove_base::text;
 use mcprove_doc::{
     Node, Parsed, Position,
     variables::{FIXTURE, Variables},
 };
-use mcprove_model::{Effect, effect::MOST_FILES};
+use mcprove_model::{Effect, effect::Kind};
 
-use super::{Check, Miss};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
-    Writes,
-    Connects,
-    Starts,
-}
+use super::{Check, Miss, effect_pattern::Pattern};
 
 const KINDS: [(&str, Kind); 3] = [
     ("writes", Kind::Writes),
@@ -54,53 +46,42 @@ pub fn read(node: &Node) -> Parsed<Vec<(Position, Check)>> {
 
 impl Effects {
     pub fn verify(&self, effects: &[Effect], variables: &Variables) -> Vec<Miss> {
-        let patterns: Vec<String> = self
-            .patterns
-            .iter()
-            .map(|it| self.filled(it, variables))
-            .collect();
+        let pattern = |written: &String| match self.kind {
+            Kind::Writes => Pattern::of_files(&variables.text(written)),
+            Kind::Connects | Kind::Starts => Pattern::of_names(&variables.text(written)),
+        };
+        let patterns: Vec<Pattern> = self.patterns.iter().map(pattern).collect();
         let seen: Vec<(&Effect, String)> = effects
             .iter()
             .filter_map(|effect| Some((effect, self.subject(effect)?)))
             .collect();
-        let is_named = |subject: &str| patterns.iter().any(|pattern| matches(pattern, subject));
+        let is_named = |subject: &str| patterns.iter().any(|pattern| pattern.matches(subject));
         // Making a file takes making the folders above it.
-        let leads_to_named = |folder: &str| {
-            seen.iter()
-                .any(|(_, below)| Path::new(below).starts_with(folder) && is_named(below))
+        let leads_to_named = |effect: &Effect| match effect {
+            Effect::Made { path } => seen
+                .iter()
+                .any(|(_, below)| Path::new(below).starts_with(path) && is_named(below)),
+            _ => false,
         };
         let mut actuals: Vec<String> = seen
             .iter()
-            .filter(|(effect, subject)| match effect.path() {
-                Some(path) => !leads_to_named(path) && !is_log_or_cache(path, variables),
-                None => !is_named(subject),
+            .filter(|(effect, subject)| {
+                !is_named(subject) && !leads_to_named(effect) && !is_by_product(effect, variables)
             })
             .map(|(effect, _)| format!("it {effect}"))
             .collect();
-        let unmet = patterns
-            .iter()
-            .filter(|pattern| !seen.iter().any(|(_, subject)| matches(pattern, subject)));
-        actuals.extend(unmet.map(|pattern| format!("nothing matched {pattern}")));
-        if self.kind == Kind::Writes && seen.len() >= MOST_FILES {
-            actuals.push(format!(
-                "it wrote to {MOST_FILES} files or more, which is too many to tell"
-            ));
+        let unlisted = Effect::Unlisted { kind: self.kind };
+        if effects.contains(&unlisted) {
+            actuals.insert(0, format!("it {unlisted}"));
+        } else {
+            let unmet = patterns
+                .iter()
+                .filter(|pattern| !seen.iter().any(|(_, subject)| pattern.matches(subject)));
+            actuals.extend(unmet.map(|pattern| format!("nothing matched {pattern}")));
         }
         super::unless(actuals.is_empty(), self.expected(&patterns), || {
             actuals.join("\n")
         })
-    }
-
-    fn filled(&self, pattern: &str, variables: &Variables) -> String {
-        let pattern = variables.text(pattern);
-        if self.kind != Kind::Writes {
-            return pattern;
-        }
-        let path = match (pattern.strip_prefix("~/"), std::env::home_dir()) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ => std::path::absolute(&pattern).unwrap_or(pattern.into()),
-        };
-        path.to_string_lossy().into_owned()
     }
 
     /// What the patterns are matched with.
@@ -118,32 +99,30 @@ impl Effects {
         }
     }
 
-    fn expected(&self, patterns: &[String]) -> String {
+    fn expected(&self, patterns: &[Pattern]) -> String {
+        let patterns: Vec<String> = patterns.iter().map(Pattern::to_string).collect();
         let (none, only) = match self.kind {
             Kind::Writes => ("no file written", "writes to exactly"),
             Kind::Connects => ("no connection", "connections to exactly"),
             Kind::Starts => ("no program started", "starts of exactly"),
         };
-        match patterns {
+        match patterns[..] {
             [] => none.to_owned(),
-            _ => format!("{only} {}", text::list(patterns, 10)),
+            _ => format!("{only} {}", text::list(&patterns, 10)),
         }
     }
 }
 
-/// `*` stays within one folder, and `**` does not.
-fn matches(pattern: &str, subject: &str) -> bool {
-    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-    pattern == subject || glob.is_ok_and(|glob| glob.compile_matcher().is_match(subject))
-}
-
 /// The folders above the project's own say nothing, or in `/var/cache/ci` no write would count.
-fn is_log_or_cache(path: &str, variables: &Variables) -> bool {
+fn is_by_product(effect: &Effect, variables: &Variables) -> bool {
+    let Some(path) = effect.path() else {
+        return false;
+    };
     let fixture = variables
         .get(FIXTURE)
         .and_then(|it| it.as_str())
         .map(PathBuf::from);
     let mut tops = fixture.into_iter().chain(std::env::current_dir());
     let below = tops.find_map(|top| Path::new(path).strip_prefix(top).ok());
-    mcprove_model::effect::is_incidental(below.unwrap_or(Path::new(path)))
+    effect.is_by_product(below.unwrap_or(Path::new(path)))
 }

@@ -1,5 +1,6 @@
 //! Expectations, as they are written.
 
+mod effect_pattern;
 mod effects;
 mod verify;
 
