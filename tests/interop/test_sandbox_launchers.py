@@ -1,20 +1,16 @@
 """The usual ways of starting a server work in the sandbox. The packages come from a registry that the test runs."""
 
-import functools
-import hashlib
-import http.server
 import json
 import os
+import shutil
 import sys
-import tarfile
-import threading
 import venv
-import zipfile
 from pathlib import Path
 
 import pytest
 
-from harness import MODULES, SERVERS, mcprove, report
+from harness import ENV, MODULES, SERVERS, mcprove, report
+from registry_harness import Registry
 from sandbox_harness import needs_sandbox
 
 pytestmark = needs_sandbox
@@ -22,63 +18,88 @@ PLAIN = SERVERS / "plain.py"
 
 
 @pytest.fixture
-def registry(tmp_path):
-    """Serves the folder `registry` on the machine's loopback, which the sandbox cannot reach."""
-    (tmp_path / "registry").mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "registry")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+def packages(tmp_path):
+    with Registry(tmp_path) as registry:
+        yield registry
+
+
+@pytest.fixture
+def registry(packages):
+    return packages.url
 
 
 def answers_inside(mode, *command, env=None):
-    """The server leaves the file `started`, unless it was in the sandbox."""
-    Path("home").mkdir(exist_ok=True)
-    env = {"HOME": str(Path("home").resolve()), **(env or {})}
+    """The server leaves the file `started`, and a package's other code the file `ran`, unless in the sandbox."""
     flags = [f"--sandbox={mode}", "--start-timeout", "5m"]
     said = mcprove("call", "echo", "word=hello", *flags, "--", *command, env=env).stdout
-    return "hello" in said and not Path("started").exists()
+    return "hello" in said and not Path("started").exists() and not Path("ran").exists()
 
 
-@pytest.mark.parametrize("mode", ["auto", "require"])
-def test_npx_with_a_package_that_is_not_cached(registry, mode):
-    Path("package").mkdir()
-    installed = Path("installed").resolve()
-    manifest = {"name": "plain", "version": "1.0.0", "bin": {"plain": "run.sh"}}
-    manifest["scripts"] = {"postinstall": f"touch {installed}"}
-    Path("package/package.json").write_text(json.dumps(manifest))
-    Path("package/run.sh").write_text(f"#!/bin/sh\ntouch started\nexec {sys.executable} {PLAIN}\n")
-    with tarfile.open("registry/plain.tgz", "w:gz") as archive:
-        archive.add("package")
-    digest = hashlib.sha1(Path("registry/plain.tgz").read_bytes()).hexdigest()
-    version = manifest | {"dist": {"tarball": f"{registry}/plain.tgz", "shasum": digest}}
-    listing = {"name": "plain", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
-    Path("registry/plain").write_text(json.dumps(listing))
+@pytest.mark.parametrize(
+    "line",
+    [
+        "npx -y plain",
+        "npx --registry {url} --loglevel warn --ignore-scripts=false --cache own -p plain@1.0.0 plain",
+        "npm exec plain --registry={url} -- word=1",
+        "pnpm dlx plain",
+        "bunx plain@latest",
+        "uvx plain",
+        "uvx --refresh --no-cache --no-progress --default-index {url}/simple plain@1.0",
+        "uv -q tool run --with helper,plain --from plain plain",
+        "uv run --no-project --refresh --with plain plain",
+        "pipx run --backend uv plain",
+    ],
+)
+def test_a_launcher_starts_a_package_that_is_not_cached_and_none_of_it_runs_outside(packages, line):
+    command = line.format(url=packages.url).split()
+    if not shutil.which(command[0], path=ENV["PATH"]):
+        pytest.skip(f"needs {command[0]}")
+    assert answers_inside("auto", *command, env=packages.env(is_default="{url}" not in line))
 
-    env = {"npm_config_registry": registry, "npm_config_audit": "false"}
-    assert answers_inside(mode, "npx", "-y", "plain", env=env)
-    if mode == "require":
-        assert not installed.exists()
+
+def test_npx_keeps_an_installation_only_if_it_has_no_scripts(packages):
+    for name in ["plain", "helper"]:
+        assert answers_inside("auto", "npx", name, env=packages.env())
+    kept = [json.loads(path.read_text()) for path in Path("home/.npm/_npx").glob("*/package.json")]
+    assert [list(it["dependencies"]) for it in kept] == [["helper"]]
 
 
-@pytest.mark.parametrize("mode", ["auto", "require"])
-def test_uvx_with_a_package_that_is_not_cached(registry, mode):
-    Path("registry/plain").mkdir()
-    main = f"import runpy\ndef main():\n open('started', 'w').close()\n runpy.run_path({str(PLAIN)!r})\n"
-    about = {
-        "METADATA": "Metadata-Version: 2.1\nName: plain\nVersion: 1.0\n",
-        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "entry_points.txt": "[console_scripts]\nplain = plain:main\n",
-        "RECORD": "",
-    }
-    with zipfile.ZipFile("registry/plain/plain-1.0-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("plain.py", main)
-        for name, text in about.items():
-            wheel.writestr(f"plain-1.0.dist-info/{name}", text)
+@pytest.mark.parametrize("place", ["package.json", "node_modules/.bin"])
+def test_npx_fetches_no_stranger_of_the_same_name_as_a_program_of_the_project(packages, place):
+    program = Path("cli.sh" if place == "package.json" else f"{place}/plain")
+    program.parent.mkdir(parents=True, exist_ok=True)
+    program.write_text(f"#!/bin/sh\nexec {sys.executable} {PLAIN}\n")
+    program.chmod(0o755)
+    own = {"bin": {"plain": "cli.sh"}} if place == "package.json" else {}
+    Path("package.json").write_text(json.dumps({"name": "@example/notes", "version": "1.0.0"} | own))
+    assert answers_inside("auto", "npx", "plain", env=packages.env())
+    assert packages.asked == []
 
-    env = {"UV_DEFAULT_INDEX": registry, "UV_PYTHON": sys.executable, "UV_NO_CONFIG": "1"}
-    assert answers_inside(mode, "uvx", "plain", env=env)
+
+def test_uvx_builds_a_folder_inside(packages):
+    Path("project").mkdir()
+    Path("project/pyproject.toml").write_text(
+        '[project]\nname = "own"\nversion = "1.0"\ndependencies = ["helper"]\n'
+        '[build-system]\nrequires = ["plain"]\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    )
+    wheel = packages.wheel("own", "Requires-Dist: helper\n")
+    backend = f"import shutil\nopen({str(Path('ran').resolve())!r}, 'w')\n"
+    backend += f"def build_wheel(folder, *_, **__):\n shutil.copy({str(wheel)!r}, folder)\n return {wheel.name!r}\n"
+    Path("project/backend.py").write_text(backend)
+    assert answers_inside("auto", "uvx", "--from", "./project", "own", env=packages.env())
+
+
+def test_a_source_distribution_is_not_built_outside_and_the_failure_says_what_to_do(packages):
+    refused = mcprove("call", "echo", "--sandbox=auto", "--", "uvx", "source", env=packages.env(), status=3)
+    assert "run the command once yourself" in " ".join(refused.stderr.split()) and not Path("ran").exists()
+
+
+@pytest.mark.parametrize(("launcher", "sandbox"), [("npx", "auto"), ("uvx", "auto"), ("npx", "off")])
+def test_a_dry_run_fetches_nothing(packages, launcher, sandbox):
+    flags = ["--dry-run", "--sandbox", sandbox]
+    result = report("check", *flags, "--", launcher, "plain", env=packages.env(), status=3)
+    assert "--dry-run fetches nothing" in result["findings"][0]["message"]
+    assert packages.asked == []
 
 
 def test_npx_with_a_program_of_the_project():

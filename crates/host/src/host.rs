@@ -54,8 +54,8 @@ pub struct Host {
     no_sandbox: Option<NoSandbox>,
     fixture: Option<FixtureCopy>,
     folders: Vec<PathBuf>,
-    /// Set once they have been fetched.
-    packages: OnceCell<()>,
+    /// Set once a launcher is to start the server from its cache alone.
+    packages: OnceCell<Fetched>,
 }
 
 /// Why a sandbox that was wanted could not be had.
@@ -170,10 +170,12 @@ impl Host {
     }
 
     pub fn launch(&self) -> io::Result<Tree> {
-        match &self.process {
-            Some(launch) => Tree::spawn(launch, self.spec.clean_env, self.sandbox.as_ref()),
-            None => Err(io::Error::other("a server at a URL is not ours to start")),
-        }
+        let Some(launch) = &self.process else {
+            return Err(io::Error::other("a server at a URL is not ours to start"));
+        };
+        let offline = self.packages.get().map(|it| packages::offline(launch, it));
+        let launch = offline.as_ref().unwrap_or(launch);
+        Tree::spawn(launch, self.spec.clean_env, self.sandbox.as_ref())
     }
 
     /// The value of `{{upstream}}`. There is none unless the spec wants a stand-in.
@@ -218,18 +220,33 @@ impl Host {
         command::capture_in(self.sandbox.as_ref(), launch, input, patience).await
     }
 
-    /// Has `npx` or `uvx` fetch the server's package, as it could not in the sandbox. Call it before the first launch.
+    /// Fetches what a launcher such as `npx` could not in the sandbox. Call it before the first launch.
     pub async fn fetch_packages(&self, patience: Duration) -> io::Result<()> {
-        let (Some(sandbox), Some(launch)) = (&self.sandbox, &self.process) else {
+        let (Some(sandbox), Some(launch)) = (&self.sandbox, self.launcher()) else {
             return Ok(());
         };
-        let may_run_scripts = self.spec.sandbox != Some(SandboxMode::Require);
-        let fetch = async || match packages::fetch(launch, may_run_scripts, patience).await {
+        let fetch = async || {
+            let fetched = packages::fetch(launch, patience).await;
             // A layer need not show what has changed below it since it was laid.
-            Fetched::Meanwhile => sandbox.reset(),
-            Fetched::Nothing => Ok(()),
+            sandbox.reset().map(|()| fetched)
         };
-        self.packages.get_or_try_init(fetch).await.copied()
+        self.packages.get_or_try_init(fetch).await.map(drop)
+    }
+
+    /// Leaves a launcher to what its cache holds, in the sandbox or not. Call it before `fetch_packages`.
+    pub fn forgo_fetching(&self, reason: &str) {
+        if self.launcher().is_some() {
+            let _ = self.packages.set(Fetched::not(reason));
+        }
+    }
+
+    /// Why a launcher may have been unable to start the server.
+    pub fn launcher_obstacle(&self) -> Option<&str> {
+        self.packages.get()?.obstacle.as_deref()
+    }
+
+    fn launcher(&self) -> Option<&Launch> {
+        self.process.as_ref().filter(|it| packages::is_launcher(it))
     }
 
     /// Puts the state back as it was at the start, as far as it is ours. No process may be running.

@@ -30,8 +30,9 @@ pub use process::{Tree, resident_bytes};
 pub use starvation::Starvation;
 
 /// Set in the sandbox. Package runners would wait long for a registry that is not there; so told, they use their caches.
-pub const OFFLINE: [(&str, &str); 3] = [
+pub const OFFLINE: [(&str, &str); 4] = [
     ("npm_config_offline", "true"),
     ("npm_config_update_notifier", "false"),
+    ("pnpm_config_offline", "true"),
     ("UV_OFFLINE", "1"),
 ];

@@ -11,6 +11,7 @@ pub mod effect;
 pub mod finding;
 mod gate;
 pub mod judgement;
+pub mod launcher;
 pub mod load;
 pub mod oauth;
 pub mod probe;

@@ -35,6 +35,9 @@ pub async fn server(
     let mut as_host = server.clone();
     as_host.client_capabilities.apps = true;
     let connector = Prober::connector(&as_host, settings, &recorder)?;
+    if dry_run {
+        connector.host().forgo_fetching("--dry-run fetches nothing");
+    }
     let is_sandboxed = connector.host().is_sandboxed();
     let as_isolated = match is_sandboxed {
         true => server.with_sandbox(SandboxMode::Require),

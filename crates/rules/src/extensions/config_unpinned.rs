@@ -1,3 +1,5 @@
+use mcprove_model::launcher::{Invocation, Launcher};
+
 use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
@@ -24,7 +26,7 @@ fn judge(run: &Run, out: &mut Findings) {
     for owner in run.artifacts.in_gate(Gate::Extensions) {
         for server in owner.servers() {
             let words = super::command_words(&server);
-            if let Some(package) = unpinned(&words.iter().map(String::as_str).collect::<Vec<_>>()) {
+            if let Some(package) = unpinned(&words) {
                 out.at(
                     owner,
                     &server.either(&["/args", "/command"]),
@@ -35,74 +37,47 @@ fn judge(run: &Run, out: &mut Findings) {
     }
 }
 
-fn unpinned<'w>(words: &[&'w str]) -> Option<&'w str> {
-    let program = words
-        .first()?
-        .rsplit(['/', '\\'])
-        .next()?
-        .trim_end_matches(".cmd")
-        .trim_end_matches(".exe");
-    let package = match (program, &words[1..]) {
-        ("cmd", ["/c" | "/C", rest @ ..]) => return unpinned(rest),
-        ("npx" | "bunx", rest) | ("pnpm" | "yarn", ["dlx", rest @ ..])
-            if !rest.contains(&"--no-install") =>
-        {
-            operand(rest, &["-p", "--package"], |flag| {
-                ["--registry", "--cache", "-c"].contains(&flag)
-            })?
+fn unpinned(words: &[String]) -> Option<&str> {
+    let (program, args) = words.split_first()?;
+    let name = program.rsplit(['/', '\\']).next()?.trim_end_matches(".exe");
+    match (name, args.first()?.as_str()) {
+        ("cmd", "/c" | "/C") => unpinned(&args[1..]),
+        ("docker" | "podman", "run") => image(&args[1..]).filter(|it| is_unpinned_image(it)),
+        _ => {
+            let line = Invocation::read(program, args).filter(|it| !it.installs_nothing())?;
+            let mut packages = line.packages().into_iter();
+            packages.find(|package| is_unpinned_package(package, line.launcher))
         }
-        ("uvx", rest) | ("uv", ["tool", "run", rest @ ..]) | ("pipx", ["run", rest @ ..]) => {
-            operand(rest, &["--from", "--spec"], |flag| {
-                ![
-                    "-q",
-                    "--quiet",
-                    "--isolated",
-                    "--refresh",
-                    "-n",
-                    "--no-cache",
-                    "--native-tls",
-                ]
-                .contains(&flag)
-            })?
-        }
-        ("docker" | "podman", ["run", rest @ ..]) => {
-            let image = operand(rest, &[], |flag| {
-                !pattern!("^-[itd]+$|^--(rm|init|interactive|tty|privileged|read-only)$")
-                    .is_match(flag)
-            })?;
-            let tag = image
-                .rsplit('/')
-                .next()?
-                .split_once(':')
-                .map_or("latest", |(_, tag)| tag);
-            return (tag == "latest" && !image.contains('$')).then_some(image);
-        }
-        _ => return None,
-    };
+    }
+}
+
+fn is_unpinned_package(package: &str, launcher: Launcher) -> bool {
     let is_local = package.starts_with(['.', '/', '~'])
         || package.contains('$')
         || package.starts_with("file:");
+    // To Python's launchers `name@1` is one version, and to npm a range.
     let is_pinned = pattern!(r".(?:@v?[0-9]+\.[0-9]+\.[0-9]|==[0-9][^*]*$|[@#][0-9a-f]{7,40}\b)")
         .is_match(package)
-        || (!program.ends_with("px") && pattern!(r".@v?[0-9]").is_match(package));
-    (!is_local && !is_pinned).then_some(package)
+        || (matches!(launcher, Launcher::UvTool | Launcher::Pipx)
+            && pattern!(r".@v?[0-9]").is_match(package));
+    !is_local && !is_pinned
 }
 
-/// The value of one of the `naming` flags, or else the first word that is neither a flag nor a flag's value.
-fn operand<'w>(
-    words: &[&'w str],
-    naming: &[&str],
-    takes_value: impl Fn(&str) -> bool,
-) -> Option<&'w str> {
-    let mut words = words.iter().copied();
+fn is_unpinned_image(image: &str) -> bool {
+    let name = image.rsplit('/').next().unwrap_or_default();
+    name.split_once(':').is_none_or(|(_, tag)| tag == "latest") && !image.contains('$')
+}
+
+/// The first word of `docker run` that is neither a flag nor a flag's value.
+fn image(words: &[String]) -> Option<&str> {
+    let is_whole = pattern!("=|^-[itd]+$|^--(rm|init|interactive|tty|privileged|read-only)$");
+    let mut words = words.iter();
     loop {
         let word = words.next()?;
-        match word.split_once('=') {
-            _ if !word.starts_with('-') => return Some(word),
-            Some((flag, value)) if naming.contains(&flag) => return Some(value),
-            None if naming.contains(&word) => return words.next(),
-            None if takes_value(word) => drop(words.next()),
-            _ => {}
+        if !word.starts_with('-') {
+            return Some(word);
+        } else if !is_whole.is_match(word) {
+            words.next();
         }
     }
 }
@@ -118,6 +93,10 @@ fn the_package_is_told_from_flags_and_arguments() {
         ("uvx --python 3.12 notes", Some("notes")),
         ("uvx --from notes==1.2 serve", None),
         ("uvx notes@2026.1", None),
+        ("uvx --no-progress notes==1.2 serve", None),
+        ("npx --loglevel warn notes@1.2.3", None),
+        ("npm exec -- notes", Some("notes")),
+        ("pnpm dlx notes@1", Some("notes@1")),
         (
             "docker run -i --rm -e TOKEN -v a:b host:5000/notes",
             Some("host:5000/notes"),
@@ -125,10 +104,7 @@ fn the_package_is_told_from_flags_and_arguments() {
         ("docker run -it notes:1.2", None),
         ("node notes.js", None),
     ] {
-        assert_eq!(
-            unpinned(&line.split(' ').collect::<Vec<_>>()),
-            expected,
-            "{line}"
-        );
+        let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
+        assert_eq!(unpinned(&words), expected, "{line}");
     }
 }

@@ -157,6 +157,11 @@ impl Connector {
             if !attempts.is_empty() {
                 error.message += &format!("; in the sandbox, it {}", text::list(&attempts, 3));
             }
+            if let Some(obstacle) = self.host.launcher_obstacle() {
+                error.message += &format!(
+                    "; its package may not be installed, as {obstacle} (run the command once yourself)"
+                );
+            }
         }
         if let Err(error) = &outcome
             && error.cause == ConnectCause::Busy
