@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde_json::Value;
+
 use crate::json;
 
 /// As many as it takes to tell any two floats apart.
@@ -9,9 +11,30 @@ const FLOAT_DIGITS: usize = 17;
 
 /// The same JSON, with each such number as a string that says so. Comparing it then loses nothing.
 pub fn spell_out(text: &str) -> Cow<'_, str> {
+    quote_after("the number ", text)
+}
+
+/// The same JSON, with each such number as a string of its digits.
+pub fn quote(text: &str) -> Cow<'_, str> {
+    quote_after("", text)
+}
+
+/// Whether a parsed value holds a number that may have been an integer of over 64 bits.
+pub fn may_be_rounded(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => {
+            number.is_f64() && number.as_f64().map(f64::abs) >= Some(i64::MAX as f64)
+        }
+        Value::Array(items) => items.iter().any(may_be_rounded),
+        Value::Object(members) => members.values().any(may_be_rounded),
+        _ => false,
+    }
+}
+
+fn quote_after<'t>(label: &str, text: &'t str) -> Cow<'t, str> {
     let (mut spelt, mut done) = (String::new(), 0);
     for (at, number) in json::numbers(text).filter(|(_, number)| is_rounded(number)) {
-        spelt.extend([&text[done..at], "\"the number ", number, "\""]);
+        spelt.extend([&text[done..at], "\"", label, number, "\""]);
         done = at + number.len();
     }
     if done == 0 {

@@ -67,6 +67,9 @@ pub struct Finding {
     /// Its calls were safe only because they were made in the sandbox, and must be repeated there.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_sandbox: bool,
+    /// It rests on what the server declares, so that no call is needed to see it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_definition: bool,
     /// Its calls were made by a client that declared MCP Apps, to a server that may care.
     #[serde(skip)]
     pub needs_apps: bool,

@@ -193,6 +193,9 @@ pub struct Comparison {
     pub regressions: Vec<String>,
     pub improvements: Vec<String>,
     pub added: Vec<String>,
+    /// Earlier findings that this run did not look for again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<String>,
     /// The fingerprints of findings that the earlier run did not have, or had as less severe.
     pub new_findings: Vec<String>,
 }
@@ -352,6 +355,9 @@ pub struct ToolOutcome {
     pub calls: usize,
     /// At least one call got past validation to a real answer.
     pub answered: bool,
+    /// It gave a real answer to a later probe or beside the stand-in upstream, if to no ordinary call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub answered_a_probe: bool,
     /// An estimate of what its definition costs in a model's context.
     pub tokens: usize,
     /// The start of its first real answer, or else of its first refusal.
@@ -421,6 +427,8 @@ pub struct Skipped {
 pub enum SkipCause {
     /// The call policy forbids it.
     NotAllowed,
+    /// `--tool` or `--shard` chose others.
+    LeftOut,
     /// The sandbox was wanted, but could not be had.
     NoSandbox,
     /// No arguments were found that it accepts.
@@ -429,7 +437,7 @@ pub enum SkipCause {
     Spared,
     /// The time, or one of our limits, ran out.
     Limit,
-    /// The server kept answering HTTP 429 or 503.
+    /// The server kept answering HTTP 429 or 503, or naming a rate limit.
     Busy,
     /// An earlier gate failed, or the server did.
     EarlierFailure,
@@ -450,6 +458,11 @@ impl Skipped {
             cause,
             gate: None,
         }
+    }
+
+    /// Whether it was meant to be checked, and one of our limits or the server's got in the way.
+    pub fn cuts_short(&self) -> bool {
+        matches!(self.cause, SkipCause::Limit | SkipCause::Busy)
     }
 
     /// For a gate that `--mode strict` did not get to.
@@ -522,6 +535,21 @@ impl Report {
         };
         let with = |wanted| statuses.iter().filter(|status| **status == wanted).count();
         percent(with(Status::Pass), statuses.len() - with(Status::Skip))
+    }
+
+    pub fn was_cut_short(&self) -> bool {
+        self.skipped.iter().any(Skipped::cuts_short)
+    }
+
+    /// Whether tools were tried, and none of them gave a real answer to anything.
+    pub fn has_no_real_answer(&self) -> bool {
+        let was_turned_away = |tool: &ToolOutcome| {
+            let is_own = |it: &Skipped| it.cause == SkipCause::Busy && it.subject == tool.name;
+            self.skipped.iter().any(is_own)
+        };
+        let tools = || self.tools.iter();
+        !tools().any(|tool| tool.answered || tool.answered_a_probe)
+            && tools().any(|tool| tool.calls > 0 || was_turned_away(tool))
     }
 
     pub fn could_not_connect(&self) -> bool {

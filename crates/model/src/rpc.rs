@@ -1,6 +1,9 @@
 //! JSON-RPC and MCP vocabulary.
 
-use mcprove_base::json::{self, object};
+use mcprove_base::{
+    json::{self, object},
+    numbers,
+};
 use serde_json::{Value, json};
 
 pub const PARSE_ERROR: i64 = -32700;
@@ -20,6 +23,8 @@ pub const META_CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 pub const META_SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 pub const META_LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub const META_SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+/// Ours, and never sent: see [`parse_requests`].
+pub const META_EXACT_ARGUMENTS: &str = "mcprove/exactArguments";
 
 pub const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 pub const LOG_LEVELS: [&str; 8] = [
@@ -70,6 +75,28 @@ pub fn messages_in(frame: &Value) -> &[Value] {
     frame
         .as_array()
         .map_or(std::slice::from_ref(frame), Vec::as_slice)
+}
+
+/// Parses a client's frame. Parsing rounds an integer of over 64 bits, so a call that has one also
+/// gets its arguments in `_meta` with all their digits, by which it can be told from other calls.
+pub fn parse_requests(text: &str, max_depth: usize) -> Result<Value, json::ParseError> {
+    let mut frame = json::parse(text, max_depth)?;
+    if !numbers::may_be_rounded(&frame) {
+        return Ok(frame);
+    }
+    let exact = json::parse(&numbers::spell_out(text), max_depth).unwrap_or_default();
+    let messages = match &mut frame {
+        Value::Array(batch) => batch.as_mut_slice(),
+        message => std::slice::from_mut(message),
+    };
+    for (message, exact) in messages.iter_mut().zip(messages_in(&exact)) {
+        let (params, arguments) = (&message["params"], &exact["params"]["arguments"]);
+        let has_room = params["_meta"].is_object() || params["_meta"].is_null();
+        if has_room && params.is_object() && params["arguments"] != *arguments {
+            message["params"]["_meta"][META_EXACT_ARGUMENTS] = arguments.clone();
+        }
+    }
+    Ok(frame)
 }
 
 /// Lenient on purpose: an answer with neither `result` nor `error` is still somebody's answer.

@@ -104,6 +104,10 @@ pub enum EventKind {
         seq: Option<u64>,
         effects: Vec<Effect>,
     },
+    /// We stopped waiting for an answer before it was due, as when the time for the run was up.
+    GivenUp {
+        seq: u64,
+    },
     /// A request of the server's to the stand-in for its upstream, during our request `seq`.
     Upstream {
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -143,7 +147,7 @@ pub enum ConnectCause {
     NotSignedIn,
     /// It is there, but turned down this transport or revision.
     Refused,
-    /// It answers HTTP 429 or 503.
+    /// It answers HTTP 429 or 503, or names a rate limit.
     Busy,
     #[serde(other)]
     Other,
@@ -211,6 +215,8 @@ pub enum Failure {
     WrongId {
         id: Value,
     },
+    /// The server kept refusing it for a rate limit. The refusals are on record, and this is not.
+    RateLimited,
     /// The answer came, but not as valid JSON.
     Garbled,
     Limit {
@@ -249,6 +255,7 @@ impl fmt::Display for Failure {
             Self::Dropped { detail } => write!(f, "the connection closed ({detail})"),
             Self::Http { status } => write!(f, "HTTP {status} with no JSON-RPC answer"),
             Self::WrongId { id } => write!(f, "the answer carried the wrong id, {id}"),
+            Self::RateLimited => f.write_str("the server's rate limit kept it out"),
             Self::Garbled => f.write_str("the answer was not valid JSON"),
         }
     }

@@ -117,7 +117,7 @@ fields! {
 
     Finding {
         redact: [subject, message, remedy, location, evidence, calls, trial, reproduce, model, parts, pointer],
-        keep: [rule, gate, severity, count, fingerprint, cause, revisions, connect_cause, needs_sandbox, needs_apps]
+        keep: [rule, gate, severity, count, fingerprint, cause, revisions, connect_cause, needs_sandbox, needs_apps, in_definition]
     }
     finding::Evidence { redact: [text], keep: [kind] }
     finding::Call { redact: [tool, arguments], keep: [] }
@@ -133,14 +133,14 @@ fields! {
         keep: [line, status, duration_ms, transport, revision, trials]
     }
     report::Mismatch { redact: [message, location, source, expected, actual, hint], keep: [] }
-    report::ToolOutcome { redact: [name, preview, effects, unreached], keep: [findings, calls, answered, tokens, earned_annotations] }
+    report::ToolOutcome { redact: [name, preview, effects, unreached], keep: [findings, calls, answered, answered_a_probe, tokens, earned_annotations] }
     report::Timing { redact: [name], keep: [count, min_ms, mean_ms, max_ms, variance] }
     report::Skipped { redact: [subject, reason, flag], keep: [cause, gate] }
     report::Coverage { redact: [tools, parameters, resources, prompts], keep: [] }
     report::Covered { redact: [covered, uncovered], keep: [] }
     report::Mutation { redact: [survivors], keep: [total, caught, score] }
     report::Survivor { redact: [test, location, change], keep: [] }
-    report::Comparison { redact: [regressions, improvements, added], keep: [new_findings] }
+    report::Comparison { redact: [regressions, improvements, added, unchecked], keep: [new_findings] }
     report::Difference { redact: [test, outcomes], keep: [] }
 
     load::Load {

@@ -102,6 +102,7 @@ fn scope(report: &Report) -> String {
             format!("{reach}: no tool was called, so only protocol and definitions were checked")
         }
         Some(reach) if reach.called == 0 => format!("{reach}: no tool was called"),
+        Some(reach) if report.was_cut_short() => format!("{reach}, and some probes were cut"),
         Some(reach) => reach.to_string(),
         None => String::new(),
     }
@@ -290,6 +291,7 @@ pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, Strin
             ("regression", &comparison.regressions),
             ("added", &comparison.added),
             ("better", &comparison.improvements),
+            ("unknown", &comparison.unchecked),
         ];
         lines.extend(
             changes

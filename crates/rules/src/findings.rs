@@ -290,6 +290,13 @@ impl Sighting {
         Some(json::checksum(&format!("{id}\n{cause}\n{extent}")))
     }
 
+    fn rests_on_traffic(&self) -> bool {
+        !self.exchanges.is_empty()
+            || self.revision.is_some()
+            || self.connect_cause.is_some()
+            || (self.notes.iter()).any(|(kind, _)| *kind != EvidenceKind::Definition)
+    }
+
     fn to_finding(
         &self,
         rule: &Rule,
@@ -333,6 +340,7 @@ impl Sighting {
             model: self.model.clone(),
             connect_cause: self.connect_cause,
             needs_apps: false,
+            in_definition: Gate::FOR_SERVERS.contains(&rule.gate) && !self.rests_on_traffic(),
             needs_sandbox: exchanges().any(|exchange| run.traffic.is_sandboxed(exchange)),
             count: 0,
             fingerprint,

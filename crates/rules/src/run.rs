@@ -199,12 +199,13 @@ impl<'r> Run<'r> {
         self.items.iter().filter(move |item| item.kind == kind)
     }
 
-    /// Exchanges on connections that were established. No rule judges one that the server was too busy for.
+    /// Exchanges on connections that were established. No rule judges one that the server was too
+    /// busy for, or that we gave up.
     pub fn exchanges(&self) -> impl Iterator<Item = &'r Exchange> + use<'r> {
         self.traffic
             .exchanges
             .iter()
-            .filter(|exchange| exchange.revision.is_some() && !exchange.was_too_busy())
+            .filter(|exchange| exchange.revision.is_some() && exchange.had_its_chance())
     }
 
     /// Exchanges in which we kept to the protocol.
@@ -216,7 +217,7 @@ impl<'r> Run<'r> {
         self.traffic
             .exchanges
             .iter()
-            .filter(move |exchange| exchange.is(probe) && !exchange.was_too_busy())
+            .filter(move |exchange| exchange.is(probe) && exchange.had_its_chance())
     }
 
     /// Calls of tools that the server listed.
@@ -375,7 +376,15 @@ impl<'r> Run<'r> {
                     && !it.is(Probe::FollowUp)
                     && !rpc::is_response(&it.request)
             });
-            Some((culprit.unwrap_or(cut_off), how))
+            let culprit = culprit.unwrap_or(cut_off);
+            // We cancel a call that has timed out, and by then it may have left the server dying.
+            let cancelled = sent().find(|it| {
+                culprit.method() == "notifications/cancelled"
+                    && it.request["id"] == culprit.params()["requestId"]
+                    && is_use(it)
+                    && it.reply.is_none()
+            });
+            Some((cancelled.unwrap_or(culprit), how))
         });
         crashed.collect()
     }

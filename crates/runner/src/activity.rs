@@ -53,7 +53,25 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract) {
             add_earned_annotations(row, tool, calls, traffic);
         }
     }
+    add_answers_to_probes(report, traffic);
     assess::add_skipped(report, traffic);
+}
+
+fn add_answers_to_probes(report: &mut Report, traffic: &Traffic) {
+    let mut unanswered: HashMap<String, &mut ToolOutcome> = (report.tools.iter_mut())
+        .filter(|row| !row.answered)
+        .map(|row| (row.name.clone(), row))
+        .collect();
+    for call in &traffic.exchanges {
+        // To take invalid arguments is no sign that a tool works.
+        let counts = call.is(Probe::Upstream) || (call.is_regular() && !call.is(Probe::Invalid));
+        if counts
+            && call.method() == "tools/call"
+            && let Some(row) = unanswered.get_mut(call.subject().unwrap_or_default())
+        {
+            row.answered_a_probe |= call.result().is_some_and(answer::is_real);
+        }
+    }
 }
 
 fn add_answer(row: &mut ToolOutcome, calls: &[&Exchange]) {

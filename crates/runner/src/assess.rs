@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     time::Duration,
 };
 
@@ -10,7 +10,7 @@ use mcprove_base::{json, text};
 use mcprove_model::{
     Contract, Finding, Gate, ItemKind, Probe, Report, ServerSpec, Severity,
     finding::Call,
-    report::{GateOutcome, Ignored, Server, Status, Timing},
+    report::{GateOutcome, Ignored, Server, SkipCause, Skipped, Status, Timing},
     server::SandboxMode,
     traffic::{Exchange, Traffic},
 };
@@ -268,6 +268,49 @@ pub fn add_skipped(report: &mut Report, traffic: &Traffic) {
     for skipped in &traffic.skipped {
         if !report.skipped.contains(skipped) {
             report.skipped.push(skipped.clone());
+        }
+    }
+}
+
+/// A probe whose answer we do not wait for is not sent again when a rate limit keeps it out.
+pub fn add_probes_turned_away(report: &mut Report, traffic: &Traffic) {
+    let sent_as = |probe| traffic.exchanges.iter().filter(move |it| it.is(probe));
+    let busy = traffic.exchanges.iter().filter(|it| it.was_too_busy());
+    for probe in busy
+        .filter_map(|it| it.probe)
+        .filter(|it| it.is_irregular())
+    {
+        let subject = format!("the {} probe", probe.name());
+        if sent_as(probe).all(Exchange::was_too_busy)
+            && report.skipped.iter().all(|it| it.subject != subject)
+        {
+            let reason = "the server was too busy (a rate limit)";
+            report.skipped.push(Skipped {
+                gate: probe.gate().or(Some(Gate::Protocol)),
+                ..Skipped::new(SkipCause::Busy, &subject, reason, Some("lift its limit"))
+            });
+        }
+    }
+}
+
+/// Names the schemas of called tools that our engine could hold no value against in full.
+pub fn add_unchecked_schemas(report: &mut Report, run: &Run) {
+    let mut seen = HashSet::new();
+    for (call, tool) in run.calls() {
+        let name = call.subject().unwrap_or_default();
+        if !seen.insert(name) {
+            continue;
+        }
+        for (member, schema) in [
+            ("inputSchema", tool.input()),
+            ("outputSchema", tool.output()),
+        ] {
+            if let Some(why) = schema.and_then(|schema| schema.why_unsure()) {
+                let reason = format!("a part of its {member}, as {why}");
+                let remedy = "a simpler pattern, with maxLength for the length";
+                let skipped = Skipped::new(SkipCause::NotPossible, name, &reason, Some(remedy));
+                report.skipped.push(skipped);
+            }
         }
     }
 }

@@ -15,7 +15,7 @@ use mcprove_model::{
 };
 use serde_json::{Value, json};
 
-use crate::bench;
+use crate::{bench, recheck::was_checked_again};
 
 /// The percentage by which measured load may be worse than in a baseline, unless the user says otherwise.
 pub const TOLERANCE: f64 = 20.0;
@@ -101,7 +101,14 @@ pub fn to_json(report: &Report) -> String {
         .iter()
         .map(|case| json!({"name": case.name, "file": case.file, "status": case.status}))
         .collect();
-    let finding = |it: &Finding| json!({"rule": it.rule, "gate": it.gate, "severity": it.severity, "subject": it.subject, "fingerprint": it.fingerprint});
+    let finding = |it: &Finding| {
+        let known = json!({"rule": it.rule, "gate": it.gate, "severity": it.severity, "subject": it.subject, "fingerprint": it.fingerprint});
+        json::with(
+            &known,
+            "/in_definition",
+            it.in_definition.then(|| true.into()),
+        )
+    };
     let findings: Value = report
         .findings
         .iter()
@@ -117,7 +124,7 @@ pub fn to_json(report: &Report) -> String {
     json::pretty(&json::with(&baseline, "/load", load)) + "\n"
 }
 
-/// Adds to a report what an earlier baseline says of the tests and gates that did not run this time.
+/// Adds to a report what an earlier baseline says of the tests and findings that were not checked this time.
 pub fn keep_unrun(report: &mut Report, earlier: Report, was_left_out: impl Fn(&Case) -> bool) {
     if earlier.command != report.command {
         return;
@@ -161,12 +168,6 @@ pub fn keep_unrun(report: &mut Report, earlier: Report, was_left_out: impl Fn(&C
                 .unwrap_or(&usize::MAX)
         });
     }
-    let has_run = |gate| {
-        report
-            .gates
-            .iter()
-            .any(|it| it.number == gate && it.status != Status::Skip)
-    };
     let known: HashSet<String> = report
         .findings
         .iter()
@@ -174,8 +175,7 @@ pub fn keep_unrun(report: &mut Report, earlier: Report, was_left_out: impl Fn(&C
         .collect();
     let mut kept = earlier.findings;
     kept.retain(|it| {
-        !known.contains(&it.fingerprint)
-            && (is_part || (!report.gates.is_empty() && !has_run(it.gate)))
+        !known.contains(&it.fingerprint) && (is_part || !was_checked_again(it, report))
     });
     report.findings.extend(kept);
 }
@@ -277,16 +277,22 @@ fn compare_findings(before: &Report, after: &Report, comparison: &mut Comparison
         comparison.new_findings.push(finding.fingerprint.clone());
         comparison.added.push(format!("new {}", title(finding)));
     }
-    let was_checked = |finding: &Finding| {
-        !after
-            .gates
-            .iter()
-            .any(|gate| gate.number == finding.gate && gate.status == Status::Skip)
+    let ran = |report: &Report| -> HashSet<String> {
+        let cases = report.cases.iter().filter(|it| it.status != Status::Skip);
+        cases.map(|it| it.name.clone()).collect()
     };
-    let gone = before.findings.iter().filter(|it| {
-        it.severity > Severity::Info && !new.contains_key(&it.fingerprint) && was_checked(it)
-    });
-    comparison
-        .improvements
-        .extend(gone.map(|finding| format!("{}: is gone", title(finding))));
+    let ran_all_tests = ran(after).is_superset(&ran(before));
+    for finding in &before.findings {
+        if finding.severity == Severity::Info || new.contains_key(&finding.fingerprint) {
+            continue;
+        }
+        let title = title(finding);
+        if ran_all_tests && was_checked_again(finding, after) {
+            comparison.improvements.push(format!("{title}: is gone"));
+        } else {
+            comparison
+                .unchecked
+                .push(format!("{title}: was not checked again"));
+        }
+    }
 }

@@ -32,6 +32,9 @@ pub async fn server(
 ) -> Result<(Report, Transcript), String> {
     let (mut report, began) = (Report::begin(Command::Check), Instant::now());
     let recorder = Recorder::default();
+    let mut settings = settings.clone();
+    settings.wire.budget = Some(settings.budget);
+    let settings = &settings;
     let mut as_host = server.clone();
     as_host.client_capabilities.apps = true;
     let connector = Prober::connector(&as_host, settings, &recorder)?;
@@ -130,11 +133,9 @@ fn applicable_gates(traffic: &Traffic, contract: &Contract) -> Vec<Gate> {
 fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settings) -> Vec<Gate> {
     let traffic = Traffic::of(transcript);
     let contract = Contract::seen_in(&traffic);
-    assess::add_findings(
-        report,
-        assess::findings(&traffic, &contract, settings),
-        settings,
-    );
+    let run = mcprove_rules::Run::new(&traffic, &contract, settings.thresholds)
+        .with_clients(&settings.clients);
+    assess::add_findings(report, assess::findings_in(&run, settings), settings);
     let uses_apps = apps::is_used_by(&contract);
     report
         .findings
@@ -142,6 +143,8 @@ fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settin
         .for_each(|finding| finding.needs_apps = uses_apps);
     add_clients(report, &traffic, &contract, settings);
     crate::activity::add_to(report, &traffic, &contract);
+    assess::add_probes_turned_away(report, &traffic);
+    assess::add_unchecked_schemas(report, &run);
     report.timings = assess::timings(&traffic);
     if !contract.revisions.is_empty() {
         report.servers = vec![assess::server_of(&contract, &traffic)];
@@ -180,6 +183,7 @@ pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
                 |(pointer, message)| Finding {
                     fingerprint: json::checksum(&format!("{CONTRACT_FORMAT}{pointer}")),
                     pointer: Some(pointer),
+                    in_definition: true,
                     ..Finding::about_run(
                         CONTRACT_FORMAT,
                         &message,

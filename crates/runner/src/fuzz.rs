@@ -1,6 +1,9 @@
 //! `fuzz`: the generator and rules of `check`, with a budget, and failures shrunk.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
 
 use fastrand::Rng;
 use mcprove_base::json;
@@ -108,6 +111,24 @@ struct Tally<'t> {
 }
 
 impl Tally<'_> {
+    /// The answer to a request that we gave up may come in a later batch, and is no stray there.
+    fn keep_open_requests(&mut self, fresh: &[Event], traffic: &Traffic) {
+        let open: HashSet<(u32, &str)> = (traffic.exchanges.iter())
+            .filter(|sent| sent.is_request() && sent.reply.is_none())
+            .map(|sent| (sent.conn, &*sent.text))
+            .collect();
+        let is_open = |event: &Event| matches!(&event.kind, EventKind::Send { text, .. } if open.contains(&(event.conn, text)));
+        self.openings
+            .retain(|event| !matches!(event.kind, EventKind::Send { .. }) || is_open(event));
+        for mut event in fresh.iter().filter(|event| is_open(event)).cloned() {
+            // So that it is neither counted nor judged again.
+            if let EventKind::Send { probe, .. } = &mut event.kind {
+                *probe = Some(Probe::Abandoned);
+            }
+            self.openings.push(event);
+        }
+    }
+
     /// Judges the traffic since the last time.
     fn judge(&mut self, contract: &Contract, settings: &Settings, counts: bool) -> Vec<Finding> {
         let fresh = self.recorder.drain();
@@ -120,6 +141,7 @@ impl Tally<'_> {
                 .filter(|it| matches!(it.kind, EventKind::Open { .. } | EventKind::Ready { .. }))
                 .cloned(),
         );
+        self.keep_open_requests(&fresh, &traffic);
         self.openings.retain(|event| {
             traffic
                 .connections

@@ -27,6 +27,7 @@ mod locate;
 mod merge;
 mod probe;
 mod reach;
+pub mod recheck;
 mod schedule;
 pub mod sequence;
 mod settings;

@@ -49,7 +49,7 @@ pub fn add_to(report: &mut Report) {
         let is_unearned = match gate.checked {
             Some(Checked::Definitions) => is_live,
             Some(Checked::Nothing) => true,
-            _ => was_turned_away(gate.number, report),
+            _ => was_cut_short(gate.number, report) || has_no_answer_to_go_on(gate.number, report),
         };
         if is_unearned && gate.status == Status::Pass {
             gate.status = Status::Skip;
@@ -79,13 +79,23 @@ fn why_unreached(tool: &ToolOutcome, report: &Report) -> String {
     }
 }
 
-fn was_turned_away(gate: Gate, report: &Report) -> bool {
-    let mut busy = report
-        .skipped
-        .iter()
-        .filter(|it| it.cause == SkipCause::Busy);
-    // One that names no gate cost us the connection.
-    Gate::FOR_SERVERS.contains(&gate) && busy.any(|it| it.gate.is_none_or(|own| own == gate))
+fn was_cut_short(gate: Gate, report: &Report) -> bool {
+    let cuts = |it: &Skipped| match (it.cause, it.gate) {
+        (_, Some(own)) => it.cuts_short() && own == gate,
+        // One that names no gate cost us the connection.
+        (SkipCause::Busy, None) => Gate::FOR_SERVERS.contains(&gate),
+        (SkipCause::Limit, None) => calls_tools(gate),
+        _ => false,
+    };
+    report.skipped.iter().any(cuts)
+}
+
+fn calls_tools(gate: Gate) -> bool {
+    matches!(gate, Gate::Security | Gate::Behaviour)
+}
+
+fn has_no_answer_to_go_on(gate: Gate, report: &Report) -> bool {
+    calls_tools(gate) && report.has_no_real_answer()
 }
 
 fn checked(gate: Gate, report: &Report, is_live: bool) -> Checked {
@@ -96,11 +106,11 @@ fn checked(gate: Gate, report: &Report, is_live: bool) -> Checked {
         return Checked::Definitions;
     }
     let is_gap = |it: &Skipped| match (it.cause, gate) {
-        (SkipCause::Limit, Gate::Security | Gate::Behaviour) => true,
+        (SkipCause::Spared, _) => it.gate == Some(gate),
         (SkipCause::NotAllowed, Gate::Security) => it.flag.as_deref() == Some("--active"),
         _ => false,
     };
-    let has_gap = was_turned_away(gate, report) || report.skipped.iter().any(is_gap);
+    let has_gap = was_cut_short(gate, report) || report.skipped.iter().any(is_gap);
     let was_answered = |method| report.timings.iter().any(|it| it.name == method);
     match (gate, report.reach) {
         (Gate::Security, Some(Reach { called: 0, .. })) => Checked::Definitions,

@@ -52,7 +52,7 @@ pub fn decide(report: &mut Report, policy: &Policy) {
     let failures = why_failed(report, policy);
     let untested = why_untested(report, policy).map(|(reason, remedy)| (reason.to_owned(), remedy));
     let undecided = if failures.is_empty() {
-        why_undecided(report)
+        why_undecided(report).or_else(|| why_too_little_was_seen(report, policy))
     } else {
         None
     };
@@ -163,6 +163,25 @@ fn why_undecided(report: &Report) -> Option<(String, &'static str)> {
             "See why under \"not checked\". --llm-transcript FILE keeps its replies.",
         )
     })
+}
+
+fn why_too_little_was_seen(report: &Report, policy: &Policy) -> Option<(String, &'static str)> {
+    if !matches!(report.command, Command::Check | Command::Fuzz) {
+        None
+    } else if report.has_no_real_answer() {
+        Some((
+            "no tool gave a real answer".into(),
+            "See what each tool said. Give the server what it lacks, such as a key or its data, \
+             or give a tool `arguments` in mcprove.yaml.",
+        ))
+    } else if policy.strict && report.was_cut_short() {
+        Some((
+            "the run was cut short, which --strict does not pass".into(),
+            "See \"not checked\" for what was cut, and for what would let it finish.",
+        ))
+    } else {
+        None
+    }
 }
 
 fn why_no_gate_passed(report: &Report) -> Option<(String, &'static str)> {

@@ -23,6 +23,8 @@ pub struct Schema {
     metered: Option<Box<Metered>>,
     /// One for each pattern that was given up on. A whole validation that was counts as the most.
     setbacks: AtomicUsize,
+    /// Patterns that are too large for our engine, and so hold nothing back.
+    unchecked_patterns: Vec<String>,
 }
 
 struct Metered {
@@ -106,12 +108,14 @@ impl Schema {
                 built: OnceLock::new(),
             })
         });
-        let built = validator(schema, draft, formats);
+        let mut unchecked_patterns = Vec::new();
+        let built = validator(schema, draft, formats, &mut unchecked_patterns);
         built
             .map(|plain| Self {
                 plain,
                 metered,
                 setbacks: 0.into(),
+                unchecked_patterns,
             })
             .map_err(|error| {
                 let pointer = error.instance_path().to_string();
@@ -138,6 +142,16 @@ impl Schema {
         self.setbacks.load(Relaxed) >= MOST_SETBACKS
     }
 
+    /// Why a value with no violation may still break the schema, if so.
+    pub fn why_unsure(&self) -> Option<String> {
+        if let Some(pattern) = self.unchecked_patterns.first() {
+            let pattern = text::quote(pattern);
+            return Some(format!("the pattern {pattern} is too large to check"));
+        }
+        let has_setbacks = self.setbacks.load(Relaxed) > 0;
+        has_setbacks.then(|| "the schema is too costly to check".to_owned())
+    }
+
     fn run<T>(&self, value: &Value, work: impl FnOnce(&Validator) -> T) -> Option<T> {
         let Some(Metered {
             source: (schema, draft, formats),
@@ -152,7 +166,7 @@ impl Schema {
                 &mut schema,
                 matches!(draft, Draft::Draft4 | Draft::Draft6 | Draft::Draft7),
             );
-            validator(&schema, *draft, *formats).ok()
+            validator(&schema, *draft, *formats, &mut Vec::new()).ok()
         });
         let usable = with_steps.as_ref().filter(|_| !self.has_given_up());
         let outcome = usable.and_then(|validator| meter::within_budget(value, || work(validator)));
@@ -177,7 +191,10 @@ impl Schema {
                 ValidationErrorKind::BacktrackLimitExceeded { .. }
             );
             self.setbacks.fetch_add(is_undecided.into(), Relaxed);
-            !is_undecided
+            // These fail for a value that matches too much, as all do where a pattern is left out.
+            let may_be_ours = !self.unchecked_patterns.is_empty()
+                && ["not", "oneOf"].contains(&error.kind().keyword());
+            !is_undecided && !may_be_ours
         };
         let violation = |error: ValidationError| Violation {
             pointer: error.instance_path().to_string(),
@@ -220,6 +237,7 @@ fn validator(
     schema: &Value,
     draft: Draft,
     formats: bool,
+    unchecked_patterns: &mut Vec<String>,
 ) -> Result<Validator, ValidationError<'static>> {
     const MOST_MENDS: usize = 50;
     let mut schema = std::borrow::Cow::Borrowed(schema);
@@ -243,6 +261,9 @@ fn validator(
         let rewritten = pattern
             .contains("[^]")
             .then(|| pattern.replace("[^]", r"[\s\S]").into());
+        if rewritten.is_none() {
+            unchecked_patterns.push(pattern.to_owned());
+        }
         schema = std::borrow::Cow::Owned(json::with(
             &schema,
             &format!("{pointer}/pattern"),

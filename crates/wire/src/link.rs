@@ -26,7 +26,7 @@ use crate::{
     fair_wait,
     http::{self, Http},
     inbox::{Answer, Inbox},
-    pace::Pace,
+    pace::{Pace, Rebuff},
     service::Lease,
     stdio::Stdio,
 };
@@ -221,16 +221,23 @@ impl Link {
     }
 
     pub async fn exchange(&self, frame: &Frame, patience: Duration) -> Reply {
-        let (Some(pace), Pipe::Http(..)) = (&self.pace, &self.pipe) else {
+        // On stdio, only a request whose answer we wait for can be seen to be turned away.
+        let can_be_paced = frame.id.is_some() || self.http().is_some();
+        let (Some(pace), true) = (&self.pace, can_be_paced) else {
             return self.exchange_once(frame, patience).await;
         };
-        let mut turn = pace.turn(frame);
+        let (mut turn, mut renumbered) = (pace.turn(frame), None);
         loop {
             if let Err(failure) = turn.wait().await {
                 return Reply::failed(failure);
             }
-            let reply = Box::pin(self.exchange_once(frame, patience)).await;
-            match turn.was_turned_away(reply.status, reply.retry_after) {
+            let sent = renumbered.as_ref().unwrap_or(frame);
+            let reply = Box::pin(self.exchange_once(sent, patience)).await;
+            let rebuff = Rebuff::of_reply(&reply, frame);
+            match turn.was_turned_away(rebuff, reply.retry_after) {
+                Ok(true) if rebuff == Some(Rebuff::Answer) => {
+                    renumbered = Some(pace.renumbered(frame))
+                }
                 Ok(true) => {}
                 Ok(false) => return reply,
                 Err(failure) => return Reply::failed(failure),
@@ -255,7 +262,7 @@ impl Link {
             let (Some(turn), Err(Failure::Http { status })) = (&mut turn, &opened) else {
                 return opened;
             };
-            if !turn.was_turned_away(Some(*status), http.last_retry_after())? {
+            if !turn.was_turned_away(Rebuff::of_status(*status), http.last_retry_after())? {
                 return opened;
             }
         }
@@ -283,7 +290,11 @@ impl Link {
             }
             None => None,
         };
-        let _guard = frame.id.as_ref().map(|id| GiveUp(&self.inbox, id));
+        let mut guard = frame.id.as_ref().map(|id| GiveUp {
+            inbox: &self.inbox,
+            id,
+            unfinished: Some(seq),
+        });
         if awaited.is_none() {
             self.allow_late_answers(frame);
         }
@@ -301,6 +312,9 @@ impl Link {
             }
             _ => timeout(patience, carried).await.ok(),
         };
+        if let Some(guard) = &mut guard {
+            guard.unfinished = None;
+        }
         reply.answer = outcome.unwrap_or(Err(Failure::timeout(patience)));
         if let (Err(Failure::Dropped { .. }), Some(lease)) = (&reply.answer, self.lease())
             && let Some(status) = Box::pin(lease.has_crashed()).await
@@ -445,12 +459,20 @@ pub async fn farewells() {
 }
 
 /// Stops waiting for an id however the wait ends, a dropped future included.
-struct GiveUp<'l>(&'l Inbox, &'l Value);
+struct GiveUp<'l> {
+    inbox: &'l Inbox,
+    id: &'l Value,
+    /// The request, until it has had its answer or its time.
+    unfinished: Option<u64>,
+}
 
 impl Drop for GiveUp<'_> {
     fn drop(&mut self) {
-        if self.0.is_waiting(self.1) {
-            self.0.give_up(self.1);
+        if self.inbox.is_waiting(self.id) {
+            self.inbox.give_up(self.id);
+        }
+        if let Some(seq) = self.unfinished {
+            self.inbox.record_routine(|| EventKind::GivenUp { seq });
         }
     }
 }

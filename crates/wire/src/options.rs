@@ -32,10 +32,13 @@ pub struct Options {
     /// For `Client::notifications`. They go on record either way.
     #[serde(skip)]
     pub keeps_notifications: bool,
-    /// Waits out HTTP 429 and 503, and a loaded machine. For traffic that we make up, which must not
+    /// Waits out a rate limit, and a loaded machine. For traffic that we make up, which must not
     /// blame a server for either.
     #[serde(skip)]
     pub is_patient: bool,
+    /// The time for the whole run, of which waiting out a rate limit may take half.
+    #[serde(skip)]
+    pub budget: Option<Duration>,
     /// Without a `revision`, shake hands even with a server that also speaks the stateless era.
     #[serde(skip)]
     pub shakes_hands: bool,
@@ -58,6 +61,7 @@ impl Default for Options {
             limits: Limits::default(),
             keeps_notifications: true,
             is_patient: false,
+            budget: None,
             shakes_hands: false,
             asker: None,
             auth: Auth::default(),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -41,12 +42,25 @@ class Answer:
     """What it asked of the stand-in upstream meanwhile."""
 
 
+def _data_of(result: Json, text: str) -> Any:
+    """Read here, as the binary rounds an integer of over 64 bits."""
+    if "structuredContent" in result:
+        return result["structuredContent"]
+    for candidate in (text, *text.split("\n")):
+        try:
+            return json.loads(candidate)
+        except (ValueError, RecursionError):
+            continue
+    return None
+
+
 def answer_of(sent: Json) -> Answer:
+    result = json.loads(sent["frame"])["result"] if sent.get("frame") else sent["result"]
     return Answer(
         text=sent["text"],
         is_error=sent["is_error"],
-        json=sent["json"],
-        result=sent["result"],
+        json=None if sent["json"] is None else _data_of(result, sent["text"]),
+        result=result,
         duration=sent["duration_ms"] / 1000,
         effects=sent["effects"],
         upstream=[UpstreamRequest(**_fields_for(UpstreamRequest, request)) for request in sent["upstream"]],

@@ -10,7 +10,9 @@ use mcprove_base::text;
 use mcprove_model::{
     Gate, Report, Severity,
     judgement::{Review, Standing},
+    report::SkipCause,
 };
+use mcprove_runner::recheck;
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior::Immediate, params};
 
 pub const FILE_NAME: &str = "reviews.db";
@@ -217,7 +219,15 @@ impl Store {
         };
         let id = known.optional()?.map_or_else(add, Ok)?;
         let known = latest_report(&change, id)?;
-        if known.as_ref().is_none_or(|known| tells_more(report, known)) {
+        let is_as_wide = (known.iter()).all(|it| gates_run(report).is_superset(&gates_run(it)));
+        let whole = known
+            .as_ref()
+            .map(|known| recheck::with_unchecked(report, known));
+        let report = whole.as_ref().unwrap_or(report);
+        // A run of gate 5 alone must not push aside the evidence of a full one.
+        let tells_more =
+            |known| (is_as_wide && differs(report, known)) || has_new_error(report, known);
+        if known.as_ref().is_none_or(tells_more) {
             let (mut said, mut mended) = (summary(report), 0);
             if let Some(known) = &known {
                 match entry(&change, id)?.review.status {
@@ -382,19 +392,23 @@ fn has_new_error(new: &Report, known: &Report) -> bool {
         .any(|(_, severity)| *severity == Severity::Error)
 }
 
-/// A run of gate 5 alone must not push aside the findings of a full one.
-fn tells_more(new: &Report, known: &Report) -> bool {
+fn differs(new: &Report, known: &Report) -> bool {
     let score = |report: &Report| {
         report
             .judgement
             .as_ref()
             .map(|judgement| (judgement.score, judgement.unanswered))
     };
-    let is_as_wide = gates_run(new).is_superset(&gates_run(known));
-    let differs = gates_run(new) != gates_run(known)
+    gates_run(new) != gates_run(known)
         || faults(new) != faults(known)
-        || score(new) != score(known);
-    (is_as_wide && differs) || has_new_error(new, known)
+        || score(new) != score(known)
+        || (is_thorough(new) && !is_thorough(known))
+}
+
+/// Whether a run got to all that it could have.
+fn is_thorough(report: &Report) -> bool {
+    let left_tools_out = (report.skipped.iter()).any(|it| it.cause == SkipCause::LeftOut);
+    !left_tools_out && !report.was_cut_short() && !report.has_no_real_answer()
 }
 
 /// "No errors" means something only if the gates that find them have run.
@@ -410,6 +424,7 @@ fn earns_approval(report: &Report, least: f64) -> Option<String> {
         .any(|finding| finding.gate == Gate::Security);
     let is_clean = report.findings_of(Severity::Error).next().is_none()
         && !is_suspect
+        && is_thorough(report)
         && gates_run(report).is_superset(&[Gate::Protocol, Gate::Security, Gate::Behaviour].into());
     is_clean.then(|| {
         format!(

@@ -20,6 +20,8 @@ static FIXTURE: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Call {
     pub subject: String,
     pub arguments: Value,
+    /// The integers in them that parsing rounded, each with its place and all of its digits.
+    long_integers: Vec<(String, Value)>,
 }
 
 impl Call {
@@ -36,7 +38,20 @@ impl Call {
                 text.to_owned()
             }
         };
+        let mut long_integers = Vec::new();
+        if let Some((rounded, exact)) = arguments.zip(json::find(
+            json::get(params, "_meta"),
+            rpc::META_EXACT_ARGUMENTS,
+        )) {
+            json::each_leaf(exact, &mut |pointer, leaf| {
+                if rounded.pointer(pointer) != Some(leaf) {
+                    long_integers.push((pointer.to_owned(), leaf.clone()));
+                }
+            });
+            long_integers.sort_by(|a, b| a.0.cmp(&b.0));
+        }
         Self {
+            long_integers,
             subject: portable(&subject),
             arguments: json::map_strings(
                 arguments
@@ -49,7 +64,11 @@ impl Call {
 
     /// Only these hashes are kept of a recorded call, so that a large recording takes little more room than its file.
     pub fn key(&self) -> u64 {
-        hash((&self.subject, json::canonical(&self.arguments)))
+        hash((
+            &self.subject,
+            json::canonical(&self.arguments),
+            &self.long_integers,
+        ))
     }
 
     pub fn subject_key(&self) -> u64 {

@@ -271,7 +271,9 @@ impl Replay {
         params: &Value,
         explain: impl Fn(&dyn Fn() -> String),
     ) -> Option<Near> {
-        let Call { subject, arguments } = &Call::of(method, params);
+        let Call {
+            subject, arguments, ..
+        } = &Call::of(method, params);
         let candidates = self.candidates_for(Call::of(method, params).subject_key())?;
         let scored = candidates.iter().rev().map(|(recorded, take)| {
             let percent = likeness::similarity(arguments, recorded);

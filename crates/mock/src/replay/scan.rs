@@ -145,7 +145,7 @@ impl Scanner {
         frame: &str,
         mut sort: impl FnMut(&mut Self, Value) -> Option<usize>,
     ) -> Option<usize> {
-        match json::try_parse(frame)? {
+        match rpc::parse_requests(frame, mcprove_base::Limits::DEEPEST).ok()? {
             Value::Array(batch) => {
                 for (member, message) in batch.into_iter().enumerate() {
                     self.place.as_mut()?.member = member as u32;

@@ -65,6 +65,16 @@ pub fn is_real(result: &Value) -> bool {
     Reading::of_result(result) == Reading::Real
 }
 
+/// Whether a whole JSON-RPC response is [`Reading::Busy`]. This is quick enough for every frame.
+pub fn is_busy(reply: &Value) -> bool {
+    let result = json::get(reply, "result");
+    let may_be = rpc::error_of(reply).is_some()
+        || members::names_rate_limit(json::get(result, "structuredContent"))
+        || (json::items(json::get(result, "content")).first())
+            .is_some_and(|block| prose::names_rate_limit(json::text(&block["text"])));
+    may_be && Reading::of_reply(reply) == Reading::Busy
+}
+
 /// Whether a text plainly reports an error, and so should have come with `isError`. Fewer texts do
 /// than are refusals: "not found" is no fault in a result, but neither is it an answer to build on.
 pub fn reads_as_error(said: &str) -> bool {

@@ -72,6 +72,10 @@ pub struct Exchange {
     /// The task that the call was answered with. Once that has ended, `reply` is what it ended with.
     pub task: Option<Box<Value>>,
     pub failure: Option<Failure>,
+    /// The reply refuses it for a rate limit.
+    names_rate_limit: bool,
+    /// We stopped waiting for the reply before it was due.
+    is_given_up: bool,
     /// Seen only in the sandbox.
     pub effects: Vec<Effect>,
     /// What it asked of the stand-in for its upstream meanwhile.
@@ -129,7 +133,17 @@ impl Exchange {
     }
 
     pub fn was_too_busy(&self) -> bool {
-        self.status.is_some_and(is_busy)
+        // A limit that the stand-in upstream made up is a probe, and its answer is to be judged.
+        let is_staged = self.is(Probe::Upstream) || !self.upstream.is_empty();
+        self.status.is_some_and(is_busy) || (self.names_rate_limit && !is_staged)
+    }
+
+    /// Whether it shows anything of the server: it was not turned away, and we did not cut it off.
+    pub fn had_its_chance(&self) -> bool {
+        // A listener is always ended by us.
+        let was_cut =
+            self.is_given_up && self.reply.is_none() && self.method() != "subscriptions/listen";
+        !was_cut && !self.was_too_busy()
     }
 
     pub fn is_stateless(&self) -> bool {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Connection, Exchange, Frame, Traffic};
 use crate::{
-    Probe, Transcript, rpc, task,
+    Probe, Transcript, answer, rpc, task,
     transcript::{ConnectCause, Event, EventKind},
     trial::SetUp,
 };
@@ -93,7 +93,7 @@ impl Sorter {
                     .exchanges
                     .iter()
                     .rev()
-                    .filter(|it| it.is(Probe::Trial));
+                    .filter(|it| it.is(Probe::Trial) && !it.was_too_busy());
                 let mut calls: Vec<usize> = sent
                     .take(trial.moves().count())
                     .map(|it| it.index)
@@ -192,6 +192,8 @@ impl Sorter {
                     reply: None,
                     task: None,
                     failure: None,
+                    names_rate_limit: false,
+                    is_given_up: false,
                     effects: Vec::new(),
                     upstream: Vec::new(),
                     sent_us: event.us,
@@ -215,6 +217,11 @@ impl Sorter {
             (EventKind::Starved { seq, ms }, _) => {
                 if let Some(&index) = self.by_seq.get(seq) {
                     traffic.exchanges[index].starved = Duration::from_millis(*ms);
+                }
+            }
+            (EventKind::GivenUp { seq }, _) => {
+                if let Some(&index) = self.by_seq.get(seq) {
+                    traffic.exchanges[index].is_given_up = true;
                 }
             }
             (EventKind::Unanswered { seq, failure }, _) => {
@@ -265,6 +272,7 @@ impl Sorter {
             if let Some(index) = answers {
                 let exchange = self.end(index, event);
                 exchange.reply = exchange.reply.take().or_else(|| message.clone());
+                exchange.names_rate_limit = exchange.reply.as_deref().is_some_and(answer::is_busy);
                 self.follow_task(index);
             }
             self.traffic.frames.push(Frame {

@@ -26,6 +26,11 @@ pub const RULE: Rule = Rule {
 fn judge(run: &Run, out: &mut Findings) {
     let crashes = run.crashes();
     for (culprit, how) in crashes.iter().filter(|(culprit, _)| is_use(culprit)) {
+        let is_same_hang =
+            |call: &Exchange| call.subject() == culprit.subject() && super::hang::hangs(run, call);
+        if culprit.timed_out() && run.uses().any(is_same_hang) {
+            continue;
+        }
         // With several calls in flight, nothing says which one it was.
         let among_others = culprit.is(Probe::AtOnce);
         let message = format!(

@@ -29,28 +29,36 @@ pub const RULE: Rule = Rule {
 };
 
 fn judge(run: &Run, out: &mut Findings) {
-    for call in run
-        .uses()
-        .filter(|call| call.timed_out() && !call.is(Probe::AtOnce) && !call.was_cut_off())
-    {
-        // Progress that stopped in the first half of the wait excuses nothing.
-        let halfway_us = call.sent_us.midpoint(call.ended_us.unwrap_or(call.sent_us));
-        let is_working = run.messages().any(|(frame, message)| {
-            frame.during == Some(call.index)
-                && frame.us >= halfway_us
-                && message["method"] == "notifications/progress"
-        });
-        if is_ordinary(run, call) && !is_working && super::failed_twice(run, call) {
-            out.on(
-                call,
-                format!(
-                    "the call hangs {}: it got {}, twice",
-                    super::given(call),
-                    describe(call)
-                ),
-            );
-        }
+    for call in run.uses().filter(|call| hangs(run, call)) {
+        let waited = call.failure.as_ref().map(ToString::to_string);
+        let message = format!(
+            "the call hangs {}: it got no response ({}), twice",
+            super::given(call),
+            waited.unwrap_or_default()
+        );
+        out.on(call, message)
+            .note(EvidenceKind::Stderr, &run.stderr(call.conn));
     }
+}
+
+pub(super) fn hangs(run: &Run, call: &Exchange) -> bool {
+    if !call.timed_out() || call.is(Probe::AtOnce) || call.was_cut_off() {
+        return false;
+    }
+    // Progress that stopped in the first half of the wait excuses nothing.
+    let halfway_us = call.sent_us.midpoint(call.ended_us.unwrap_or(call.sent_us));
+    let is_working = run.messages().any(|(frame, message)| {
+        frame.during == Some(call.index)
+            && frame.us >= halfway_us
+            && message["method"] == "notifications/progress"
+    });
+    // An error that comes late may only be the answer to our cancelling.
+    let was_only_late = run.uses().any(|other| {
+        other.timed_out()
+            && other.success().is_some()
+            && (other.subject(), other.arguments()) == (call.subject(), call.arguments())
+    });
+    is_ordinary(run, call) && !is_working && !was_only_late && super::failed_twice(run, call)
 }
 
 fn is_ordinary(run: &Run, call: &Exchange) -> bool {

@@ -33,8 +33,7 @@ pub fn is_throttled(exchange: &Exchange) -> bool {
     let throttle = pattern!(
         r"(?i)rate.?limit|too many|throttl|quota|busy|try again|slow down|concurren|\b429\b"
     );
-    matches!(exchange.status, Some(429 | 503))
-        || error_text(exchange).is_some_and(|said| throttle.is_match(&said))
+    exchange.was_too_busy() || error_text(exchange).is_some_and(|said| throttle.is_match(&said))
 }
 
 /// Whether errors are what the tool is for, as with a log reader or a validator.

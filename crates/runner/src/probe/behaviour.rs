@@ -1,6 +1,6 @@
 //! Gate 3: calls at the edge of a tool's schema, and just past it.
 
-use mcprove_model::{Probe, report::SkipCause};
+use mcprove_model::{Gate, Probe, report::SkipCause};
 use mcprove_schema::edges;
 use serde_json::Value;
 use std::ops::Range;
@@ -78,13 +78,10 @@ impl Prober<'_> {
                 (Probe::Invalid, invalid.get(index)),
                 (Probe::Boundary, valid.get(index)),
             ] {
-                if (tool.is_out_of_time() || self.is_out_of_time()) && !tool.is_broken() {
-                    return self.skip(
-                        SkipCause::Limit,
-                        &tool.id,
-                        "some edge cases, for lack of time",
-                        Some("mcprove fuzz"),
-                    );
+                if tool.is_broken() || self.has_no_time_for(&tool.id, "some edge cases") {
+                    return;
+                } else if tool.is_out_of_time() {
+                    return self.spare(Gate::Behaviour, tool, "some edge cases, as it is slow");
                 }
                 if let Some(case) = case {
                     self.call(tool, probe, case).await;

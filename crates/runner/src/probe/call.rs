@@ -6,7 +6,9 @@ use std::{
 };
 
 use mcprove_base::json;
-use mcprove_model::{Effect, ItemKind, Probe, answer, report::SkipCause, transcript::Failure};
+use mcprove_model::{
+    Effect, Gate, ItemKind, Probe, answer, report::SkipCause, transcript::Failure,
+};
 use mcprove_wire::{Client, RequestError, Session};
 use serde_json::Value;
 
@@ -88,11 +90,11 @@ impl Prober<'_> {
             if callable.is_broken() || callable.allowance == 0 {
                 break;
             } else if self.has_heard_enough(callable) {
-                self.skip(
-                    SkipCause::Limit,
-                    &callable.id,
+                let gate = probe.gate().unwrap_or(Gate::Behaviour);
+                self.spare(
+                    gate,
+                    callable,
                     "some probes, since its answers are so large",
-                    Some("mcprove fuzz"),
                 );
                 break;
             }
@@ -134,6 +136,11 @@ impl Prober<'_> {
                 )) => {
                     callable.hangs = is_second_try && failure.is_timeout();
                     callable.crashes += usize::from(is_second_try);
+                    if callable.hangs {
+                        let reason = "further probes, since a call timed out twice";
+                        let remedy = Some("a longer --timeout");
+                        self.skip(SkipCause::EarlierFailure, &callable.id, reason, remedy);
+                    }
                     self.session.discard().await;
                 }
                 Err(RequestError::Unanswered(Failure::Limit { .. })) => {

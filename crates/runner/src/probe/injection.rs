@@ -1,7 +1,7 @@
 //! Gate 2: sends injection payloads, and the controls that a verdict on them needs.
 
 use mcprove_base::{json, text};
-use mcprove_model::{ItemKind, Probe, report::SkipCause, rpc};
+use mcprove_model::{Gate, ItemKind, Probe, report::SkipCause, rpc};
 use mcprove_rules::payload::{
     code, option, path, product, request, shell, sql, template,
     truth::{self, Condition},
@@ -107,7 +107,8 @@ impl Prober<'_> {
         for &is_deep in passes {
             for index in 0..self.map.operations.len() {
                 let id = self.map.operations[index].id().to_owned();
-                if self.has_no_time_for(
+                if self.has_no_time_in(
+                    Gate::Security,
                     &id,
                     if is_deep {
                         "some injection probes"
@@ -174,12 +175,15 @@ impl Prober<'_> {
             } else {
                 self.inject_all(callable, place).await;
             }
-            if callable.is_out_of_time() && !callable.is_broken() {
-                return self.skip(
-                    SkipCause::Limit,
-                    &callable.id,
-                    "some injection probes, for lack of time",
-                    Some("mcprove fuzz"),
+            if callable.is_broken() {
+                continue;
+            } else if self.has_no_time_in(Gate::Security, &callable.id, "some injection probes") {
+                return;
+            } else if callable.is_out_of_time() {
+                return self.spare(
+                    Gate::Security,
+                    callable,
+                    "some injection probes, as it is slow",
                 );
             }
         }

@@ -20,7 +20,10 @@ use std::{collections::HashSet, time::Instant};
 use fastrand::Rng;
 use mcprove_base::{secrets, text};
 use mcprove_model::{
-    Contract, Finding, ItemKind, Probe, Recorder, ServerSpec, report::SkipCause, traffic::Traffic,
+    Contract, Finding, Gate, ItemKind, Probe, Recorder, ServerSpec,
+    report::{SkipCause, Skipped},
+    traffic::Traffic,
+    transcript::EventKind,
 };
 use mcprove_wire::{Connector, Listener, Options, RequestError, Session};
 
@@ -146,7 +149,7 @@ impl<'p> Prober<'p> {
             let name = ItemKind::Tool.id_of(tool);
             if !self.settings.is_selected(place, name) {
                 self.skip(
-                    SkipCause::NotAllowed,
+                    SkipCause::LeftOut,
                     name,
                     "left out by --tool or --shard",
                     None,
@@ -212,17 +215,40 @@ impl<'p> Prober<'p> {
         Some(now + self.deadline?.saturating_duration_since(now) / parts)
     }
 
-    /// Notes that the budget left no time for some of a tool's probes, if so.
+    /// Notes that the budget left no time for some of a tool's probes of behaviour, if so.
     pub fn has_no_time_for(&self, subject: &str, probes: &str) -> bool {
-        if self.is_out_of_time() {
-            self.skip(
-                SkipCause::Limit,
-                subject,
-                &format!("{probes}, for lack of time"),
-                Some("a larger --budget"),
+        self.has_no_time_in(Gate::Behaviour, subject, probes)
+    }
+
+    pub fn has_no_time_in(&self, gate: Gate, subject: &str, probes: &str) -> bool {
+        let is_out_of_time = self.is_out_of_time();
+        if is_out_of_time {
+            let reason = match self.session.connector().was_held_back() {
+                true => format!("{probes}, for lack of time after waiting out a rate limit"),
+                false => format!("{probes}, for lack of time"),
+            };
+            let remedy = Some("a larger --budget");
+            self.skip_in(
+                gate,
+                Skipped::new(SkipCause::Limit, subject, &reason, remedy),
             );
         }
-        self.is_out_of_time()
+        is_out_of_time
+    }
+
+    /// Notes that one tool would take more than its share, whatever the budget.
+    pub fn spare(&self, gate: Gate, tool: &Callable, reason: &str) {
+        let remedy = Some("mcprove fuzz");
+        self.skip_in(
+            gate,
+            Skipped::new(SkipCause::Spared, &tool.id, reason, remedy),
+        );
+    }
+
+    fn skip_in(&self, gate: Gate, skipped: Skipped) {
+        let gate = Some(gate);
+        self.recorder()
+            .record(0, EventKind::Skipped(Skipped { gate, ..skipped }));
     }
 
     /// Whether the server got through its lists, so that there is any point in going on.

@@ -87,7 +87,8 @@ impl Prober<'_> {
     /// The same answer may be legal in one revision and not in another.
     async fn call_each_tool_once(&mut self) {
         for index in self.repeatable_operations() {
-            if !self.tools[self.map.operations[index].tool].writes && !self.is_out_of_time() {
+            let known = &self.tools[self.map.operations[index].tool];
+            if !known.writes && !self.has_no_time_for(&known.id, "calls on older revisions") {
                 let mut tool = self.prepare(index).await;
                 if let Some(arguments) = tool.for_repeating() {
                     self.call(&mut tool, Probe::Valid, &arguments).await;

@@ -240,7 +240,7 @@ fn converted(slot: &walk::Slot, written: &str, variables: &Variables) -> Option<
     let number = json::try_parse(value.as_str()?).filter(Value::is_number)?;
     let fits =
         types.contains(&"number") || (types.contains(&"integer") && json::is_integer(&number));
-    fits.then_some(number)
+    (fits && json::rounded_integer(value.as_str()?).is_none()).then_some(number)
 }
 
 /// The text of what a tool, a resource or a prompt gave.

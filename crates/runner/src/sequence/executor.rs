@@ -8,6 +8,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
+use mcprove_base::{json, numbers};
 use mcprove_doc::variables::Variables;
 use mcprove_model::{Probe, transcript::Failure};
 use mcprove_wire::{Client, Prepared, RequestError, Subscription};
@@ -363,12 +364,27 @@ impl<'e> Executor<'e> {
             return vec![Trouble::Own(fault)];
         }
         for capture in &step.capture {
-            match capture.value_in(&seen) {
+            match self.captured(capture, &seen) {
                 Some(value) => self.variables.to_mut().capture(&capture.variable, value),
                 None => troubles.push(Trouble::NothingToCapture(capture, seen.text.clone())),
             }
         }
         troubles
+    }
+
+    /// An integer of over 64 bits is kept as the text of its digits, since a number would round it.
+    fn captured(&self, capture: &Capture, seen: &Observed) -> Option<Value> {
+        let value = capture.value_in(seen)?;
+        if !numbers::may_be_rounded(&value) {
+            return Some(value);
+        }
+        let frame = self.client().unrounded_frame(&seen.result);
+        let reply = frame.and_then(|frame| json::try_parse(&numbers::quote(&frame)));
+        capture.value_in(&Observed {
+            text: numbers::quote(&seen.text).into_owned(),
+            result: reply.map_or_else(|| seen.result.clone(), |mut it| it["result"].take()),
+            ..Observed::default()
+        })
     }
 
     async fn await_notifications(&self, step: &Step, seen: &mut Observed) {

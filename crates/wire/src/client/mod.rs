@@ -164,6 +164,17 @@ impl Client {
             .unwrap_or_default()
     }
 
+    /// The frame that held a result, if parsing may have rounded a long integer in it.
+    pub fn unrounded_frame(&self, result: &Value) -> Option<String> {
+        if !mcprove_base::numbers::may_be_rounded(result) {
+            return None;
+        }
+        let own = |frame: &str| {
+            (json::try_parse(frame)?.get("result")? == result).then(|| frame.to_owned())
+        };
+        self.link.inbox.recorder.find_received(self.conn(), own)
+    }
+
     pub fn has_session(&self) -> bool {
         self.link.http().is_some_and(|http| http.has_session())
     }

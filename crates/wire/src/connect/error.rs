@@ -64,6 +64,10 @@ impl ConnectError {
                 Busy,
                 format!("the server is too busy: {step} failed with HTTP {status}"),
             ),
+            (_, RequestError::Unanswered(Failure::RateLimited)) => Self::new(
+                Busy,
+                format!("the server is too busy: {step} was refused for a rate limit"),
+            ),
             (Some(status @ 500..), _) => {
                 Self::new(Other, format!("{step} failed with HTTP {status}"))
             }

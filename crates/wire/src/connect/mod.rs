@@ -136,6 +136,11 @@ impl Connector {
         &self.recorder
     }
 
+    /// Whether any time has gone to waiting out the server's rate limit.
+    pub fn was_held_back(&self) -> bool {
+        self.pace.as_ref().is_some_and(|pace| pace.has_waited())
+    }
+
     pub fn options(&self) -> &Options {
         &self.options
     }
@@ -303,9 +308,12 @@ impl Connector {
                     .await;
             }
             // Being turned away says nothing about the era.
-            _ if matches!(status, Some(401 | 403 | 429 | 503)) => {
+            answer
+                if matches!(status, Some(401 | 403 | 429 | 503))
+                    || matches!(answer, Some(Err(Failure::RateLimited))) =>
+            {
                 return client
-                    .finish_opening(early.expect("it has a status"), false)
+                    .finish_opening(early.expect("it was turned away"), false)
                     .await;
             }
             _ => {}

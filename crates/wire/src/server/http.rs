@@ -254,7 +254,10 @@ impl<H: Handler> Server<H> {
         else {
             return refuse(404, "Unknown session");
         };
-        let (server, frame) = (self.clone(), json::parse(body, self.limits.depth));
+        let (server, frame) = (
+            self.clone(),
+            mcprove_model::rpc::parse_requests(body, self.limits.depth),
+        );
         let line = Line {
             session,
             origin,
@@ -282,7 +285,7 @@ impl<H: Handler> Server<H> {
 
     async fn post(self: &Arc<Self>, origin: &Arc<Origin>, body: &str) -> HttpResponse {
         let headers = &origin.headers;
-        let frame = json::parse(body, self.limits.depth);
+        let frame = mcprove_model::rpc::parse_requests(body, self.limits.depth);
         let message = frame.as_ref().unwrap_or(&Value::Null);
         let version = header(headers, VERSION).map(str::parse::<Revision>);
         let says_stateless = protocol::is_stateless(message);

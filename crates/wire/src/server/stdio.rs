@@ -3,7 +3,6 @@
 use std::{io, sync::Arc};
 
 use futures_util::FutureExt;
-use mcprove_base::json;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     sync::{mpsc, watch},
@@ -59,7 +58,10 @@ impl<H: Handler> Server<H> {
                     return;
                 }
                 let text = std::str::from_utf8(&line).unwrap_or_default();
-                let frame = json::parse(text.trim_start_matches('\u{FEFF}'), self.limits.depth);
+                let frame = mcprove_model::rpc::parse_requests(
+                    text.trim_start_matches('\u{FEFF}'),
+                    self.limits.depth,
+                );
                 let (server, client) = (self.clone(), client.clone());
                 let mut work = Box::pin(async move {
                     match server.answer_frame(frame, &client).await {

@@ -189,6 +189,7 @@ fn answer_of(seen: Observed, client: &Client) -> Value {
             "upstream",
             client.latest_upstream().iter().map(request_of).collect(),
         ),
+        ("frame", client.unrounded_frame(&seen.result).into()),
         ("text", seen.text.into()),
         ("result", seen.result),
     ])

@@ -207,10 +207,7 @@ impl Check {
                     .violations(&seen.data().unwrap_or_default())
                     .into_iter()
                     .take(5);
-                let undecided = schema
-                    .0
-                    .has_given_up()
-                    .then(|| "unknown: the schema is too costly to check".to_owned());
+                let undecided = schema.0.why_unsure().map(|why| format!("unknown: {why}"));
                 let actuals = violations
                     .map(|violation| violation.to_string())
                     .chain(undecided);
