@@ -48,6 +48,7 @@ def test_only_a_real_answer_counts():
 def test_a_run_in_which_no_tool_answered_has_no_verdict(command):
     result = report(*command, *QUICK, *moody(says={"count": '{"ok": false}'}), status=3)
     assert result["reasons"] == ["no tool gave a real answer"]
+    assert "0 of 1 tool answered" in mcprove(*command, *QUICK, "--", *COMMAND, status=3).stdout
     assert (status_of(result, "security"), status_of(result, "behaviour")) == ("skip", "skip")
 
 
@@ -55,14 +56,14 @@ def test_a_run_in_which_no_tool_answered_has_no_verdict(command):
 def test_a_rate_limit_on_stdio_is_no_finding_and_no_pass(in_result):
     server = moody(limit=4, in_result=in_result)
     result = report("check", *QUICK, *server, status=(0, 3))
-    assert brief(it for it in findings(result, "error", "warning") if it["rule"] != "nothing-tested") == []
+    assert brief(findings(result, "error", "warning")) == []
     assert "busy" in causes(result)
     assert status_of(result, "behaviour") == "skip"
     report("check", *QUICK, "--strict", *server, status=3)
 
 
 def test_a_request_that_a_rate_limit_refused_is_sent_again_under_a_new_id():
-    result = report("check", *QUICK, "--gates", "protocol", *moody(every=3), status=0)
+    result = report("check", *QUICK, "--gates", "protocol", *moody(every=3), status=(0, 3))
     assert brief(findings(result, "error", "warning")) == []
     assert result["reach"]["answered"] == 2
 

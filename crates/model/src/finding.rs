@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use crate::{Gate, Revision, transcript::ConnectCause};
 
+/// Stands as the rule of the finding that says why a run has no verdict.
+pub const NOTHING_TESTED: &str = "nothing-tested";
+
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use mcprove_base::text::{escape_block, escape_line};
 use mcprove_model::{
-    Gate, Reason, Report, Severity,
+    Finding, Gate, Reason, Report, Severity,
+    finding::NOTHING_TESTED,
     report::{Command, Status, Verdict},
 };
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
@@ -74,12 +75,11 @@ pub fn render(report: &Report) -> String {
     } else {
         Severity::Error
     };
-    for finding in report
-        .findings
-        .iter()
-        .filter(|finding| // A run that waits for its review has not passed.
- counts && (finding.severity >= least || finding.gate == Gate::Review))
-    {
+    // A run that has no verdict, as while it waits for its review, has not passed.
+    let fails = |finding: &&Finding| {
+        finding.severity >= least || finding.gate == Gate::Review || finding.rule == NOTHING_TESTED
+    };
+    for finding in report.findings.iter().filter(|it| counts && fails(it)) {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
         status
             .set_type(escape_line(&finding.rule))

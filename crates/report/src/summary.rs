@@ -177,9 +177,12 @@ pub fn not_checked(report: &Report, names_shown: usize) -> Vec<String> {
         .iter()
         .for_each(|skipped| by_reason.entry(&skipped.reason).or_default().push(skipped));
     let line = |(reason, all): (&str, Vec<&mcprove_model::report::Skipped>)| {
-        let names: Vec<&str> = all.iter().map(|skipped| skipped.subject.as_str()).collect();
+        let mut names: Vec<&str> = all.iter().map(|skipped| skipped.subject.as_str()).collect();
+        // A tool is there once for each gate that it is missing from.
+        let mut seen = std::collections::HashSet::new();
+        names.retain(|name| seen.insert(*name));
         let flag = all[0].flag.as_deref().map(|flag| {
-            if all.len() > 1 && flag.starts_with("--allow") {
+            if names.len() > 1 && flag.starts_with("--allow") {
                 "--allow GLOB"
             } else {
                 flag

@@ -10,10 +10,9 @@ use mcprove_model::{
     transcript::ConnectCause,
 };
 
-use crate::bench;
+pub use mcprove_model::finding::NOTHING_TESTED;
 
-/// Stands as the rule of the finding that says why a run has no verdict.
-pub const NOTHING_TESTED: &str = "nothing-tested";
+use crate::bench;
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -58,6 +57,8 @@ pub fn decide(report: &mut Report, policy: &Policy) {
     };
     let is_waiting =
         untested.is_none() && report.review.as_ref().is_some_and(|it| it.status.is_open());
+    let was_rate_limited =
+        untested.is_none() && report.skipped.iter().any(|it| it.cause == SkipCause::Busy);
     let Some((reason, remedy)) = untested.or(undecided) else {
         report.verdict = if failures.is_empty() {
             Verdict::Passed
@@ -72,6 +73,9 @@ pub fn decide(report: &mut Report, policy: &Policy) {
         let mut finding = Finding::about_run(NOTHING_TESTED, &reason, remedy);
         if is_waiting {
             (finding.gate, finding.severity) = (Gate::Review, Severity::Warning);
+        } else if was_rate_limited {
+            // To limit our rate is the server's right.
+            finding.severity = Severity::Info;
         }
         report.findings.insert(0, finding);
     }

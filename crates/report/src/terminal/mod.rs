@@ -180,10 +180,11 @@ pub fn verdict_line(report: &Report, view: &View) -> String {
         RED
     };
     let mut said = summary::further_reasons(report);
-    said.extend(
-        (report.verdict != Verdict::Untested || !report.cases.is_empty())
-            .then(|| summary::counts(report)),
-    );
+    if report.verdict != Verdict::Untested || !report.cases.is_empty() {
+        said.push(summary::counts(report));
+    } else {
+        said.extend(report.reach.map(|reach| reach.to_string()));
+    }
     let mut aside = format!("· {}", text::duration(duration(report.duration_ms)));
     if report.verdict == Verdict::Passed && !report.cases.is_empty() {
         if report.cases_with(Status::Skip) == report.cases.len() {

@@ -191,6 +191,10 @@ impl Prober<'_> {
         if let Ok(outcome) = tokio::time::timeout(STALL, &mut pending).await {
             return Some(outcome);
         }
+        // The time may have gone to our own waiting.
+        if self.session.connector().was_held_back() {
+            return Some(pending.await);
+        }
         let (Some(next), Some(second)) = (self.other_sandbox(), self.other_sandbox()) else {
             return Some(pending.await);
         };
