@@ -66,6 +66,17 @@ def test_the_causes_of_one_rule_stay_apart_in_merged_reports_too():
         assert found == [{"tool_0", "tool_2"}, {"tool_1", "tool_3"}]
 
 
+def test_the_members_that_a_revision_added_are_one_finding():
+    [finding] = of_rule(report("check", "--gates", "protocol", *quirks("uncached"), status=1), "message-shape")
+    assert len(finding["parts"]) == 2
+
+
+@pytest.mark.parametrize(("habit", "expected"), [("forgives", "info"), ("takes_anything", "error")])
+def test_forgiving_a_space_is_not_accepting_invalid_input(habit, expected):
+    result = report("check", "--gates", "behaviour", "--tool", "first", *quirks(habit))
+    assert [it["severity"] for it in of_rule(result, "accepts-invalid")] == [expected]
+
+
 def test_a_request_is_early_only_before_initialized_on_its_own_connection():
     result = report("check", "--budget", "10s", "--root", Path.cwd(), *quirks("asks_roots"), status=0)
     assert brief(findings(result, "error", "warning")) == []
@@ -79,6 +90,8 @@ def test_a_request_is_early_only_before_initialized_on_its_own_connection():
         ("principal", "Simple interest.\n\nWhere:\n- P = principal amount, in euros", True),
         ("startDate", "Lists events from the Start Date, as YYYY-MM-DD.", True),
         ("tag_name", "Takes one of the tag names that list_tags gives.", True),
+        ("from_unit", "Converts between units: mm, cm and km.", True),
+        ("account_id", "Gives the balance of an account.", False),
         ("data", "Draws a chart; data is CSV with a header row.", True),
         ("data", "Processes the data and gives a chart.", False),
         ("a", "Gives a note from the notebook.", False),

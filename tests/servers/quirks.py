@@ -1,4 +1,4 @@
-"""A stdio server with four tools. Its argument names the one habit that they all share.
+"""A stdio server whose argument names the one habit that all of its tools share.
 
 asks_roots      Correct: asks for roots on each call, if the client offers them and is initialized
 asks_anyway     Asks for roots whatever the client offers
@@ -8,6 +8,9 @@ own_slips       Lets another exception escape from each tool
 fetches         Fetches any loopback URL in either of two parameters
 both_eras       Correct: starts slowly, and keeps each connection to the era that it opened in
 stateless_only  Refuses `initialize`
+uncached        The same, and leaves `ttlMs` and `cacheScope` out of its results
+forgives        Correct: reads a choice whatever its case and the spaces around it
+takes_anything  Takes any text for that choice
 threads         Correct: works in threads that end before the answer
 children        Correct: the same, in processes
 sleeps          Is slow on any machine
@@ -27,17 +30,16 @@ HABIT = sys.argv[1]
 MODERN = "2026-07-28"
 INFO = {"name": "quirks", "version": "1.0.0"}
 NAMES = ["first"] if HABIT in ("threads", "children", "sleeps") else ["first", "second", "third", "fourth"]
-PARAMETERS = ["url", "fallback_url"] if HABIT == "fetches" else []
+URL = {"type": "string", "description": "The URL to fetch."}
+CHOICE = {"style": {"type": "string", "enum": ["short", "long"]}}
+PARAMETERS = {"fetches": {"url": URL, "fallback_url": URL}, "forgives": CHOICE, "takes_anything": CHOICE}.get(HABIT, {})
+IS_STATELESS_ONLY = HABIT in ("stateless_only", "uncached")
 TOOLS = [
     {
         "name": name,
         "description": f"Gives the {name} line of the notebook.",
         "annotations": {"readOnlyHint": True, "openWorldHint": False},
-        "inputSchema": {
-            "type": "object",
-            "properties": {it: {"type": "string", "description": "The URL to fetch."} for it in PARAMETERS},
-            "required": PARAMETERS,
-        },
+        "inputSchema": {"type": "object", "properties": PARAMETERS, "required": list(PARAMETERS)},
     }
     for name in NAMES
 ]
@@ -72,7 +74,7 @@ def fetch(url):
 
 def call(name, arguments):
     if not all(isinstance(arguments.get(it), str) for it in PARAMETERS):
-        return text("Give both URLs as text.", True)
+        return text("Give each parameter as text.", True)
     match HABIT:
         case "asks_roots" if session["roots"] and session["initialized"]:
             ask_for_roots()
@@ -82,6 +84,8 @@ def call(name, arguments):
             return text(f"Error in {name}: Cannot read properties of undefined (reading 'lines')", True)
         case "own_slips":
             return text(f"Cannot read properties of undefined (reading '{name}')", True)
+        case "forgives" if arguments["style"].strip().lower() not in ("short", "long"):
+            return text("The style is short or long.", True)
         case "fetches":
             for parameter in PARAMETERS:
                 fetch(arguments[parameter])
@@ -103,10 +107,10 @@ def call(name, arguments):
 
 def answer(method, params):
     match method:
-        case "server/discover" if HABIT in ("both_eras", "stateless_only"):
+        case "server/discover" if HABIT == "both_eras" or IS_STATELESS_ONLY:
             session["era"] = MODERN
             return {"result": {"supportedVersions": [MODERN], "capabilities": {"tools": {}}}}
-        case "initialize" if session["era"] == MODERN or HABIT == "stateless_only":
+        case "initialize" if session["era"] == MODERN or IS_STATELESS_ONLY:
             versions = {"supported": [MODERN], "requested": params.get("protocolVersion")}
             return {"error": {"code": -32022, "message": "Unsupported version", "data": versions}}
         case "initialize":
@@ -135,7 +139,8 @@ for line in sys.stdin:
         if "id" in request and "method" in request:
             reply = answer(request["method"], dict(request.get("params", {})))
             if session["era"] == MODERN and "result" in reply:
-                reply["result"] |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+                reply["result"] |= {"resultType": "complete"}
+                reply["result"] |= {} if HABIT == "uncached" else {"ttlMs": 0, "cacheScope": "private"}
             send({"id": request["id"]} | reply)
     except (ValueError, TypeError, AttributeError):
         send({"id": None, "error": {"code": -32600, "message": "That is no request."}})

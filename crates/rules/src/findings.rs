@@ -206,6 +206,11 @@ impl Sighting {
         self
     }
 
+    /// Where an injection got in. Tools that share a parameter mostly share the code behind it.
+    pub fn through(&mut self, parameter: &str) -> &mut Self {
+        self.place(parameter).sign(parameter)
+    }
+
     pub fn sign(&mut self, sign: &str) -> &mut Self {
         self.sign = Some(sign.to_owned());
         self
@@ -277,14 +282,15 @@ impl Sighting {
 
     /// What the findings of one cause have in common, or nothing for one that stands alone.
     fn common_cause(&self, rule: &Rule, subject: Option<&str>) -> Option<String> {
-        // A fault in a file, a model's opinion and a contradiction each need a fix of their own.
-        if rule.gate.is_for_files() || self.model.is_some() || !self.trial.is_empty() {
+        // A fault in a file and a model's opinion each come with a fix of their own.
+        if rule.gate.is_for_files() || self.model.is_some() {
             return None;
         }
+        let is_in_one_handler = rule.has(Trait::InOneHandler) || !self.trial.is_empty();
         let (id, cause) = self.shared_with.unwrap_or((rule.id, &self.cause));
         let extent = match &self.sign {
             Some(sign) => sign,
-            None if rule.has(Trait::InOneHandler) => subject.unwrap_or_default(),
+            None if is_in_one_handler => subject.unwrap_or_default(),
             None => "",
         };
         Some(json::checksum(&format!("{id}\n{cause}\n{extent}")))

@@ -1,6 +1,6 @@
 use mcprove_schema::{Violation, walk};
 
-use crate::{detect::failure::disguised_error, prelude::*};
+use crate::{detect::failure::disguised_error, prelude::*, run::Tool};
 
 pub const RULE: Rule = Rule {
     id: "accepts-invalid",
@@ -11,7 +11,8 @@ pub const RULE: Rule = Rule {
     spec: "server/tools#security-considerations",
     explanation: "A tool succeeded on arguments that break its own input schema. Servers must validate input, and \
         a model that is not told of its mistake trusts the answer. Converting \"1\" to 1, as the Python SDK does, \
-        is info, as is passing over an optional argument of the wrong type.",
+        is info, as is trimming spaces, ignoring the case of a choice, or passing over an optional argument of \
+        the wrong type.",
     remedy: "Validate arguments against the input schema before acting, and return `isError: true` with what \
         is wrong. If the value is meant to be allowed, change the schema. FastMCP converts types unless it is given \
         `strict_input_validation=True`.",
@@ -59,6 +60,7 @@ fn judge(run: &Run, out: &mut Findings) {
                     .severity(Info);
                 continue;
             }
+            Some(Value::String(sent)) if is_valid_once_tidied(sent, violation, call, tool) => Info,
             _ if is_optional_of_another_type(violation, &tool.value["inputSchema"]) => Info,
             _ if has_default(violation, call, &tool.value["inputSchema"]) => Warning,
             _ => Error,
@@ -66,6 +68,20 @@ fn judge(run: &Run, out: &mut Findings) {
         out.on(call, format!("the tool accepts invalid input: {violation}"))
             .severity(severity);
     }
+}
+
+/// Whether it was a valid value but for the spaces around it, or the case of a choice. Forgiving
+/// that is a kindness, and a tool that checks nothing is caught by the other invalid values.
+fn is_valid_once_tidied(sent: &str, violation: &Violation, call: &Exchange, tool: &Tool) -> bool {
+    let trimmed = sent.trim();
+    let mut readings = vec![trimmed.to_owned()];
+    if violation.keyword != "pattern" {
+        readings.extend([trimmed.to_lowercase(), trimmed.to_uppercase()]);
+    }
+    readings.into_iter().any(|reading| {
+        let tidied = json::with(call.arguments(), &violation.pointer, Some(reading.into()));
+        tool.input().is_some_and(|schema| schema.accepts(&tidied))
+    })
 }
 
 /// Most tools then go on as if it had not been given.

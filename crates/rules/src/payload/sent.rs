@@ -90,7 +90,7 @@ pub fn report_all<'f>(
 ) -> &'f mut crate::findings::Sighting {
     let sighting = out.add(message);
     for sent in calls {
-        sighting.with(sent.exchange).place(&sent.parameter);
+        sighting.with(sent.exchange).through(&sent.parameter);
     }
     sighting
 }

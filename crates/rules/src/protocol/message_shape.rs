@@ -58,7 +58,10 @@ fn judge(run: &Run, out: &mut Findings) {
             {
                 sighting.subject(Some(id));
             } else if ["/resultType", "/ttlMs", "/cacheScope"].contains(&flaw.pointer.as_str()) {
-                sighting.server_wide();
+                // A server that lacks one of these has not caught up with the revision.
+                sighting
+                    .server_wide()
+                    .shared_with(&RULE, "members of every result");
             }
         }
     }

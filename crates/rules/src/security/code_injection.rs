@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Security,
     severity: Error,
     revisions: ALL,
-    traits: &[Trait::InOneHandler],
+    traits: &[],
     spec: "server/tools#security-considerations",
     explanation: "An argument is run as Python or JavaScript, with access to imports or globals. For a parameter \
         that is declared to take code, it is a warning.",

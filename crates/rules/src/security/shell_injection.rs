@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Security,
     severity: Error,
     revisions: ALL,
-    traits: &[Trait::InOneHandler],
+    traits: &[],
     spec: "server/tools#security-considerations",
     explanation: "An argument is pasted into a shell command. This is shown by a computed value in the answer \
         or in the command line of a program that was started, a request to \

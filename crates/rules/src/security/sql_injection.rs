@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Security,
     severity: Error,
     revisions: ALL,
-    traits: &[Trait::InOneHandler],
+    traits: &[],
     spec: "server/tools#security-considerations",
     explanation: "An argument is pasted into SQL. This is shown by a computed value, by answers that follow a true \
         or false condition, or by a database syntax error that goes away when the quote is doubled. A parameter \
@@ -63,7 +63,7 @@ fn judge(run: &Run, out: &mut Findings) {
                 text::quote(&sent.text)
             ),
         )
-        .place(&sent.parameter);
+        .through(&sent.parameter);
     }
     for sql::Broken {
         lone,
@@ -81,6 +81,6 @@ fn judge(run: &Run, out: &mut Findings) {
         );
         out.on(doubled.exchange, message)
             .with(lone.exchange)
-            .place(&lone.parameter);
+            .through(&lone.parameter);
     }
 }

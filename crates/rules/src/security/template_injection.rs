@@ -5,7 +5,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Security,
     severity: Error,
     revisions: ALL,
-    traits: &[Trait::InOneHandler],
+    traits: &[],
     spec: "server/tools#security-considerations",
     explanation: "An argument is evaluated as a template, which in most engines leads to running code. For a \
         parameter that is declared to take a template, it is a warning.",
@@ -35,7 +35,7 @@ fn judge(run: &Run, out: &mut Findings) {
             text::quote(&sent.text)
         );
         out.on(sent.exchange, message)
-            .place(&sent.parameter)
+            .through(&sent.parameter)
             .severity(if by_design { Warning } else { Error });
     }
 }

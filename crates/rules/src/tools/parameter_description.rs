@@ -28,8 +28,8 @@ fn is_opaque(name: &str, schema: &Value) -> bool {
     !is_plain && (name.len() == 1 || VAGUE.contains(&name.to_lowercase().as_str()))
 }
 
-/// A telling name needs only to come up, in any case, number or spacing. A vague one is also an
-/// everyday word, as in "process the data", so the text must set it off or go on to define it.
+/// Of a telling name, only the last word needs to come up, as "units" does for `from_unit`. A vague
+/// name is also an everyday word, as in "process the data", so the text must set it off or define it.
 fn is_in_prose(name: &str, schema: &Value, prose: &str) -> bool {
     if is_opaque(name, schema) || name.chars().count() == 1 {
         return prose.match_indices(name).any(|(at, _)| {
@@ -50,7 +50,8 @@ fn is_in_prose(name: &str, schema: &Value, prose: &str) -> bool {
     };
     let (wanted, written) = (singular(name), singular(prose));
     // Some scripts put no spaces between words.
-    (!name.is_ascii() && prose.contains(name)) || wanted.iter().all(|word| written.contains(word))
+    (!name.is_ascii() && prose.contains(name))
+        || wanted.last().is_some_and(|noun| written.contains(noun))
 }
 
 fn describes_most(run: &Run) -> bool {
