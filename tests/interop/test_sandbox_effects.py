@@ -1,5 +1,6 @@
 """Effects are complete, or said not to be, and nothing is advised on what was not seen."""
 
+import json
 import os
 from pathlib import Path
 
@@ -60,6 +61,21 @@ def test_a_removal_is_put_down_to_its_own_step():
     assert unexpected(remove, make, ("", {"writes": []})) == ""
 
 
+def test_a_step_has_the_effects_of_all_its_rounds():
+    assert unexpected(("Path('out.txt').touch()", {"writes": []}), two_rounds=True) == "it made out.txt"
+
+
+def test_what_a_program_of_the_test_wrote_is_not_put_down_to_the_next_call():
+    call = {"tool": "get_status", "args": {"text": ""}, "expect": {"effects": {"writes": []}}}
+    suite = write_yaml("suite.yaml", {"steps": [call, {"run": ["touch", "out.txt"]}, call]})
+    mcprove("test", suite, *scripted(tool("get_status", "")))
+
+
+def test_check_says_whose_effects_it_could_not_list():
+    result = report("check", "--gates", "2", *scripted(tool("unpack", MANY % 150)))
+    assert ["unpack"] == [it["subject"] for it in result["skipped"] if "cannot be listed" in it["reason"]]
+
+
 def test_writes_are_seen_among_thousands_of_files():
     steps = [(f"Path('{name}').write_text('x')", {"writes": [name]}) for name in ("many/0", "many/5999", "data/new")]
     assert unexpected(*steps, start=MANY % 6000) == ""
@@ -118,12 +134,14 @@ def test_no_hint_that_lowers_a_guard_is_advised():
 
 
 def test_a_tool_shows_the_effects_of_all_its_calls():
-    tools = {it["name"]: it for it in report("check", "--gates", "3", *app("inventory"))["tools"]}
+    tools = {it["name"]: it for it in report("check", "--gates", "3", "--budget", "10m", *app("inventory"))["tools"]}
     assert any("path" in effect for effect in tools["update_item"]["effects"])
 
 
 def test_a_database_on_this_machine_is_no_open_world(mine):
     target = scripted(tool("search_orders", "ask_service(text)", READS_CLOSED), port=mine.port)
-    result = report("check", "--gates", "3", *target, status=(0, 3))
+    said = mcprove("check", "--gates", "3", "--report", "report.json", *target).stdout
+    assert "1 of 1 tool answered (1 only a probe or beside the stand-in)" in said
+    result = json.loads(Path("report.json").read_text())
     assert [it["severity"] for it in result["findings"] if it["rule"] == "annotation-untrue"] == ["info"]
     mine.assert_untouched()

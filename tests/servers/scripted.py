@@ -3,6 +3,7 @@
 start, end          Done before the first message, and after the last
 tools               Each with `name`, `deed` and perhaps `annotations`. The deed finds its argument in `text`
 resource, prompt    If given, it offers one, which does this
+two_rounds          It is stateless, does a tool's deed, and then has the call sent again for the answer
 """
 
 import json
@@ -58,6 +59,13 @@ def answer(method, params):
         case "initialize":
             info = {"name": "scripted", "version": "1.0.0"}
             return {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}} | offered, "serverInfo": info}
+        case "server/discover" if "two_rounds" in SCRIPT:
+            return {"resultType": "complete", "supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+        case "tools/call" if "requestState" in params:
+            return {"resultType": "complete", "content": [{"type": "text", "text": "All is well."}]}
+        case "tools/call" if "two_rounds" in SCRIPT:
+            call(TOOLS[params["name"]], params.get("arguments"))
+            return {"resultType": "input_required", "requestState": "done"}
         case "ping":
             return {}
         case "tools/list":

@@ -284,16 +284,23 @@ pub struct Reach {
     pub tools: usize,
     pub called: usize,
     pub answered: usize,
+    /// The further tools that answered only a later probe, or beside the stand-in upstream.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub answered_a_probe: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 impl fmt::Display for Reach {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} of {} answered",
-            self.answered,
-            text::count(self.tools, "tool")
-        )
+        let all = self.answered.saturating_add(self.answered_a_probe);
+        write!(f, "{all} of {} answered", text::count(self.tools, "tool"))?;
+        match self.answered_a_probe {
+            0 => Ok(()),
+            some => write!(f, " ({some} only a probe or beside the stand-in)"),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use mcprove_base::text;
 use mcprove_model::{
     Contract, Effect, ItemKind, Probe, Report, answer,
-    report::ToolOutcome,
+    report::{SkipCause, Skipped, ToolOutcome},
     rpc,
     traffic::{Exchange, Traffic},
 };
@@ -46,6 +46,13 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract) {
         // Those of ordinary calls are the first to be shown.
         for effect in ordinary.iter().chain(calls).flat_map(|call| &call.effects) {
             add_effect(row, effect);
+            if matches!(effect, Effect::Unlisted { .. }) {
+                let reason = format!("some of its effects, as it {effect}");
+                let skipped = Skipped::new(SkipCause::NotPossible, &row.name, &reason, None);
+                if !report.skipped.contains(&skipped) {
+                    report.skipped.push(skipped);
+                }
+            }
         }
         if let Some(tool) = contract.find(ItemKind::Tool, &row.name)
             && calls.iter().all(|call| traffic.is_sandboxed(call))

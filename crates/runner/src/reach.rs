@@ -38,6 +38,7 @@ pub fn add_to(report: &mut Report) {
         tools: report.tools.len(),
         called: count(|tool| tool.calls > 0),
         answered: count(|tool| tool.answered),
+        answered_a_probe: count(|tool| tool.answered_a_probe && !tool.answered),
     };
     report.reach = (is_live && reach.tools > 0).then_some(reach);
     if !matches!(report.command, Command::Check | Command::Fuzz) {
