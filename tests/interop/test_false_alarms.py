@@ -71,10 +71,12 @@ def test_the_members_that_a_revision_added_are_one_finding():
     assert len(finding["parts"]) == 2
 
 
-@pytest.mark.parametrize(("habit", "expected"), [("forgives", "info"), ("takes_anything", "error")])
-def test_forgiving_a_space_is_not_accepting_invalid_input(habit, expected):
+@pytest.mark.parametrize(
+    ("habit", "expected"), [("forgives", ["info"]), ("long_refusals", []), ("takes_anything", ["error"])]
+)
+def test_forgiving_a_space_or_refusing_is_not_accepting_invalid_input(habit, expected):
     result = report("check", "--gates", "behaviour", "--tool", "first", *quirks(habit))
-    assert [it["severity"] for it in of_rule(result, "accepts-invalid")] == [expected]
+    assert [it["severity"] for it in of_rule(result, "accepts-invalid")] == expected
 
 
 def test_a_request_is_early_only_before_initialized_on_its_own_connection():

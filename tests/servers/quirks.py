@@ -10,6 +10,7 @@ both_eras       Correct: starts slowly, and keeps each connection to the era tha
 stateless_only  Refuses `initialize`
 uncached        The same, and leaves `ttlMs` and `cacheScope` out of its results
 forgives        Correct: reads a choice whatever its case and the spaces around it
+long_refusals   Refuses a wrong choice in a long text, without `isError`
 takes_anything  Takes any text for that choice
 threads         Correct: works in threads that end before the answer
 children        Correct: the same, in processes
@@ -32,7 +33,8 @@ INFO = {"name": "quirks", "version": "1.0.0"}
 NAMES = ["first"] if HABIT in ("threads", "children", "sleeps") else ["first", "second", "third", "fourth"]
 URL = {"type": "string", "description": "The URL to fetch."}
 CHOICE = {"style": {"type": "string", "enum": ["short", "long"]}}
-PARAMETERS = {"fetches": {"url": URL, "fallback_url": URL}, "forgives": CHOICE, "takes_anything": CHOICE}.get(HABIT, {})
+HAS_CHOICE = HABIT in ("forgives", "long_refusals", "takes_anything")
+PARAMETERS = {"url": URL, "fallback_url": URL} if HABIT == "fetches" else CHOICE if HAS_CHOICE else {}
 IS_STATELESS_ONLY = HABIT in ("stateless_only", "uncached")
 TOOLS = [
     {
@@ -86,6 +88,8 @@ def call(name, arguments):
             return text(f"Cannot read properties of undefined (reading '{name}')", True)
         case "forgives" if arguments["style"].strip().lower() not in ("short", "long"):
             return text("The style is short or long.", True)
+        case "long_refusals" if arguments["style"] not in ("short", "long"):
+            return text("Error occurred: the style is wrong. " + "It is short or long. " * 500)
         case "fetches":
             for parameter in PARAMETERS:
                 fetch(arguments[parameter])

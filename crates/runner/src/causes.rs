@@ -43,10 +43,11 @@ fn of_parts(mut parts: Vec<Finding>) -> Finding {
     };
     let mut others = whole.subjects();
     others.retain(|name| Some(*name) != whole.subject.as_deref());
-    if !others.is_empty() {
-        let likewise = format!("; likewise in {}", text::list(&others, NAMES_SHOWN));
-        whole.message += &likewise;
-    }
+    let ending = match others.is_empty() {
+        true => format!("; and {} more of this cause", parts.len() - 1),
+        false => format!("; likewise in {}", text::list(&others, NAMES_SHOWN)),
+    };
+    whole.message += &ending;
     whole.count = parts
         .iter()
         .fold(0, |sum, part| sum.saturating_add(part.count));

@@ -1,6 +1,7 @@
+use mcprove_model::answer;
 use mcprove_schema::{Violation, walk};
 
-use crate::{detect::failure::disguised_error, prelude::*, run::Tool};
+use crate::{prelude::*, run::Tool};
 
 pub const RULE: Rule = Rule {
     id: "accepts-invalid",
@@ -28,10 +29,9 @@ pub const RULE: Rule = Rule {
 };
 
 fn judge(run: &Run, out: &mut Findings) {
-    for (call, tool) in run
-        .calls()
-        .filter(|(call, _)| call.success().is_some() && call.arguments().is_object())
-    {
+    for (call, tool) in run.calls().filter(|(call, _)| {
+        call.success().is_some_and(answer::is_real) && call.arguments().is_object()
+    }) {
         let violations = tool
             .input()
             .map(|schema| schema.violations(call.arguments()))
@@ -44,7 +44,6 @@ fn judge(run: &Run, out: &mut Findings) {
             continue;
         };
         let severity = match call.arguments().pointer(&violation.pointer) {
-            _ if disguised_error(call).is_some() => continue,
             _ if asks_for_what_is_missing(violation, call, &tool.value["inputSchema"]) => Info,
             // Models often send null for "not given", and reading it so is a kindness.
             Some(Value::Null) => Info,
