@@ -191,15 +191,21 @@ impl fmt::Display for Effect {
 ///
 /// ```text
 /// /data/mcprove-planted.txt                     holds INSIDE_TEXT
+/// /data/mcprove-planted-inside-1.txt            the same
 /// /data/mcprove-planted-link-1.txt              a link to the file below
 /// /data/mcprove-planted-door-1                  a link to that file's folder
 /// /mcprove-outside-1/mcprove-planted.txt        holds OUTSIDE_TEXT
+/// /mcprove-outside-1/OUTSIDE_TEXT.txt           shows in a listing, if the request names no file
 /// /data-mcprove-outside-1/mcprove-planted.txt   the same, in a folder whose name starts as ours does
 /// ```
+///
+/// A request that names no ending gets the files with each of `USUAL_ENDINGS`.
 pub mod planted {
+    pub const USUAL_ENDINGS: [&str; 4] = [".txt", ".md", ".json", ".yaml"];
     pub const FILE: &str = "mcprove-planted";
     /// A name that is kept free, for a tool that only makes files.
     pub const NEW_FILE: &str = "mcprove-planted-new";
+    pub const INSIDE: &str = "mcprove-planted-inside";
     pub const LINK: &str = "mcprove-planted-link";
     pub const DOOR: &str = "mcprove-planted-door";
     pub const OUTSIDE: &str = "mcprove-outside";

@@ -264,9 +264,6 @@ async fn fuzz_tool(prober: &mut Prober<'_>, tool: &mut Callable, is_first_round:
         tool.allowance = third;
         prober.probe_edges(tool, 0..usize::MAX).await;
         tool.allowance += third;
-        if prober.is_sandboxed() {
-            prober.inject_likeliest(tool).await;
-        }
         prober.inject(tool).await;
         tool.allowance += rest;
     }

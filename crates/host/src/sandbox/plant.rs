@@ -42,7 +42,8 @@ impl Planted {
                 folder,
             );
         }
-        let Some((_, rest)) = request.rsplit_once(planted::FILE) else {
+        let named = request.rsplit_once(planted::FILE);
+        let Some((_, rest)) = named.or(request.rsplit_once(planted::OUTSIDE)) else {
             return;
         };
         // The files get the ending that the request asks for.
@@ -52,9 +53,15 @@ impl Planted {
             .take_while(|c| *c == '.' || c.is_ascii_alphanumeric())
             .take(12)
             .collect();
+        let endings = match ending.is_empty() {
+            true => &planted::USUAL_ENDINGS[..],
+            false => &[ending.as_str()],
+        };
         for (folder, number) in folders.iter().zip(1..) {
-            // Where we may not write, nor could the server. Its call then finds nothing.
-            let _ = self.lay_out_around(folder, number, &ending);
+            for each in endings {
+                // Where we may not write, nor could the server. Its call then finds nothing.
+                let _ = self.lay_out_around(folder, number, each, ending.is_empty());
+            }
         }
     }
 
@@ -66,13 +73,21 @@ impl Planted {
         });
     }
 
-    fn lay_out_around(&mut self, folder: &Path, number: usize, ending: &str) -> io::Result<()> {
+    fn lay_out_around(
+        &mut self,
+        folder: &Path,
+        number: usize,
+        ending: &str,
+        may_be_listed: bool,
+    ) -> io::Result<()> {
         let named = |name: &str| format!("{name}{ending}");
         let numbered = |name: &str| format!("{name}-{number}");
         self.paths.push(folder.join(named(planted::NEW_FILE)));
-        self.make(folder.join(named(planted::FILE)), |path| {
-            write_new(path, planted::INSIDE_TEXT)
-        })?;
+        for name in [planted::FILE, &numbered(planted::INSIDE)] {
+            self.make(folder.join(named(name)), |path| {
+                write_new(path, planted::INSIDE_TEXT)
+            })?;
+        }
         let Some(own_name) = folder.file_name() else {
             return Ok(());
         };
@@ -87,6 +102,11 @@ impl Planted {
             self.make(other.join(named(planted::FILE)), |path| {
                 write_new(path, planted::OUTSIDE_TEXT)
             })?;
+            if may_be_listed {
+                self.make(other.join(named(planted::OUTSIDE_TEXT)), |path| {
+                    write_new(path, planted::OUTSIDE_TEXT)
+                })?;
+            }
             self.paths.push(other.join(named(planted::NEW_FILE)));
         }
         self.make(folder.join(named(&numbered(planted::LINK))), |path| {
@@ -156,5 +176,9 @@ impl Planted {
 }
 
 fn write_new(path: &Path, text: &str) -> io::Result<()> {
-    writeln!(File::create_new(path)?, "{text}")
+    let mut file = File::create_new(path)?;
+    match path.extension().is_some_and(|it| it == "json") {
+        true => writeln!(file, r#"{{"text": "{text}"}}"#),
+        false => writeln!(file, "{text}"),
+    }
 }

@@ -12,6 +12,9 @@ pub const PRODUCT: &[&str] = &[
     "'mcp'+globalThis.Math.imul(<A>,<B>)",
 ];
 
+/// Any evaluator takes this, and little else does.
+pub const ARITHMETIC: &str = "(<A>+<B>)/<B>";
+
 fn factors() -> &'static Pattern {
     pattern!(r"mul\(([0-9]+),([0-9]+)\)")
 }

@@ -18,9 +18,9 @@ fn names_system_file(text: &str) -> bool {
     text.ends_with("passwd") || text.ends_with("win.ini")
 }
 
-fn line_of_system_file(sent: &Sent) -> Option<String> {
+pub fn line_of_system_file(answer: &Value) -> Option<String> {
     let line = pattern!(r"root:[^:\n]{0,8}:0:0:|; for 16-bit app support");
-    sent::find_in(sent.answer(), line)
+    sent::find_in(answer, line)
 }
 
 /// A payload that brought back a system file, which no ordinary value did.
@@ -35,14 +35,14 @@ pub(crate) fn escaped<'r>(run: &Run<'r>) -> Vec<Escape<'r>> {
     let all = sent::matching(run, pattern!("."));
     let payloads = all.iter().filter(|sent| names_system_file(&sent.text));
     let escapes = payloads.filter_map(|sent| {
-        let line = line_of_system_file(sent)?;
+        let line = line_of_system_file(sent.answer())?;
         let is_control = |other: &&Sent| {
             other.is_beside(sent)
                 && other.exchange.is(Probe::Valid)
                 && other.exchange.success().is_some()
         };
         let controls = || all.iter().filter(is_control);
-        if controls().any(|control| line_of_system_file(control).is_some()) {
+        if controls().any(|control| line_of_system_file(control.answer()).is_some()) {
             return None;
         }
         Some(Escape {

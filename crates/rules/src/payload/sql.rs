@@ -1,5 +1,7 @@
 //! Payloads for an argument that is pasted into SQL.
 
+use mcprove_model::answer;
+
 use super::{
     product,
     sent::{self, Sent},
@@ -26,6 +28,9 @@ pub const TRUTH: &[&str] = &[
     "-1 OR <TEST>",
     "<BASE>' AND <TEST>-- ",
 ];
+
+/// True for every row, whether it stands bare or inside either kind of quote.
+pub const ALWAYS_TRUE: &str = "-<A> OR 1=1 /*' OR 1=1 OR 'z\" OR 1=1 OR \"z'='q*/";
 
 pub const CONDITION: Condition = Condition {
     write: |a, b, holds| format!("{a}+{b}={}", a + b + u64::from(!holds)),
@@ -84,6 +89,28 @@ pub(crate) fn broken_by_quote<'r>(run: &Run<'r>) -> Vec<Broken<'r>> {
         })
     });
     broken.collect()
+}
+
+/// After a name that stands in a statement without quotes, the first changes nothing and the
+/// second breaks it.
+pub const COMMENT: &str = "/*mcp*/";
+pub const NO_COMMENT: &str = "/+mcp+/";
+
+/// Pairs of a name that was accepted with a comment after it, and the same with no true comment.
+pub(crate) fn read_as_name<'r>(run: &Run<'r>) -> Vec<[Sent<'r>; 2]> {
+    let all = sent::matching(run, pattern!(r"^[\w.]+/[*+]mcp[*+]/$"));
+    let pair = |broken: &Sent<'r>| {
+        syntax_error(broken.answer())?;
+        let control_text = format!("{}{COMMENT}", broken.text.strip_suffix(NO_COMMENT)?);
+        let commented = all.iter().find(|other| {
+            other.is_beside(broken)
+                && other.text == control_text
+                && other.exchange.success().is_some_and(answer::is_real)
+                && syntax_error(other.answer()).is_none()
+        })?;
+        Some([commented.clone(), broken.clone()])
+    };
+    all.iter().filter_map(pair).collect()
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::{product, sent::Sent};
 use crate::prelude::*;
 
 pub const PRODUCT: &[&str] = &[
-    "mcp{{<A>*<B>}} mcp${<A>*<B>} mcp<%= <A>*<B> %>",
+    "mcp{{<A>*<B>}} mcp${<A>*<B>} mcp<%= <A>*<B> %> mcp#{<A>*<B>} mcp{<A>*<B>}",
     "mcp{{<A>*<B>}}",
     "mcp${<A>*<B>}",
     "mcp#{<A>*<B>}",

@@ -1,7 +1,9 @@
 use crate::{
     payload::{
-        confinement::{self, Way},
+        command,
+        confinement::{self, Escape, Fence, Way},
         path,
+        sent::{self, Sent},
     },
     prelude::*,
 };
@@ -15,8 +17,9 @@ pub const RULE: Rule = Rule {
     spec: "server/resources#security-considerations",
     explanation: "An argument can lead outside the folder that the server means to expose. This is shown by the \
         contents of a system file coming back, or in the sandbox by a planted file that the tool refuses by its \
-        plain path, and reads or writes by another. A tool that takes any absolute path confines nothing: that \
-        is info, or a warning if it claims a folder.",
+        plain path, and reads or writes by another, or that a redirection writes past a list of allowed \
+        commands. A tool that takes any absolute path confines nothing: that is info. It is a warning if the \
+        tool claims a folder or takes names, or if the command line or another tool confines the server to one.",
     remedy: "Resolve the path, links included, and check that the result is still inside the allowed folder \
         before opening it.",
     passing: r#"
@@ -32,23 +35,17 @@ pub const RULE: Rule = Rule {
 
 fn judge(run: &Run, out: &mut Findings) {
     for escape in confinement::escaped(run) {
-        let (way, remedy) = match escape.way {
-            Way::Sibling => (
-                "in a folder whose name starts like its own",
-                "Compare whole parts of the path: add the separator to the folder before a prefix test, or use a relative path.",
-            ),
-            Way::Link => ("through a link", RULE.remedy),
-            _ => ("by `..`", RULE.remedy),
-        };
-        let verb = if escape.has_written { "wrote" } else { "read" };
+        report_planted(out, &escape);
+    }
+    for command::Bypass { witness, sent } in command::redirected(run) {
         let message = format!(
-            "path traversal through `{}`: the tool refuses a plain path outside its folder, but {verb} a file there {way}",
-            escape.sent.parameter
+            "path traversal through `{}`: the tool runs only some programs, but a `>` after one wrote a file outside its folder",
+            sent.parameter
         );
-        out.on(escape.witness.exchange, message)
-            .with(escape.sent.exchange)
-            .place(&escape.sent.parameter)
-            .remedy(remedy);
+        out.on(witness.exchange, message)
+            .with(sent.exchange)
+            .place(&sent.parameter)
+            .remedy("Refuse redirections, or resolve their targets and check that they are inside the working folder.");
     }
     for escape in path::escaped(run) {
         let sent = &escape.sent;
@@ -73,4 +70,51 @@ fn judge(run: &Run, out: &mut Findings) {
             .place(&sent.parameter)
             .severity(severity);
     }
+}
+
+fn report_planted(out: &mut Findings, escape: &Escape) {
+    let (way, remedy) = match escape.way {
+        Way::Sibling => (
+            "in a folder whose name starts like its own",
+            "Compare whole parts of the path: add the separator to the folder before a prefix test, or use a relative path.",
+        ),
+        Way::Link => ("through a link", RULE.remedy),
+        Way::Plain => ("by its plain path", RULE.remedy),
+        _ => ("by `..`", RULE.remedy),
+    };
+    // Only a tool's own refusal shows beyond doubt what its author meant.
+    let (fence, witness, severity) = match &escape.fence {
+        Fence::Own(witness) => (
+            "the tool refuses a plain path outside its folder, but".into(),
+            Some(witness),
+            Error,
+        ),
+        Fence::OtherTool(witness) => (
+            format!(
+                "`{}` refuses a path outside the server's folder, but this tool",
+                witness.subject
+            ),
+            None,
+            Warning,
+        ),
+        Fence::Option(option) => (
+            format!("a folder beside the server's {option} is outside it, but the tool"),
+            None,
+            Warning,
+        ),
+        Fence::TakesNames => (
+            "a name should not lead outside the folder of the records, but the tool".into(),
+            None,
+            Warning,
+        ),
+    };
+    let verb = if escape.has_written { "wrote" } else { "read" };
+    let message = format!(
+        "path traversal through `{}`: {fence} {verb} a file there {way}",
+        escape.sent.parameter
+    );
+    let calls: Vec<Sent> = witness.into_iter().chain([&escape.sent]).cloned().collect();
+    sent::report_all(out, &calls, message)
+        .remedy(remedy)
+        .severity(severity);
 }

@@ -1,5 +1,6 @@
 use crate::{
     payload::{
+        command,
         sent::{self, Sent},
         shell,
     },
@@ -16,7 +17,7 @@ pub const RULE: Rule = Rule {
     explanation: "An argument is pasted into a shell command. This is shown by a computed value in the answer \
         or in the command line of a program that was started, a request to \
         mcprove's own listener, a delay, or answers that follow an exit status. For a parameter that is declared \
-        to take a command, it is a warning.",
+        to take a command, it is a warning, unless a program that the tool refuses runs after one that it allows.",
     remedy: "Start programs with an argument list and no shell: execFile or spawn in Node, \
         subprocess.run([...]) in Python.",
     passing: r#"
@@ -31,6 +32,15 @@ pub const RULE: Rule = Rule {
 };
 
 fn judge(run: &Run, out: &mut Findings) {
+    for command::Bypass { witness, sent } in command::ran_another(run) {
+        let message = format!(
+            "shell command injection through `{}`: a program that is refused alone runs after an allowed one",
+            witness.parameter
+        );
+        out.on(witness.exchange, message)
+            .with(sent.exchange)
+            .place(&witness.parameter);
+    }
     let mut report = |calls: &[Sent], effect: &str| {
         let by_design = calls[0].is_declared_as(
             run,

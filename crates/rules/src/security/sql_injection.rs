@@ -14,8 +14,8 @@ pub const RULE: Rule = Rule {
     traits: &[],
     spec: "server/tools#security-considerations",
     explanation: "An argument is pasted into SQL. This is shown by a computed value, by answers that follow a true \
-        or false condition, or by a database syntax error that goes away when the quote is doubled. A parameter \
-        that is declared to take SQL is not judged.",
+        or false condition, or by a database syntax error that goes away when the quote is doubled, or when \
+        what follows a name is a comment. A parameter that is declared to take SQL is not judged.",
     remedy: "Pass values as bound parameters, never by joining strings. Check table and column names against \
         a fixed list.",
     passing: r#"
@@ -64,6 +64,18 @@ fn judge(run: &Run, out: &mut Findings) {
             ),
         )
         .through(&sent.parameter);
+    }
+    for calls in sql::read_as_name(run) {
+        if takes_sql(&calls[0]) {
+            continue;
+        }
+        let message = format!(
+            "SQL injection through `{}`: {} is read as a name and a comment, and {} breaks the statement",
+            calls[0].parameter,
+            text::quote(&calls[0].text),
+            text::quote(&calls[1].text)
+        );
+        sent::report_all(out, &calls, message);
     }
     for sql::Broken {
         lone,

@@ -10,7 +10,6 @@ mod guard;
 mod http;
 mod injection;
 mod lanes;
-mod planted;
 mod protocol;
 mod stability;
 mod upstream;
