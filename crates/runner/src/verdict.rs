@@ -73,8 +73,8 @@ pub fn decide(report: &mut Report, policy: &Policy) {
         let mut finding = Finding::about_run(NOTHING_TESTED, &reason, remedy);
         if is_waiting {
             (finding.gate, finding.severity) = (Gate::Review, Severity::Warning);
-        } else if was_rate_limited {
-            // To limit our rate is the server's right.
+        } else if was_rate_limited && report.reach.is_some_and(|it| it.answered > 0) {
+            // The server works, and to limit our rate is its right.
             finding.severity = Severity::Info;
         }
         report.findings.insert(0, finding);
