@@ -172,7 +172,10 @@ fn a_pass_with_no_call_says_so() {
 
 #[test]
 fn a_division_by_zero_is_a_slip_unless_a_number_was_sent() {
-    for (kind, faults) in [("string", &["error-quality"][..]), ("integer", &[])] {
+    for (kind, faults) in [
+        ("string", &["nothing-tested", "error-quality"][..]),
+        ("integer", &["nothing-tested"]),
+    ] {
         let project = Project::new();
         let input = format!(
             "{{type: object, properties: {{of: {{type: {kind}, description: Any.}}}}, required: [of]}}"
