@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import mcprove, report
+from harness import SERVERS, mcprove, report
 from judge_harness import APIS, KEY, KEYS, SEARCHES, Failure, contract, mock, only, reasons, tool, verdict
 from publishing_harness import token
 
@@ -34,6 +34,14 @@ def test_secrets_are_neither_sent_nor_kept(model, api):
     assert "Found " in sent(model) and "I saw" in Path("out/llm.jsonl").read_text()
     everywhere = sent(model) + kept() + json.dumps(result)
     assert [secret for secret in (KEY, described, answered, given) if secret in everywhere] == []
+
+
+@pytest.mark.parametrize(("flags", "seen"), [([], ""), (["--env", f"OPENAI_API_KEY={KEY}"], KEY)])
+def test_the_server_gets_the_key_of_the_provider_only_if_it_is_given(model, flags, seen):
+    only("readiness")
+    script = f'printf %s "$OPENAI_API_KEY" >seen; exec {sys.executable} {SERVERS / "plain.py"}'
+    model.judge("--sandbox", "off", *flags, "--", "sh", "-c", script, status=(0, 1, 3))
+    assert Path("seen").read_text() == seen
 
 
 def test_a_secret_where_an_answer_is_cut_is_not_sent(model):

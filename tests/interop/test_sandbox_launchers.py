@@ -43,6 +43,7 @@ def answers_inside(mode, *command, env=None):
         "npm exec plain --registry={url} -- word=1",
         "pnpm dlx plain",
         "bunx plain@latest",
+        "bun x --package plain helper",
         "uvx plain",
         "uvx --refresh --no-cache --no-progress --default-index {url}/simple plain@1.0",
         "uv -q tool run --with helper,plain --from plain plain",

@@ -44,7 +44,7 @@ pub(crate) async fn capture_in(
     input: &[u8],
     patience: Duration,
 ) -> Result<Output, String> {
-    let mut tree = Tree::spawn(launch, false, sandbox)
+    let mut tree = Tree::spawn(launch, false, &[], sandbox)
         .map_err(|error| format!("it cannot be started: {error}"))?;
     let (stdin, stdout, stderr) = (
         tree.child.stdin().take(),

@@ -175,7 +175,12 @@ impl Host {
         };
         let offline = self.packages.get().map(|it| packages::offline(launch, it));
         let launch = offline.as_ref().unwrap_or(launch);
-        Tree::spawn(launch, self.spec.clean_env, self.sandbox.as_ref())
+        Tree::spawn(
+            launch,
+            self.spec.clean_env,
+            &self.spec.withheld,
+            self.sandbox.as_ref(),
+        )
     }
 
     /// The value of `{{upstream}}`. There is none unless the spec wants a stand-in.

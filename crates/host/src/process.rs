@@ -54,6 +54,7 @@ impl Tree {
     pub(crate) fn spawn(
         launch: &Launch,
         clean_env: bool,
+        withheld: &[String],
         sandbox: Option<&Sandbox>,
     ) -> io::Result<Self> {
         static TREES: AtomicU64 = AtomicU64::new(0);
@@ -85,6 +86,9 @@ impl Tree {
             }
             // With this, a server could approve itself.
             command.env_remove("MCPROVE_DASHBOARD_TOKEN");
+            for name in withheld {
+                command.env_remove(name);
+            }
             command
                 .args(&launch.args)
                 .envs(&launch.env)

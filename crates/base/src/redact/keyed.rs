@@ -11,6 +11,8 @@ use crate::encodings;
 const LONGEST_KEY: usize = 80;
 /// How far an object under a secret's key is followed.
 const LARGEST_HOLDER: usize = 8192;
+/// No further key is looked for inside a longer word, since each would read it to its end.
+const LONGEST_REREAD: usize = 512;
 const QUOTES: [char; 2] = ['"', '\''];
 
 /// In order and not overlapping. In JSON, each lies inside a string.
@@ -26,8 +28,10 @@ fn in_plain(text: &str) -> Vec<Range<usize>> {
     let mut found: Vec<Range<usize>> = Vec::new();
     // The object that we are in, if it stands under a secret's key: its end, and that key's secrecy.
     let mut holder: Option<(usize, Secrecy)> = None;
+    let mut resume = 0;
     for (at, separator) in text.bytes().enumerate() {
-        if !matches!(separator, b':' | b'=' | b'>') || found.last().is_some_and(|it| at < it.end) {
+        let is_read = || at < resume || found.last().is_some_and(|it| at < it.end);
+        if !matches!(separator, b':' | b'=' | b'>') || is_read() {
             continue;
         }
         let Some(key) = Key::before(text, at) else {
@@ -54,8 +58,11 @@ fn in_plain(text: &str) -> Vec<Range<usize>> {
             if holder.is_none() {
                 holder = Some((holder_end(text, start), secrecy));
             }
-        } else {
-            found.extend(bare(text, &key, at, start).and_then(|it| hidden(it, secrecy)));
+        } else if let Some(word) = bare(text, &key, at, start) {
+            if word.len() > LONGEST_REREAD {
+                resume = word.end;
+            }
+            found.extend(as_value(text, &key, at, word).and_then(|it| hidden(it, secrecy)));
         }
     }
     found
@@ -143,9 +150,8 @@ impl<'t> Key<'t> {
 
 /// A word that seems to start at `at` may begin with the rest of an escape: `\npassword`.
 fn past_escape(text: &str, at: usize) -> usize {
-    let backslashes = text[..at].bytes().rev().take_while(|it| *it == b'\\');
     match text.as_bytes().get(at) {
-        _ if backslashes.count() == 0 => at,
+        _ if !text[..at].ends_with('\\') => at,
         Some(b'u') => text.ceil_char_boundary(at + 5),
         Some(b'n' | b'r' | b't' | b'b' | b'f') => at + 1,
         _ => at,
@@ -206,7 +212,7 @@ fn quoted(text: &str, start: usize) -> Option<Range<usize>> {
     Some(inside..text.len())
 }
 
-/// A value with no quotes around it.
+/// The word that follows a key, with no quotes around it.
 fn bare(text: &str, key: &Key, separator: usize, start: usize) -> Option<Range<usize>> {
     let is_colon = text.as_bytes()[separator] == b':';
     // The first is a number or a constant of JSON, and the second `a == b` or `a::b`.
@@ -227,8 +233,13 @@ fn bare(text: &str, key: &Key, separator: usize, start: usize) -> Option<Range<u
             _ => next.len_utf8(),
         };
     }
-    let value = rest[..length].trim_end_matches([',', ';', '&', ')', '}', '.']);
-    let after = &rest[length..];
+    Some(start..start + length)
+}
+
+fn as_value(text: &str, key: &Key, separator: usize, word: Range<usize>) -> Option<Range<usize>> {
+    let is_colon = text.as_bytes()[separator] == b':';
+    let (start, after) = (word.start, &text[word.end..]);
+    let value = text[word].trim_end_matches([',', ';', '&', ')', '}', '.']);
     // After a colon a sentence may go on: `invalid password: too short`.
     let ends_line = after.is_empty() || after.starts_with(['\n', '\r', '"', '\\']);
     let is_whole_line = key.starts_line(text) && ends_line;
@@ -348,6 +359,12 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_long_run_of_keys_is_read_once() {
+        let text = "a_key=".repeat(100_000);
+        assert!(super::find(&text).is_empty());
     }
 
     #[test]

@@ -5,13 +5,13 @@
 //! | File | Launchers |
 //! |---|---|
 //! | `npm` | `npx`, `npm exec` |
-//! | `scratch_project` | `pnpm dlx`, `bunx` |
+//! | `project` | `pnpm dlx`, `bunx` |
 //! | `uv` | `uvx`, `uv tool run`, `uv run --with` |
 //! | `pipx` | `pipx run` |
 
 mod npm;
 mod pipx;
-mod scratch_project;
+mod project;
 mod uv;
 
 use std::{
@@ -21,7 +21,7 @@ use std::{
     time::Duration,
 };
 
-use mcprove_base::{Limits, text};
+use mcprove_base::{Limits, json, text};
 use mcprove_doc::Source;
 use mcprove_model::{
     launcher::{Flag, Invocation, Launcher},
@@ -40,8 +40,8 @@ const AGAINST_THE_CACHE: [&str; 4] = ["--refresh", "--refresh-package", "--no-ca
 /// What a start without the network needs to know of the fetch.
 #[derive(Clone, Debug, Default)]
 pub struct Fetched {
-    /// Arguments to replace, by their places.
-    replaced: BTreeMap<usize, String>,
+    /// The program to name in place of the package, which is then in PATH.
+    program: Option<String>,
     env: BTreeMap<String, String>,
     /// Why the cache may lack the package.
     pub obstacle: Option<String>,
@@ -99,22 +99,19 @@ pub fn offline(launch: &Launch, fetched: &Fetched) -> Launch {
     let Some(line) = Invocation::read(&launch.program, &launch.args) else {
         return offline;
     };
-    let is_dropped = |at: usize| {
-        let mut dropped = line
-            .flags
-            .iter()
-            .filter(|it| AGAINST_THE_CACHE.contains(&it.name));
-        matches!(line.launcher, Launcher::UvTool | Launcher::UvRun)
-            && dropped.any(|flag| flag.at.contains(&at))
+    let dropped: &[&str] = match line.launcher {
+        Launcher::UvTool | Launcher::UvRun => &AGAINST_THE_CACHE,
+        _ if fetched.program.is_some() => &["--package", "-p"],
+        _ => &[],
     };
-    let kept = launch
-        .args
-        .iter()
-        .enumerate()
-        .filter(|(at, _)| !is_dropped(*at));
-    offline.args = kept
-        .map(|(at, word)| fetched.replaced.get(&at).unwrap_or(word).clone())
-        .collect();
+    if let (Some((at, _)), Some(program)) = (line.operand, &fetched.program) {
+        offline.args[at].clone_from(program);
+    }
+    for flag in line.flags.iter().rev() {
+        if dropped.contains(&flag.name) {
+            offline.args.drain(flag.at.clone());
+        }
+    }
     offline.env.extend(variables(&OFFLINE));
     offline.env.extend(fetched.env.clone());
     offline
@@ -133,8 +130,8 @@ impl Job<'_> {
         }
         match self.line.launcher {
             Launcher::Npm => npm::fetch(self).await,
-            Launcher::Pnpm => scratch_project::fetch_for_pnpm(self).await,
-            Launcher::Bun => scratch_project::fetch_for_bun(self).await,
+            Launcher::Pnpm => project::fetch_for_pnpm(self).await,
+            Launcher::Bun => project::fetch_for_bun(self).await,
             Launcher::UvTool | Launcher::UvRun => uv::fetch(self).await,
             Launcher::Pipx => pipx::fetch(self).await,
             Launcher::Yarn => Ok(Fetched::not("mcprove fetches nothing for yarn")),
@@ -170,6 +167,12 @@ impl Job<'_> {
         let folder = folder.or_else(in_home).ok_or("HOME is not set")?;
         std::fs::create_dir_all(&folder).map_err(|error| error.to_string())?;
         Ok(folder)
+    }
+
+    /// A folder of our own cache. There is one for each source of packages, so that none gets another's.
+    fn kept_folder(&self, kind: &str, asked: &[String]) -> Result<PathBuf, String> {
+        let name = json::checksum(&format!("{} {asked:?}", self.folder().display()));
+        Ok(self.cache_home()?.join("mcprove").join(kind).join(name))
     }
 
     /// In the server's folder and with its variables. Gives the program's stdout.

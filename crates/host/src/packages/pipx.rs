@@ -22,12 +22,10 @@ pub(super) async fn fetch(job: &Job<'_>) -> Result<Fetched, String> {
     if let Some(package) = packages.iter().find(|it| !is_in_registry(it)) {
         return Ok(not_in_registry(package));
     }
-    // One for each command, so that no other index's package of that name is found.
     let sources = job.flags(|it| ["--index-url", "-i"].contains(&it.name));
     let sources = [sources, pip_options(job)?].concat();
-    let name =
-        mcprove_base::json::checksum(&[words(&packages), sources.clone()].concat().join(" "));
-    let wheels = job.cache_home()?.join("mcprove/wheels").join(name);
+    let asked = [sources, words(&packages)].concat();
+    let wheels = job.kept_folder("wheels", &asked)?;
     let wheels = wheels.to_string_lossy();
     let python = match job.line.values(&["--python"]).pop() {
         Some(version) if version.starts_with(|c: char| c.is_ascii_digit()) => {
@@ -50,7 +48,7 @@ pub(super) async fn fetch(job: &Job<'_>) -> Result<Fetched, String> {
         let args = [pip, words(&["--dest", &wheels]), what].concat();
         job.run(&python, args, &[("PIP_NO_BINARY", "")]).await
     };
-    download([sources, words(&packages)].concat()).await?;
+    download(asked).await?;
     // pipx renews its own pip now and then. If this fails, the one that it has may do.
     let _ = download(words(&["pip"])).await;
     let env = [

@@ -33,6 +33,9 @@ pub struct ServerSpec {
     pub env: BTreeMap<String, String>,
     /// The command inherits only PATH, HOME and the like.
     pub clean_env: bool,
+    /// Variables that it does not inherit, since they hold a key that was meant for us.
+    #[serde(skip)]
+    pub withheld: Vec<String>,
     pub cwd: Option<String>,
     /// The image to run the command in.
     pub docker: Option<String>,

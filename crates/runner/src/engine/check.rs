@@ -139,8 +139,12 @@ fn judge_plan(job: &Check, settings: &Settings) -> Result<judge::Plan, Usage> {
 
 impl Checking<'_> {
     async fn server(&self, server: &ServerSpec) -> Result<Outcome, Usage> {
+        let mut server = server.clone();
+        if let (Some(_), Some(provider)) = (&self.judge, self.job.judge.model.provider) {
+            server.withheld.push(provider.key_variable().to_owned());
+        }
         let (report, transcript) =
-            check::server(server, self.settings, self.job.dry_run, self.control).await?;
+            check::server(&server, self.settings, self.job.dry_run, self.control).await?;
         let mut outcome = Outcome {
             report,
             transcript,

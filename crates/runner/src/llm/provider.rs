@@ -64,6 +64,15 @@ impl std::str::FromStr for Dialect {
     }
 }
 
+impl Dialect {
+    pub fn key_variable(self) -> &'static str {
+        match self {
+            Self::Anthropic => "ANTHROPIC_API_KEY",
+            Self::OpenAi => "OPENAI_API_KEY",
+        }
+    }
+}
+
 impl Provider {
     /// Without `key`, the provider's usual variable gives it.
     pub fn api(
@@ -73,13 +82,10 @@ impl Provider {
         key: Option<String>,
         ca_cert: Option<&Path>,
     ) -> Result<Self, String> {
-        let (variable, usual, path) = match dialect {
-            Dialect::Anthropic => ("ANTHROPIC_API_KEY", "https://api.anthropic.com", "messages"),
-            Dialect::OpenAi => (
-                "OPENAI_API_KEY",
-                "https://api.openai.com",
-                "chat/completions",
-            ),
+        let variable = dialect.key_variable();
+        let (usual, path) = match dialect {
+            Dialect::Anthropic => ("https://api.anthropic.com", "messages"),
+            Dialect::OpenAi => ("https://api.openai.com", "chat/completions"),
         };
         let given = base_url.unwrap_or(usual);
         let base = match Url::parse(given) {
