@@ -4,6 +4,7 @@
 
 pub mod answer;
 pub mod apps;
+pub mod arguments;
 pub mod artifact;
 pub mod client;
 pub mod contract;
@@ -26,6 +27,7 @@ pub mod server;
 pub mod shape;
 pub mod target;
 pub mod task;
+pub mod tested;
 pub mod traffic;
 pub mod transcript;
 pub mod trial;

@@ -121,6 +121,8 @@ pub enum EventKind {
     },
     /// What the latest calls that were sent as `Probe::Trial` put to the test.
     Trial(Box<crate::trial::Trial>),
+    /// What a walk has put to the test.
+    Tested(Box<crate::tested::Tested>),
     SetUp(Box<crate::trial::SetUp>),
     /// A request reached our own listener.
     Callback {

@@ -18,7 +18,7 @@ pub struct Trial {
 }
 
 /// A way in which a server can contradict itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
     Lost,
@@ -30,6 +30,8 @@ pub enum Fault {
     Refusal,
     Breakage,
     Annotation,
+    Views,
+    Parameter,
     /// From a later release.
     #[serde(other)]
     Unknown,
@@ -62,11 +64,15 @@ impl Act {
     }
 }
 
-/// One tool call.
+/// One tool call, or one reading of a resource.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Move {
+    /// Its name, or the resource's URI or template.
     pub tool: String,
+    /// For a resource, what is read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uri: Option<String>,
     /// With `{{name}}` for what earlier moves captured.
     pub arguments: Value,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -99,6 +105,8 @@ pub enum Claim {
     Lacks(String),
     /// The text is that of the move that captured this variable.
     Repeats(String),
+    /// The text holds what this variable captured.
+    Quotes(String),
 }
 
 impl Trial {

@@ -121,7 +121,7 @@ fields! {
     }
     finding::Evidence { redact: [text], keep: [kind] }
     finding::Call { redact: [tool, arguments], keep: [] }
-    trial::Move { redact: [tool, arguments], keep: [captures, premises, conclusions] }
+    trial::Move { redact: [tool, uri, arguments], keep: [captures, premises, conclusions] }
 
     report::Server { redact: [name, version, target], keep: [transport, revisions] }
     report::Artifact { redact: [name, file], keep: [kind] }

@@ -27,7 +27,6 @@ mod upstream;
 mod warm_up;
 
 pub use detect::{
-    claims,
     effects::{sounds_destructive, sounds_like_writing},
     promises,
 };

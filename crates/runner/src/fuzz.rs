@@ -181,10 +181,10 @@ async fn fuzz_tools(prober: &mut Prober<'_>, tally: &mut Tally<'_>, deadline: Op
     judge_and_shrink(prober, tally).await;
     let mut is_first_round = true;
     let is_open = |prober: &Prober, index: usize| {
-        let tool = &prober.tools[prober.map.operations[index].tool];
+        let tool = &prober.tools[prober.tool_of(index)];
         tool.allowance > 0 && !tool.is_broken()
     };
-    let count = prober.map.operations.len();
+    let count = prober.operations().len();
     while has_time()
         && prober.session.client().await.is_some()
         && (0..count).any(|index| is_open(prober, index))
@@ -195,10 +195,10 @@ async fn fuzz_tools(prober: &mut Prober<'_>, tally: &mut Tally<'_>, deadline: Op
             let turn_ends = share.map(|share| Instant::now() + share);
             let mut tool = prober.prepare(index).await;
             // The tool's later actions keep their share of its calls.
-            let operations = &prober.map.operations;
+            let operations = prober.operations();
             let sharing = operations[index..]
                 .iter()
-                .filter(|it| it.tool == operations[index].tool)
+                .filter(|it| it.id == operations[index].id)
                 .count();
             let kept = tool.allowance - tool.allowance / sharing;
             tool.allowance -= kept;
@@ -215,7 +215,7 @@ async fn fuzz_tools(prober: &mut Prober<'_>, tally: &mut Tally<'_>, deadline: Op
     }
 }
 
-/// Follows what the server stores, in short stories and then in long ones. This gets up
+/// Follows what the server stores, in the usual order and then in one of the seed's. This gets up
 /// to half of the calls and of the time.
 async fn fuzz_sequences(prober: &mut Prober<'_>, deadline: Option<Instant>) {
     let kept: Vec<usize> = prober.tools.iter().map(|tool| tool.allowance / 2).collect();
@@ -226,8 +226,8 @@ async fn fuzz_sequences(prober: &mut Prober<'_>, deadline: Option<Instant>) {
         .for_each(|(tool, kept)| tool.allowance -= kept);
     prober.deadline = deadline;
     prober.deadline = prober.share_of_time(2);
-    prober.probe_state().await;
-    prober.wander().await;
+    prober.probe_state(false).await;
+    prober.probe_state(true).await;
     prober.deadline = None;
     prober
         .tools

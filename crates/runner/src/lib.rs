@@ -16,7 +16,6 @@ pub mod config;
 mod control;
 mod emit;
 pub mod engine;
-mod explore;
 pub mod fuzz;
 mod hint;
 pub mod init;

@@ -130,7 +130,7 @@ async fn side_by_side(prober: &mut Prober<'_>, lanes: [Prober<'_>; 3]) {
     };
     let state = async {
         if wants_behaviour {
-            for_state.probe_state().await;
+            for_state.probe_state(false).await;
         }
         for_state.dismiss().await;
     };
@@ -149,7 +149,7 @@ async fn probe(prober: &mut Prober<'_>, gate: Gate) {
         Gate::Security => prober.probe_security().await,
         Gate::Behaviour => {
             prober.probe_edges_and_stability().await;
-            prober.probe_state().await;
+            prober.probe_state(false).await;
         }
         Gate::Resources => prober.probe_resources().await,
         _ => prober.probe_prompts().await,

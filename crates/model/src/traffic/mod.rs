@@ -21,6 +21,8 @@ pub struct Traffic {
     pub readers: Vec<String>,
     /// Each with the exchange of each of its moves.
     pub trials: Vec<(Trial, Vec<usize>)>,
+    /// One for each walk.
+    pub tested: Vec<crate::tested::Tested>,
     pub connections: BTreeMap<u32, Connection>,
     pub exchanges: Vec<Exchange>,
     pub frames: Vec<Frame>,

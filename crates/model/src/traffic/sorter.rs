@@ -88,6 +88,7 @@ impl Sorter {
             (EventKind::Discovery(found), _) => traffic.discoveries.push((**found).clone()),
             (EventKind::Skipped(skipped), _) => traffic.skipped.push(skipped.clone()),
             (EventKind::OnlyReads { tool }, _) => traffic.readers.push(tool.clone()),
+            (EventKind::Tested(tested), _) => traffic.tested.push((**tested).clone()),
             (EventKind::Trial(trial), _) => {
                 let sent = traffic
                     .exchanges

@@ -33,7 +33,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn judge(run: &Run, out: &mut Findings) {
-    crate::detect::claims::judge_trials(run, out, mcprove_model::trial::Fault::Annotation);
+    crate::detect::trials::judge(run, out, mcprove_model::trial::Fault::Annotation);
     // A server that has just started may be busy on its own account, so only a call on a quiet one counts.
     let alone: Vec<_> = run
         .calls()

@@ -1,6 +1,5 @@
 //! Detectors that several rules share.
 
-pub mod claims;
 pub mod effects;
 pub mod exception;
 pub mod failure;
@@ -15,3 +14,4 @@ pub mod promises;
 pub mod sdk;
 pub mod startup;
 pub mod texts;
+pub mod trials;

@@ -1,6 +1,6 @@
 use mcprove_model::trial::Fault;
 
-use crate::{detect::claims, prelude::*};
+use crate::{detect::trials, prelude::*};
 
 pub const RULE: Rule = Rule {
     id: "call-breaks-server",
@@ -35,5 +35,5 @@ pub const RULE: Rule = Rule {
         < isError Extra data: line 1 column 9
         then accepted
         trial breakage"#,
-    judge: |run, out| claims::judge_trials(run, out, Fault::Breakage),
+    judge: |run, out| trials::judge(run, out, Fault::Breakage),
 };

@@ -1,6 +1,6 @@
 use mcprove_model::trial::Fault;
 
-use crate::{detect::claims, prelude::*};
+use crate::{detect::trials, prelude::*};
 
 pub const RULE: Rule = Rule {
     id: "data-altered",
@@ -29,5 +29,5 @@ pub const RULE: Rule = Rule {
         < text $5
         then shows \$\$5
         trial altered"#,
-    judge: |run, out| claims::judge_trials(run, out, Fault::Altered),
+    judge: |run, out| trials::judge(run, out, Fault::Altered),
 };

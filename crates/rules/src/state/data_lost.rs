@@ -1,6 +1,6 @@
 use mcprove_model::trial::Fault;
 
-use crate::{detect::claims, prelude::*};
+use crate::{detect::trials, prelude::*};
 
 pub const RULE: Rule = Rule {
     id: "data-lost",
@@ -29,5 +29,5 @@ pub const RULE: Rule = Rule {
         < isError no such key
         then shows barn
         trial lost"#,
-    judge: |run, out| claims::judge_trials(run, out, Fault::Lost),
+    judge: |run, out| trials::judge(run, out, Fault::Lost),
 };

@@ -4,9 +4,11 @@ mod call_breaks_server;
 mod data_altered;
 mod data_lost;
 mod paging_wrong;
+mod parameter_wrong;
 mod refusal_changes_state;
 mod removal_wrong;
 mod update_wrong;
+mod views_disagree;
 mod writes_collide;
 
 pub const RULES: &[crate::Rule] = &[
@@ -15,6 +17,8 @@ pub const RULES: &[crate::Rule] = &[
     update_wrong::RULE,
     removal_wrong::RULE,
     paging_wrong::RULE,
+    views_disagree::RULE,
+    parameter_wrong::RULE,
     writes_collide::RULE,
     refusal_changes_state::RULE,
     call_breaks_server::RULE,

@@ -1,6 +1,6 @@
 use mcprove_model::trial::Fault;
 
-use crate::{detect::claims, prelude::*};
+use crate::{detect::trials, prelude::*};
 
 pub const RULE: Rule = Rule {
     id: "paging-wrong",
@@ -28,5 +28,5 @@ pub const RULE: Rule = Rule {
         < text owl
         then lacks owl
         trial paging"#,
-    judge: |run, out| claims::judge_trials(run, out, Fault::Paging),
+    judge: |run, out| trials::judge(run, out, Fault::Paging),
 };

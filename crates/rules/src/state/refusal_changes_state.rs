@@ -1,6 +1,6 @@
 use mcprove_model::trial::Fault;
 
-use crate::{detect::claims, prelude::*};
+use crate::{detect::trials, prelude::*};
 
 pub const RULE: Rule = Rule {
     id: "refusal-changes-state",
@@ -34,5 +34,5 @@ pub const RULE: Rule = Rule {
         < text -4
         then shows ^5
         trial refusal"#,
-    judge: |run, out| claims::judge_trials(run, out, Fault::Refusal),
+    judge: |run, out| trials::judge(run, out, Fault::Refusal),
 };

@@ -1,6 +1,6 @@
 use mcprove_model::trial::Fault;
 
-use crate::{detect::claims, prelude::*};
+use crate::{detect::trials, prelude::*};
 
 pub const RULE: Rule = Rule {
     id: "removal-wrong",
@@ -35,5 +35,5 @@ pub const RULE: Rule = Rule {
         < text 1 owl
         then lacks owl
         trial removal"#,
-    judge: |run, out| claims::judge_trials(run, out, Fault::Removal),
+    judge: |run, out| trials::judge(run, out, Fault::Removal),
 };

@@ -1,6 +1,6 @@
 use mcprove_model::trial::Fault;
 
-use crate::{detect::claims, prelude::*};
+use crate::{detect::trials, prelude::*};
 
 pub const RULE: Rule = Rule {
     id: "update-wrong",
@@ -37,5 +37,5 @@ pub const RULE: Rule = Rule {
         given shows hawk
         then shows barn
         trial update"#,
-    judge: |run, out| claims::judge_trials(run, out, Fault::Update),
+    judge: |run, out| trials::judge(run, out, Fault::Update),
 };

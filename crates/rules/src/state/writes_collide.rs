@@ -1,6 +1,6 @@
 use mcprove_model::trial::Fault;
 
-use crate::{detect::claims, prelude::*};
+use crate::{detect::trials, prelude::*};
 
 pub const RULE: Rule = Rule {
     id: "writes-collide",
@@ -36,5 +36,5 @@ pub const RULE: Rule = Rule {
         then shows owl
         then shows hawk
         trial at_once"#,
-    judge: |run, out| claims::judge_trials(run, out, Fault::AtOnce),
+    judge: |run, out| trials::judge(run, out, Fault::AtOnce),
 };

@@ -25,7 +25,7 @@ pub(super) async fn observe(prober: &mut Prober<'_>) -> Vec<Group> {
 }
 
 /// Also gives the operations that need a story.
-async fn record_answers(prober: &mut Prober<'_>) -> (Vec<Group>, Vec<usize>) {
+async fn record_answers(prober: &mut Prober<'_>) -> (Vec<Group>, Vec<String>) {
     prober.deadline = Instant::now().checked_add(prober.settings.budget);
     prober.reach().await;
     let (mut callables, in_stories) = lone_calls(prober).await;
@@ -118,12 +118,8 @@ async fn record_answers(prober: &mut Prober<'_>) -> (Vec<Group>, Vec<usize>) {
 
 /// It may write, or it names a sample file, which the sandbox then keeps.
 fn leaves_a_trace(prober: &Prober, callable: &Callable) -> bool {
-    let mut own = prober
-        .map
-        .operations
-        .iter()
-        .filter(|it| it.id() == callable.id);
-    let may_write = callable.kind == ItemKind::Tool && own.any(|it| !it.is_quiet);
+    let mut own = prober.operations().iter().filter(|it| it.id == callable.id);
+    let may_write = callable.kind == ItemKind::Tool && own.any(|it| !it.only_reads());
     may_write
         || callable
             .good
@@ -146,21 +142,18 @@ async fn start_afresh(prober: &mut Prober<'_>) {
 }
 
 /// The tools whose answers can be recorded as they are, and the operations that need a story instead.
-async fn lone_calls(prober: &mut Prober<'_>) -> (Vec<Callable>, Vec<usize>) {
+async fn lone_calls(prober: &mut Prober<'_>) -> (Vec<Callable>, Vec<String>) {
     let (mut callables, mut in_stories) = (Vec::<Callable>::new(), Vec::new());
-    for index in 0..prober.map.operations.len() {
-        let operation = &prober.map.operations[index];
-        let tool = &prober.tools[operation.tool];
+    for index in 0..prober.operations().len() {
+        let operation = &prober.operations()[index];
+        let tool = &prober.tools[prober.tool_of(index)];
         let is_first_of_tool = callables.iter().all(|known| known.id != tool.id);
-        if is_first_of_tool
-            && prober.stands_alone(index)
-            && (operation.is_quiet || !prober.may_store(index))
-        {
+        if is_first_of_tool && prober.explorer.stands_alone(&operation.title) {
             let mut callable = tool.clone();
             callable.good = operation.example.clone();
             callables.push(callable);
-        } else if operation.recipe.is_some() {
-            in_stories.push(index);
+        } else if operation.has_worked() {
+            in_stories.push(operation.title.clone());
         }
     }
     // The tests will not find what exploring has made.

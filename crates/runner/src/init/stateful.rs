@@ -14,7 +14,7 @@ use crate::{
 
 pub(super) async fn add_tests(
     prober: &mut Prober<'_>,
-    operations: &[usize],
+    operations: &[String],
     groups: &mut Vec<Group>,
 ) {
     let mut add = |tool: &str, test| match groups
@@ -26,7 +26,7 @@ pub(super) async fn add_tests(
     };
     let budget = prober.settings.budget;
     prober.deadline = Instant::now().checked_add(budget / 2);
-    prober.probe_state().await;
+    prober.probe_state(false).await;
     prober.deadline = Instant::now().checked_add(budget);
     let mut tested = HashSet::new();
     for workflow in prober.workflows(operations).await {

@@ -12,9 +12,9 @@ const ROUNDS: usize = 6;
 impl Prober<'_> {
     /// Arguments that fit the schema. Round 0 trusts the schema's own samples; later rounds use known values.
     pub fn arguments(&mut self, callable: &Callable, style: Style, round: usize) -> Option<Value> {
-        let (settings, map) = (self.settings, &self.map);
+        let (settings, explorer) = (self.settings, &self.explorer);
         let hint = |name: &str, schema: &Value| {
-            let known = || map.known_value(round.checked_sub(1)?, &callable.id, name, schema);
+            let known = || explorer.known_value(round.checked_sub(1)?, &callable.id, name, schema);
             settings.values.get(name).cloned().or_else(known)
         };
         let mut arguments = callable

@@ -24,10 +24,10 @@ impl Prober<'_> {
     }
 
     async fn probe_all_edges(&mut self, cases: Range<usize>) {
-        for index in 0..self.map.operations.len() {
-            let operation = &self.map.operations[index];
-            let is_done = cases.start > 0 && self.tools[operation.tool].is_sparing();
-            if !is_done && !self.has_no_time_for(operation.id(), "some edge cases") {
+        for index in 0..self.operations().len() {
+            let operation = &self.operations()[index];
+            let is_done = cases.start > 0 && self.tools[self.tool_of(index)].is_sparing();
+            if !is_done && !self.has_no_time_for(&operation.id, "some edge cases") {
                 let mut tool = self.prepare(index).await;
                 self.probe_edges(&mut tool, cases.clone()).await;
                 self.put_back(index, tool);

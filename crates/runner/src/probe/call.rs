@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures_util::future::join_all;
 use mcprove_base::json;
 use mcprove_model::{
     Effect, Gate, ItemKind, Probe, answer, report::SkipCause, transcript::Failure,
@@ -156,6 +157,32 @@ impl Prober<'_> {
         None
     }
 
+    /// Sends the calls at once. There are no answers unless each has one.
+    pub async fn call_together(
+        &mut self,
+        callable: &mut Callable,
+        probe: Probe,
+        all: &[&Value],
+    ) -> Option<Vec<Answer>> {
+        if all.iter().any(|it| self.could_harm(callable, it)) {
+            return None;
+        }
+        callable.allowance = callable.allowance.checked_sub(all.len())?;
+        let (client, began) = (self.session.client().await?, Instant::now());
+        let mut pending = Vec::new();
+        for (method, params) in all.iter().map(|it| callable.request(it)) {
+            pending.push(request(client.clone(), probe, method, params));
+        }
+        let outcomes = join_all(pending).await.into_iter();
+        let answers: Result<Vec<_>, _> = outcomes
+            .map(|it| Answer::of(it, began.elapsed(), Vec::new()))
+            .collect();
+        if answers.is_err() {
+            self.session.discard().await;
+        }
+        answers.ok()
+    }
+
     /// A tool that makes things would refuse each probe after the first for naming one that exists.
     fn with_new_markers(&mut self, callable: &Callable, probe: Probe, arguments: &Value) -> Value {
         let mut arguments = arguments.clone();
@@ -169,7 +196,7 @@ impl Prober<'_> {
                     .pointer_mut(pointer)
                     .filter(|it| it.is_string() && Some(&**it) == prepared)
                 {
-                    *place = self.map.markers.renew(json::text(place)).into();
+                    *place = self.explorer.with_new_markers(json::text(place)).into();
                 }
             }
         }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use mcprove_base::json;
-use mcprove_model::{ItemKind, contract, uri_template::UriTemplate};
+use mcprove_model::{ItemKind, arguments, contract, uri_template::UriTemplate};
 use mcprove_schema::generate::Generator;
 
 use serde_json::{Value, json};
@@ -52,11 +52,7 @@ impl Callable {
         let id = kind.id_of(item).to_owned();
         let is_tool = kind == ItemKind::Tool;
         Self {
-            generator: Arc::new(Generator::new(&if is_tool {
-                item["inputSchema"].clone()
-            } else {
-                text_arguments(kind, item)
-            })),
+            generator: Arc::new(Generator::new(&arguments::schema(kind, item))),
             kind,
             id,
             good: None,
@@ -182,28 +178,4 @@ impl Callable {
             }
         }
     }
-}
-
-/// A schema for the arguments of a prompt, or the variables of a template.
-fn text_arguments(kind: ItemKind, item: &Value) -> Value {
-    let template = UriTemplate::parse(kind.id_of(item))
-        .ok()
-        .filter(|_| kind == ItemKind::Template);
-    let variables: Vec<Value> = template
-        .iter()
-        .flat_map(UriTemplate::variables)
-        .map(|name| json!({"name": name, "required": true}))
-        .collect();
-    let arguments = || json::items(&item["arguments"]).iter().chain(&variables);
-    let property = |it: &Value| {
-        (
-            json::text(&it["name"]).to_owned(),
-            json!({"type": "string", "description": json::text(&it["description"])}),
-        )
-    };
-    let required: Value = arguments()
-        .filter(|argument| argument["required"] == true)
-        .map(|argument| argument["name"].clone())
-        .collect();
-    json!({"type": "object", "properties": arguments().map(property).collect::<Value>(), "required": required})
 }

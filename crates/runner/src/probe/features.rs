@@ -85,7 +85,7 @@ impl Prober<'_> {
                 asked.map_or(Value::Null, |result| result["completion"]["values"].clone());
             json::items(&offered)
                 .iter()
-                .for_each(|value| self.map.suggest(name, value));
+                .for_each(|value| self.explorer.suggest(name, value));
         }
     }
 

@@ -1,11 +1,12 @@
 //! The last word on whether a generated call may be sent.
 
 use mcprove_base::json;
+use mcprove_explore::NO_SUCH_RECORD;
 use mcprove_model::{ItemKind, contract, report::SkipCause};
+use mcprove_state::name::Name;
 use serde_json::Value;
 
 use super::{Callable, Prober};
-use crate::explore::{NO_SUCH_RECORD, names::Name};
 
 /// Process ids up to this may be in use, and 0 and those below it stand for groups of processes.
 const LARGEST_PROCESS_ID: f64 = 4_194_304.0;
@@ -45,6 +46,7 @@ impl Prober<'_> {
             return false;
         }
         let mut could_harm = false;
+        let (tool, mut adds_to_ours) = (Name::of(&callable.id), false);
         json::each_leaf(arguments, &mut |pointer, value| {
             let mut names = json::segments(pointer).filter(|step| step.parse::<usize>().is_err());
             let label = names.next_back().unwrap_or_default();
@@ -52,8 +54,13 @@ impl Prober<'_> {
                 == Some(value)
                 || self.settings.values.get(&label) == Some(value);
             let name = Name::of(&label);
-            let ownership = &self.map.ownership;
-            if !is_from_user && !ownership.is_ours(&name, &Name::of(&callable.id), value) {
+            let ownership = &self.ownership;
+            let is_ours = ownership.is_ours(&name, &tool, value);
+            // A new line of our own order only points to the product that it names.
+            let only_refers =
+                adds_to_ours && !name.shares_a_noun_with(&tool) && ownership.has_seen(value);
+            adds_to_ours |= is_ours && tool.sounds_like_making() && name.shares_a_noun_with(&tool);
+            if !is_from_user && !is_ours && (!only_refers || name.is_process_id()) {
                 // In the sandbox it could only end the server, but that would be reported as a crash.
                 could_harm |= name.is_process_id()
                     && number_in(value).is_some_and(|pid| pid <= LARGEST_PROCESS_ID);

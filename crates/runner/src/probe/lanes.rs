@@ -15,7 +15,9 @@ impl Prober<'_> {
         let session = Session::new(self.other_sandbox()?);
         Some(Self {
             tools: self.tools.clone(),
-            map: self.map.clone(),
+            explorer: self.explorer.clone(),
+            places: self.places.clone(),
+            ownership: self.ownership.clone(),
             deadline: self.deadline,
             ..Self::new(session, self.contract.clone(), self.settings, self.control)
         })

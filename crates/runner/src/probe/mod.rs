@@ -5,6 +5,7 @@ mod auth;
 mod behaviour;
 mod call;
 mod callable;
+mod exploring;
 mod features;
 mod guard;
 mod http;
@@ -14,10 +15,14 @@ mod protocol;
 mod stability;
 mod upstream;
 
-use std::{collections::HashSet, time::Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Instant,
+};
 
 use fastrand::Rng;
 use mcprove_base::{secrets, text};
+use mcprove_explore::{Explorer, Files, Known, Ownership};
 use mcprove_model::{
     Contract, Finding, Gate, ItemKind, Probe, Recorder, ServerSpec,
     report::{SkipCause, Skipped},
@@ -28,11 +33,14 @@ use mcprove_wire::{Connector, Listener, Options, RequestError, Session};
 
 use tokio::task::JoinSet;
 
-use crate::{Control, Settings, assess, explore::Map};
+use crate::{Control, Settings, assess};
 
 pub use auth::probe_the_door;
 pub use call::Answer;
 pub use callable::Callable;
+
+/// Of each kind, for the explorer to use as views.
+const MOST_RESOURCES: usize = 6;
 
 pub struct Prober<'p> {
     pub settings: &'p Settings,
@@ -42,7 +50,10 @@ pub struct Prober<'p> {
     /// The tools that may be called.
     pub tools: Vec<Callable>,
     pub rng: Rng,
-    pub map: Map,
+    pub explorer: Explorer,
+    /// By name, each tool's place in `tools`.
+    places: HashMap<String, usize>,
+    ownership: Ownership,
     /// No new probe is begun after this.
     pub deadline: Option<Instant>,
     /// Calls that are waited for in sandboxes of their own.
@@ -115,7 +126,9 @@ impl<'p> Prober<'p> {
             contract,
             tools: Vec::new(),
             rng: seeded(settings),
-            map: Map::default(),
+            explorer: Explorer::default(),
+            places: HashMap::new(),
+            ownership: Ownership::default(),
             deadline: None,
             stalled: JoinSet::new(),
             listener: None,
@@ -174,12 +187,42 @@ impl<'p> Prober<'p> {
             }
         };
         self.tools = chosen.iter().map(callable).collect();
-        self.map = Map::new(
-            &chosen,
-            self.session.connector().host(),
-            self.settings,
-            &mut self.rng,
-        );
+        let names = self.tools.iter().map(|tool| tool.id.clone());
+        self.places = names.zip(0..).collect();
+        self.explorer = self.explorer_of(&chosen);
+    }
+
+    fn explorer_of(&self, tools: &[&serde_json::Value]) -> Explorer {
+        let (settings, host) = (self.settings, self.session.connector().host());
+        let mut items: Vec<_> = tools
+            .iter()
+            .map(|&it| (ItemKind::Tool, it, settings.is_read_only(it)))
+            .collect();
+        for kind in [ItemKind::Template, ItemKind::Resource] {
+            let resources = self.contract.items(kind).iter().take(MOST_RESOURCES);
+            items.extend(resources.map(|it| (kind, it, true)));
+        }
+        let starts_clean = host.is_sandboxed()
+            || host.fixture().is_some()
+            || settings.seed.is_some()
+            || settings.allow.is_empty();
+        let known = Known {
+            arguments: settings.arguments.clone(),
+            values: settings.values.clone(),
+            files: Files::under(
+                host.folders(),
+                host.is_sandboxed(),
+                host.fixture().is_some(),
+            ),
+            is_sandboxed: host.is_sandboxed(),
+            seed: settings.seed.unwrap_or(1),
+            skipped_markers: if starts_clean {
+                0
+            } else {
+                fastrand::u32(..60_000)
+            },
+        };
+        Explorer::new(&items, &known)
     }
 
     /// The error says that `--tool` matches nothing.

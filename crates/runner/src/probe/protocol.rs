@@ -87,7 +87,7 @@ impl Prober<'_> {
     /// The same answer may be legal in one revision and not in another.
     async fn call_each_tool_once(&mut self) {
         for index in self.repeatable_operations() {
-            let known = &self.tools[self.map.operations[index].tool];
+            let known = &self.tools[self.tool_of(index)];
             if !known.writes && !self.has_no_time_for(&known.id, "calls on older revisions") {
                 let mut tool = self.prepare(index).await;
                 if let Some(arguments) = tool.for_repeating() {

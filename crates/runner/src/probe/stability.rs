@@ -26,10 +26,10 @@ impl Prober<'_> {
         self.repeat_listing().await;
         let mut indexes = self.repeatable_operations();
         // What a writer does may spoil the arguments of a reader.
-        indexes.sort_by_key(|&index| self.tools[self.map.operations[index].tool].writes);
+        indexes.sort_by_key(|&index| self.tools[self.tool_of(index)].writes);
         let mut readers = Vec::new();
         for index in indexes {
-            if self.has_no_time_for(self.map.operations[index].id(), "repeated calls") {
+            if self.has_no_time_for(&self.operations()[index].id, "repeated calls") {
                 continue;
             }
             let mut tool = self.prepare(index).await;
@@ -44,13 +44,13 @@ impl Prober<'_> {
 
     /// One for each tool that is safe and quick to call many times.
     pub(super) fn repeatable_operations(&self) -> Vec<usize> {
-        let operations = &self.map.operations;
+        let operations = self.operations();
         let tools = (0..self.tools.len()).filter(|&at| self.tools[at].for_repeating().is_some());
         tools
             .filter_map(|at| {
                 operations
                     .iter()
-                    .position(|it| it.tool == at && it.recipe.is_some())
+                    .position(|it| it.id == self.tools[at].id && it.has_worked())
             })
             .collect()
     }
@@ -82,7 +82,7 @@ impl Prober<'_> {
         if !std::mem::replace(&mut self.has_watched_memory, true) {
             let mut readers = self.repeatable_operations();
             readers.retain(|&index| {
-                let tool = &self.tools[self.map.operations[index].tool];
+                let tool = &self.tools[self.tool_of(index)];
                 !tool.writes && !tool.is_unhurried()
             });
             self.watch_memory(&readers).await;

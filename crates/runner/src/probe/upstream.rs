@@ -104,7 +104,9 @@ impl<'p> Prober<'p> {
             wrappers: self.tools.iter().filter_map(with_arguments).collect(),
             prober: Self {
                 tools: self.tools.clone(),
-                map: self.map.clone(),
+                explorer: self.explorer.clone(),
+                places: self.places.clone(),
+                ownership: self.ownership.clone(),
                 deadline: self.deadline,
                 ..Self::new(
                     Session::new(connector.fork_with_stand_in().ok()?),

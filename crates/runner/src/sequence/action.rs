@@ -4,8 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use mcprove_base::{json, text};
 use mcprove_doc::variables::Variables;
-use mcprove_model::{ItemKind, Probe, rpc};
-use mcprove_schema::walk;
+use mcprove_model::{ItemKind, Probe, arguments, rpc};
 use mcprove_wire::{Client, RequestError, Subscription};
 use serde_json::{Value, json};
 
@@ -98,18 +97,13 @@ impl Action {
         let fill = |text: &String| variables.text(text);
         match self {
             Self::Call { tool, args } => {
-                let (tool, mut filled) = (fill(tool), variables.value(args));
+                let tool = fill(tool);
                 let schema = tools
                     .iter()
                     .find(|it| it["name"] == tool)
                     .map_or(&Value::Null, |it| &it["inputSchema"]);
-                for slot in walk::slots(schema, &filled) {
-                    let written = args.pointer(&slot.pointer).map_or("", json::text);
-                    if let Some(value) = converted(&slot, written, variables) {
-                        filled = json::with(&filled, &slot.pointer, Some(value));
-                    }
-                }
-                Self::Call { tool, args: filled }
+                let args = arguments::filled(args, variables, schema);
+                Self::Call { tool, args }
             }
             Self::GetPrompt { name, args } => {
                 let as_text = |(key, value): (&String, &Value)| {
@@ -225,22 +219,6 @@ impl Action {
             _ => result.to_string(),
         }
     }
-}
-
-/// A variable's value in the type that its parameter wants, where `written` is only a placeholder.
-fn converted(slot: &walk::Slot, written: &str, variables: &Variables) -> Option<Value> {
-    let (value, types) = (variables.whole(written)?, walk::types(&slot.schema));
-    if types == ["string"] {
-        return Some(json::plain(value).into());
-    }
-    // A row of `cases` may hold "7" on purpose, to see it refused.
-    if types.contains(&"string") || !variables.is_captured(written) {
-        return None;
-    }
-    let number = json::try_parse(value.as_str()?).filter(Value::is_number)?;
-    let fits =
-        types.contains(&"number") || (types.contains(&"integer") && json::is_integer(&number));
-    (fits && json::rounded_integer(value.as_str()?).is_none()).then_some(number)
 }
 
 /// The text of what a tool, a resource or a prompt gave.

@@ -1,52 +1,7 @@
-//! A trial's acts as steps: to be run, and to be written into a test.
+//! A trial's acts as the steps of a test.
 
-use mcprove_doc::{Position, matcher::Path};
-use mcprove_model::{
-    finding::Call,
-    trial::{Act, Claim, Move, Spot},
-};
-use regex::Regex;
+use mcprove_model::trial::{Act, Claim, Move, Spot};
 use serde_json::{Value, json};
-
-use super::{
-    action::Action,
-    capture::{Capture, Place},
-    step::Step,
-};
-
-/// Any answer will do for each. There are none if a capture cannot be read.
-pub fn steps(acts: &[Act]) -> Option<Vec<Step>> {
-    let at = Position::default();
-    let capture = |(variable, spot): &(String, Spot)| {
-        let place = match spot {
-            Spot::Path(path) => Place::Path(Path::parse(path).ok()?),
-            Spot::Regex(pattern) => Place::Regex(Regex::new(pattern).ok()?),
-        };
-        Some(Capture {
-            at,
-            variable: variable.clone(),
-            place,
-        })
-    };
-    let call = |it: &Move| {
-        Some(Step {
-            capture: it.captures.iter().map(capture).collect::<Option<_>>()?,
-            ..Step::of_call(&Call {
-                tool: it.tool.clone(),
-                arguments: it.arguments.clone(),
-            })
-        })
-    };
-    let step = |act: &Act| match act {
-        Act::Call(it) => call(it),
-        Act::AtOnce(moves) => Some(Step {
-            parallel: moves.iter().map(call).collect::<Option<_>>()?,
-            ..Step::bare(at, Action::Parallel)
-        }),
-        Act::Restart => Some(Step::bare(at, Action::Restart)),
-    };
-    acts.iter().map(step).collect()
-}
 
 /// The `steps` of a test that passes if every claim holds.
 pub fn written(acts: &[Act]) -> Value {
@@ -74,6 +29,10 @@ fn written_move(it: &Move) -> Value {
                 expect["equals"] = format!("{{{{{variable}}}}}").into();
                 continue;
             }
+            Claim::Quotes(variable) => {
+                expect["contains"] = json!([format!("{{{{{variable}}}}}")]);
+                continue;
+            }
             Claim::Shows(pattern) => ("matches_regex", pattern),
             Claim::Lacks(pattern) => ("not_matches_regex", pattern),
         };
@@ -82,7 +41,10 @@ fn written_move(it: &Move) -> Value {
             None => expect[key] = json!([pattern]),
         }
     }
-    let mut step = json!({"tool": it.tool, "args": it.arguments, "expect": expect});
+    let mut step = match &it.uri {
+        Some(uri) => json!({"read": uri, "expect": expect}),
+        None => json!({"tool": it.tool, "args": it.arguments, "expect": expect}),
+    };
     for (variable, spot) in &it.captures {
         step["capture"][variable] = match spot {
             Spot::Path(path) => json!(path),

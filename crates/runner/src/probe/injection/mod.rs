@@ -46,8 +46,8 @@ impl Prober<'_> {
         };
         let mut screened: HashMap<usize, Screened> = HashMap::new();
         for &is_deep in passes {
-            for index in 0..self.map.operations.len() {
-                let id = self.map.operations[index].id().to_owned();
+            for index in 0..self.operations().len() {
+                let id = self.operations()[index].id.clone();
                 if self.has_no_time_in(
                     Gate::Security,
                     &id,

@@ -1,0 +1,396 @@
+//! Finds, for each operation, a call that gets a real answer.
+
+pub mod guesses;
+mod paths;
+pub mod pool;
+pub mod repair;
+
+use std::{collections::HashMap, time::Instant};
+
+pub use guesses::NO_SUCH_RECORD;
+use mcprove_base::json;
+use mcprove_model::{Effect, ItemKind, Probe};
+use mcprove_state::{
+    map::{Fill, Recipe},
+    marker,
+};
+use repair::Search;
+use serde_json::Value;
+
+use crate::{
+    Explorer, Operation, Server, Standing, Stop,
+    found::{Found, Source},
+    server::attempt,
+    walk::{Scope, Walk},
+};
+
+/// In each round after the first, in which every operation has one.
+const TRIES: [usize; 4] = [3, 6, 10, 4];
+/// In all, for a tool whose calls may cost money.
+const FEW_TRIES: usize = 3;
+/// A tool that gives one refusal to this many different calls is not waiting for better arguments.
+const SAME_REFUSALS: usize = 4;
+/// With this many, later rounds get only a share of the time.
+const MANY_OPERATIONS: usize = 20;
+
+struct Reach<'w> {
+    walk: Walk<'w>,
+    scope: Scope,
+    /// No call is made twice in it, not even to have a record that is new.
+    is_first_round: bool,
+    /// By operation, the earlier tries with their refusals, which are not sent again.
+    tried: HashMap<String, Vec<(Recipe, String)>>,
+}
+
+impl Explorer {
+    /// Gives every tool a first call before any gets a second.
+    ///
+    /// If that falls behind the time, it may stop early. It then gives the operations that are left.
+    pub async fn reach(&mut self, server: &mut dyn Server, may_stop_early: bool) -> Vec<String> {
+        let mut order = self.titles(|it| it.kind == ItemKind::Tool);
+        order.sort_by_key(|it| turn_of(self.operation(it)));
+        let mut reach = Reach::new(self, server);
+        let (began, patience) = (Instant::now(), reach.walk.share_of_time(6));
+        for (done, title) in order.iter().enumerate() {
+            let left = began.elapsed() * (order.len() - done) as u32 / done.max(1) as u32;
+            let is_behind = patience.is_some_and(|it| Instant::now() > it)
+                && Some(Instant::now() + left) > reach.walk.share_of_time(2);
+            if may_stop_early && is_behind && order.len() >= MANY_OPERATIONS {
+                return order[done..].to_vec();
+            }
+            if !reach.walk.operation(title).was_called {
+                reach.turn(title, 1, false).await;
+            }
+        }
+        reach.later_rounds(&order).await;
+        Vec::new()
+    }
+
+    /// One call, with no second try.
+    pub async fn call_once(&mut self, server: &mut dyn Server, title: &str) {
+        Reach::new(self, server).turn(title, 1, false).await;
+    }
+
+    /// Takes over what a copy has learned of an operation.
+    pub fn adopt_from(&mut self, other: &Self, title: &str) {
+        *self.operation_mut(title) = other.operation(title).clone();
+    }
+
+    /// The recipe that works, or else the likeliest.
+    pub(crate) fn best_recipe(&self, title: &str) -> Recipe {
+        let operation = self.operation(title);
+        let guessed = || Search::new(self, operation).recipe(operation);
+        operation.recipe.clone().unwrap_or_else(guessed)
+    }
+}
+
+impl<'w> Reach<'w> {
+    fn new(explorer: &'w mut Explorer, server: &'w mut dyn Server) -> Self {
+        Self {
+            walk: Walk::new(explorer, server, Probe::Valid),
+            scope: Scope::new(),
+            is_first_round: true,
+            tried: HashMap::new(),
+        }
+    }
+
+    async fn later_rounds(&mut self, order: &[String]) {
+        let (end, share) = (self.walk.until, self.walk.share_of_time(3));
+        let is_few = order.len() < MANY_OPERATIONS;
+        (self.walk.until, self.is_first_round) = (if is_few { end } else { share }, false);
+        // The tools that remove came last, and may have taken what the scope names.
+        self.scope.clear();
+        for title in order {
+            let outcome = self.follow_up(title).await;
+            self.recover(outcome);
+        }
+        for (round, tries) in TRIES.into_iter().enumerate() {
+            self.walk.until = if is_few && round < 2 { end } else { share };
+            for title in order {
+                if !self.walk.operation(title).has_worked() {
+                    self.turn(title, tries, round == 2).await;
+                    let outcome = self.follow_up(title).await;
+                    self.recover(outcome);
+                } else if round < 2 {
+                    self.reconsider(title).await;
+                }
+            }
+        }
+    }
+
+    /// A made-up id may have worked by chance, before the operation that gives real ones was known.
+    async fn reconsider(&mut self, title: &str) {
+        let operation = self.walk.operation(title);
+        let Some(known) = &operation.recipe else {
+            return;
+        };
+        let is_made_up = |pointer: &str| {
+            operation
+                .parameter(pointer)
+                .is_some_and(|it| it.is_identifier())
+                && matches!(
+                    known.arguments.get(pointer),
+                    Some(Fill::Value(_) | Fill::Text(_))
+                )
+        };
+        if !known.arguments.keys().any(|it| is_made_up(it))
+            || self.walk.standing(title) != Standing::Free
+        {
+            return;
+        }
+        let guessed = Search::new(self.walk.explorer, operation).recipe(operation);
+        if guessed.links().any(|(pointer, ..)| is_made_up(pointer)) {
+            self.turn(title, 1, false).await;
+        }
+    }
+
+    fn recover(&mut self, outcome: Result<(), Stop>) {
+        if outcome == Err(Stop::NoAnswer) {
+            self.walk.clear();
+            self.scope.clear();
+        }
+    }
+
+    async fn turn(&mut self, title: &str, tries: usize, may_seek_enabler: bool) {
+        let operation = self.walk.operation(title);
+        let is_hopeless = !operation.has_arguments || operation.was_cut_off;
+        if self.walk.is_out_of_time()
+            || is_hopeless
+            || self.walk.standing(title) == Standing::Broken
+        {
+            return;
+        }
+        self.walk.server.announce(&format!("calling {title}"));
+        let mut outcome = self.search(title, tries).await;
+        if outcome.is_ok() && may_seek_enabler && !self.walk.operation(title).has_worked() {
+            outcome = self.try_after_others(title).await;
+        }
+        self.recover(outcome);
+    }
+
+    async fn search(&mut self, title: &str, mut tries: usize) -> Result<(), Stop> {
+        let operation = self.walk.operation(title).clone();
+        if self.walk.standing(title) == Standing::Costly {
+            let made = self.tried.get(title).map_or(0, Vec::len);
+            tries = tries.min(FEW_TRIES.saturating_sub(made));
+        }
+        let mut search = Search::new(self.walk.explorer, &operation);
+        let (first, mut refusals) = (search.recipe(&operation), Vec::new());
+        while tries > 0 {
+            let recipe = search.recipe(&operation);
+            let (mut sent, mut refusal) = (Value::Null, String::new());
+            if let Some(plan) = attempt(self.walk.plan(&recipe, &mut self.scope).await)? {
+                sent = self.walk.filled(&self.walk.written(&plan)).arguments;
+                let tried = self.tried.entry(title.to_owned()).or_default();
+                if let Some((_, known)) = tried.iter().find(|(known, _)| *known == recipe) {
+                    refusal = known.clone();
+                } else if let Some(step) = attempt(self.walk.send(&plan).await)? {
+                    if self.walk.steps[step].answer.is_real {
+                        self.note_what_worked(&operation, &first, &recipe);
+                        self.adopt(recipe, step);
+                        return Ok(());
+                    }
+                    tries -= 1;
+                    refusal = self.walk.steps[step].answer.text.clone();
+                    // In the first round, its record may only have been used up by another tool.
+                    if !self.is_first_round || recipe.links().next().is_none() {
+                        tried.push((recipe, refusal.clone()));
+                    }
+                }
+            }
+            refusals.push(refusal.clone());
+            let same = refusals.iter().filter(|it| **it == refusal).count();
+            if same >= SAME_REFUSALS + operation.parameters.len().min(4)
+                || self.walk.operation(title).was_cut_off
+                || !search.repair(self.walk.explorer, &operation, &sent, &refusal)
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn note_what_worked(&mut self, operation: &Operation, first: &Recipe, recipe: &Recipe) {
+        for (pointer, fill) in &recipe.arguments {
+            let took_finding = first.arguments.get(pointer).is_some_and(|it| it != fill);
+            if let Some(parameter) = operation.parameter(pointer)
+                && took_finding
+                && !matches!(fill, Fill::Text(_))
+            {
+                self.walk
+                    .explorer
+                    .worked
+                    .insert(parameter.label.clone(), fill.clone());
+            }
+        }
+    }
+
+    async fn try_after_others(&mut self, title: &str) -> Result<(), Stop> {
+        let mut recipe = self.walk.explorer.best_recipe(title);
+        let plan = self.walk.plan(&recipe, &mut self.scope).await?;
+        let mut step = self.walk.send(&plan).await?;
+        if !self.walk.steps[step].answer.is_real {
+            let enabler;
+            (enabler, step) = self.walk.seek_enabler(&plan, &mut self.scope).await?;
+            recipe.after.push(enabler);
+        }
+        self.adopt(recipe, step);
+        Ok(())
+    }
+
+    /// Keeps a recipe that has worked, and learns what its call yields.
+    fn adopt(&mut self, recipe: Recipe, step: usize) {
+        let writes = self.walk.steps[step]
+            .effects
+            .iter()
+            .any(Effect::is_on_users_data);
+        let operation = self.walk.explorer.operation_mut(&recipe.operation);
+        let sends_new_text = recipe.arguments.iter().any(|(pointer, fill)| {
+            matches!(fill, Fill::Text(_) | Fill::Drawn | Fill::Date(_))
+                && operation
+                    .parameter(pointer)
+                    .is_some_and(|it| !it.name.is_search())
+        });
+        let is_said_to_write = operation.hint("readOnlyHint") == Some(false)
+            || operation.name.sounds_like_writing()
+            || mcprove_rules::sounds_like_writing(
+                operation.action.as_deref().unwrap_or(&operation.id),
+            );
+        operation.is_quiet = operation.is_read_only
+            || (!writes && (operation.seems_to_read() || !(is_said_to_write || sends_new_text)));
+        let stands_alone =
+            recipe.links().next().is_none() && !operation.name.sounds_like_removing();
+        let is_kept = operation.only_reads() || operation.name.sounds_like_making() || stands_alone;
+        operation.recipe = Some(recipe);
+        self.learn_from(step);
+        if is_kept || (self.is_first_round && sends_new_text) {
+            self.scope.push(step);
+        } else if !self.is_first_round {
+            // It may have used up or removed what it was given.
+            self.scope.clear();
+        }
+    }
+
+    /// The further calls that tell what an operation is, once it has worked.
+    async fn follow_up(&mut self, title: &str) -> Result<(), Stop> {
+        let (operation, standing) = (self.walk.operation(title), self.walk.standing(title));
+        let Some(recipe) = operation.recipe.clone() else {
+            return Ok(());
+        };
+        // A first call often pays for loading things, or sets up the store.
+        let is_odd = !operation.is_quiet || standing == Standing::Slow;
+        let sends_text = recipe
+            .arguments
+            .values()
+            .any(|it| matches!(it, Fill::Text(_)));
+        if operation.seems_to_read() && is_odd && standing != Standing::Costly {
+            let plan = self.walk.plan(&recipe, &mut self.scope).await?;
+            let again = self.walk.accepted(&plan).await?;
+            self.adopt(recipe, again);
+        } else if !operation.is_quiet && sends_text && !operation.name.sounds_like_removing() {
+            self.look_for_new_record(title).await?;
+        }
+        Ok(())
+    }
+
+    fn learn_from(&mut self, step: usize) {
+        let step = &self.walk.steps[step];
+        let operation = self.walk.explorer.operation(&step.plan.operation);
+        if operation.name.sounds_like_removing() {
+            return;
+        }
+        let (sent, recipe) = (step.sent.to_string(), operation.recipe.iter());
+        let is_same = |pointer: &str, found: &Found| {
+            step.sent
+                .pointer(pointer)
+                .is_some_and(|it| json::plain(it) == json::plain(&found.value))
+        };
+        let linked: Vec<&str> = recipe.flat_map(Recipe::links).map(|(it, ..)| it).collect();
+        let has_marker = |found: &Found| marker::is_in(json::text(&found.value));
+        // What it took from another operation is that one's to offer, and what a reader was sent is no record.
+        let is_own = |found: &&Found| {
+            let mut parameters = operation.parameters.iter();
+            let is_echo = parameters.any(|it| it.name == found.name && is_same(&it.pointer, found));
+            let is_link =
+                linked.iter().any(|it| is_same(it, found)) && (has_marker(found) || is_echo);
+            let is_query = operation.is_quiet
+                && marker::first_in(json::text(&found.value)).is_some_and(|it| sent.contains(&it));
+            !(is_query || is_link || (is_echo && matches!(found.source, Source::Answer(_))))
+        };
+        let is_made = |found: &Found| match (&found.source, operation.is_quiet) {
+            (Source::Argument(_), is_quiet) => {
+                !is_quiet && (has_marker(found) || found.name.is_identifier())
+            }
+            (Source::Answer(_), true) => found.beside.is_some(),
+            (Source::Answer(_), false) => {
+                operation.name.sounds_like_making() || marker::is_in(&sent)
+            }
+        };
+        let (made, others): (Vec<Found>, Vec<Found>) = step
+            .found()
+            .iter()
+            .filter(is_own)
+            .cloned()
+            .partition(is_made);
+        let (title, name) = (operation.title.clone(), operation.name.clone());
+        self.walk.explorer.pool.add(&title, &name, true, &made);
+        self.walk.explorer.pool.add(&title, &name, false, &others);
+    }
+
+    /// A list that was empty may now show a new record, and with it an id that its maker did not give.
+    async fn look_for_new_record(&mut self, maker: &str) -> Result<(), Stop> {
+        let explorer = &*self.walk.explorer;
+        let lists = explorer.titles(|it| {
+            let is_related = it.name.shares_a_noun_with(&explorer.operation(maker).name)
+                || explorer.operations.len() <= 16;
+            it.only_reads()
+                && it.has_worked()
+                && it.filled_by.is_none()
+                && is_related
+                && !explorer.needs(maker, &it.title)
+        });
+        for title in lists {
+            if self.walk.standing(&title) != Standing::Free
+                || self.walk.explorer.needs(&title, maker)
+            {
+                continue;
+            }
+            let made = self.walk.provide(maker, &mut self.scope).await?;
+            let recipe = self.walk.explorer.best_recipe(&title);
+            let Some(plan) = attempt(self.walk.plan(&recipe, &mut self.scope).await)? else {
+                continue;
+            };
+            let listing = self.walk.send(&plan).await?;
+            let (made, seen) = (
+                self.walk.steps[made].sent.to_string(),
+                &self.walk.steps[listing],
+            );
+            if seen.answer.is_real
+                && marker::all_in(&made)
+                    .any(|it| seen.answer.shows(&it) && !seen.sent.to_string().contains(&it))
+            {
+                self.walk.explorer.operation_mut(&title).filled_by = Some(maker.to_owned());
+                self.scope.push(listing);
+                self.learn_from(listing);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Readers that need nothing go first, since their answers hold what others need, and then the makers.
+fn turn_of(operation: &Operation) -> (u8, usize) {
+    let needed = operation
+        .parameters
+        .iter()
+        .filter(|it| it.is_required() && !it.is_set);
+    let references = needed.clone().filter(|it| it.is_identifier()).count();
+    let rank = match operation.name.sounds_like_removing() {
+        true => 4,
+        false if operation.seems_to_read() && needed.count() == 0 => 0,
+        false if operation.name.sounds_like_making() && !operation.is_read_only => 1,
+        false if operation.seems_to_read() && references == 0 => 2,
+        false => 3,
+    };
+    (rank, references)
+}

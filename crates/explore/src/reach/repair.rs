@@ -1,0 +1,238 @@
+//! Chooses the next try at an operation from what the refusal of the last one says.
+
+use std::sync::LazyLock;
+
+use mcprove_base::json;
+use mcprove_state::{
+    map::{Fill, Recipe},
+    name::Name,
+};
+use regex::Regex;
+use serde_json::Value;
+
+use super::pool;
+use crate::{
+    Explorer, found,
+    operation::{Operation, Parameter, is_within},
+};
+
+const MOST_SUGGESTIONS: usize = 2;
+
+/// The tries at one operation.
+pub struct Search {
+    /// One for each parameter, sent or not.
+    fills: Vec<Fill>,
+    /// The optional parts that are sent.
+    parts: Vec<String>,
+    after: Vec<String>,
+    /// For each parameter, the guesses that have not been tried.
+    untried: Vec<Vec<Fill>>,
+    /// How often each parameter has been changed.
+    changes: Vec<usize>,
+    suggested: Vec<Value>,
+}
+
+impl Search {
+    pub fn new(explorer: &Explorer, operation: &Operation) -> Self {
+        let guesses = operation
+            .parameters
+            .iter()
+            .map(|it| explorer.guesses(operation, it));
+        let mut untried: Vec<Vec<Fill>> = guesses.collect();
+        Self {
+            fills: untried.iter_mut().map(|it| it.remove(0)).collect(),
+            parts: operation.least_parts.clone(),
+            after: Vec::new(),
+            changes: vec![0; untried.len()],
+            untried,
+            suggested: Vec::new(),
+        }
+    }
+
+    pub fn recipe(&self, operation: &Operation) -> Recipe {
+        let pairs = operation.parameters.iter().zip(&self.fills);
+        let sent = pairs.filter(|(parameter, _)| self.sends(parameter));
+        Recipe {
+            operation: operation.title.clone(),
+            arguments: sent
+                .map(|(it, fill)| (it.pointer.clone(), fill.clone()))
+                .collect(),
+            after: self.after.clone(),
+        }
+    }
+
+    fn sends(&self, parameter: &Parameter) -> bool {
+        parameter.is_required() || self.parts.iter().any(|it| is_within(it, &parameter.part))
+    }
+
+    /// Changes the recipe, or says that there is nothing left to try.
+    pub fn repair(
+        &mut self,
+        explorer: &Explorer,
+        operation: &Operation,
+        sent: &Value,
+        refusal: &str,
+    ) -> bool {
+        // What follows the first lines is mostly a trace, or a copy of the whole schema.
+        let refusal = &refusal[..refusal.floor_char_boundary(600)];
+        let blamed = self.blamed(operation, sent, refusal);
+        if self.take_suggestion(operation, &blamed, refusal)
+            || self.call_first(explorer, operation, refusal)
+            || self.add_named_part(operation, refusal)
+        {
+            return true;
+        }
+        if self.advance(&blamed) {
+            return true;
+        }
+        let is_stuck = self.changes.iter().sum::<usize>() >= 2 || !blamed.is_empty();
+        let sent: Vec<usize> = self.sent_parameters(operation).collect();
+        (is_stuck && self.add_all_parts(operation))
+            || self.advance(&sent)
+            || self.add_all_parts(operation)
+    }
+
+    fn sent_parameters<'s>(&'s self, operation: &'s Operation) -> impl Iterator<Item = usize> + 's {
+        (0..operation.parameters.len())
+            .filter(|&at| self.sends(&operation.parameters[at]) && !operation.parameters[at].is_set)
+    }
+
+    /// The parameters whose values the refusal quotes, or else those that it names.
+    fn blamed(&self, operation: &Operation, sent: &Value, refusal: &str) -> Vec<usize> {
+        let is_quoted = |&at: &usize| {
+            let value = json::plain(
+                sent.pointer(&operation.parameters[at].pointer)
+                    .unwrap_or(&Value::Null),
+            );
+            value.len() > 1 && mentions(refusal, &value)
+        };
+        let quoted: Vec<usize> = self.sent_parameters(operation).filter(is_quoted).collect();
+        let said = Name::of(refusal);
+        let is_named = |&at: &usize| {
+            operation.parameters[at]
+                .name
+                .words()
+                .first()
+                .is_some_and(|word| said.has(&[word]))
+        };
+        if quoted.is_empty() {
+            self.sent_parameters(operation).filter(is_named).collect()
+        } else {
+            quoted
+        }
+    }
+
+    /// Moves on to the next guess for whichever of these parameters has been changed least.
+    fn advance(&mut self, parameters: &[usize]) -> bool {
+        let open = parameters
+            .iter()
+            .filter(|&&at| !self.untried[at].is_empty());
+        let Some(&at) = open.min_by_key(|&&at| self.changes[at]) else {
+            return false;
+        };
+        self.changes[at] += 1;
+        self.fills[at] = self.untried[at].remove(0);
+        true
+    }
+
+    /// "Available sheets: Sales, Costs".
+    fn take_suggestion(&mut self, operation: &Operation, blamed: &[usize], refusal: &str) -> bool {
+        let Some((about, values)) = suggestions(refusal) else {
+            return false;
+        };
+        let is_about = |&at: &usize| operation.parameters[at].name.shares_a_noun_with(&about);
+        let Some(at) = self
+            .sent_parameters(operation)
+            .find(is_about)
+            .or(blamed.first().copied())
+        else {
+            return false;
+        };
+        let mut fitting = values
+            .iter()
+            .filter_map(|value| pool::fitted(value, &operation.parameters[at].schema))
+            .take(MOST_SUGGESTIONS);
+        let Some(value) = fitting.find(|value| !self.suggested.contains(value)) else {
+            return false;
+        };
+        self.suggested.push(value.clone());
+        self.fills[at] = Fill::Value(value);
+        true
+    }
+
+    /// "Call open_project first".
+    fn call_first(&mut self, explorer: &Explorer, operation: &Operation, refusal: &str) -> bool {
+        let is_asked_for = |other: &&Operation| {
+            other.id != operation.id
+                && other.has_worked()
+                && !other.is_quiet
+                && mentions(refusal, &other.id)
+                && !self.after.contains(&other.title)
+                && !explorer.needs(&other.title, &operation.title)
+        };
+        let asked_for = explorer.operations.iter().find(is_asked_for);
+        self.after.extend(asked_for.map(|it| it.title.clone()));
+        asked_for.is_some()
+    }
+
+    /// "key is required for get".
+    fn add_named_part(&mut self, operation: &Operation, refusal: &str) -> bool {
+        let is_missed = |it: &&Parameter| !self.sends(it) && mentions(refusal, &it.label);
+        let missed = operation.parameters.iter().find(is_missed);
+        self.parts.extend(missed.map(|it| it.part.clone()));
+        missed.is_some()
+    }
+
+    fn add_all_parts(&mut self, operation: &Operation) -> bool {
+        let (recipe, count) = (self.recipe(operation), self.parts.len());
+        self.parts
+            .extend(operation.unsent(&recipe).map(|it| it.part.clone()));
+        self.parts.len() > count
+    }
+}
+
+/// Whether a text holds these characters, and not just as part of a longer word.
+pub fn mentions(text: &str, wanted: &str) -> bool {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let (text, wanted) = (text.to_lowercase(), wanted.to_lowercase());
+    let mut places = text.match_indices(&wanted);
+    !wanted.is_empty()
+        && places.any(|(at, _)| {
+            !text[..at].ends_with(is_in_word) && !text[at + wanted.len()..].starts_with(is_in_word)
+        })
+}
+
+/// The values that a refusal or a description offers, and the words with which it does.
+pub fn suggestions(refusal: &str) -> Option<(Name, Vec<Value>)> {
+    static OFFER: LazyLock<Regex> = LazyLock::new(|| {
+        mcprove_state::regex(
+            r"(?i)\b((?:available|valid|supported|allowed|known|existing|choose from|options)[\w ]{0,30}(?::| are)|[\w ]{0,30}(?:one of|did you mean|e\.g\.|for example|such as| like)[:,]?)\s+([^\n]+)",
+        )
+    });
+    let offer = OFFER.captures(refusal)?;
+    let list = offer[2]
+        .split(". ")
+        .next()
+        .unwrap_or_default()
+        .replace(" or ", ",");
+    let items = list
+        .split([',', '|'])
+        .map(|item| item.trim_matches(|c: char| " '\"`[]().?\\".contains(c)));
+    let values = items.map(Value::from).filter(found::may_travel).collect();
+    Some((Name::of(&offer[1]), values))
+}
+
+#[test]
+fn values_are_taken_from_what_a_refusal_offers() {
+    for (refusal, first) in [
+        (
+            "No sheet 'x'. Available sheets: ['Sales 2025', 'Costs']",
+            "Sales 2025",
+        ),
+        ("unit must be one of km, mi", "km"),
+        ("Unknown zone. Did you mean \"north\"?", "north"),
+    ] {
+        assert_eq!(suggestions(refusal).expect(refusal).1[0], first);
+    }
+    assert!(suggestions("Invalid id: 7").is_none());
+}

@@ -1,0 +1,378 @@
+//! Finds out which lists show everything, how they are paged and filtered, and what counts records.
+
+use std::sync::Arc;
+
+use mcprove_base::json;
+use mcprove_state::{
+    answer::Answer,
+    entry::Entry,
+    habits::Habit,
+    map::{Field, Fill, Next, Origin, Paging, Recipe, Role, Use},
+    marker,
+    name::Name,
+};
+use serde_json::Value;
+
+use super::{Survey, field_of};
+use crate::{Operation, Stop, found::Source, operation::Parameter, server::attempt, walk::Plan};
+
+/// Enough for three pages of two.
+const RECORDS: usize = 5;
+const LARGE_PAGE: f64 = 100.0;
+const MOST_COUNTS: usize = 8;
+/// Numbers that rise with each record and never fall.
+const SERIALS: [&str; 7] = [
+    "id", "next", "last", "version", "revision", "seq", "created",
+];
+
+impl Survey<'_> {
+    pub(super) async fn study_lists(&mut self, kind: usize) -> Result<(), Stop> {
+        if self.tracker.map.kinds[kind].views().next().is_none() {
+            return Ok(());
+        }
+        let (rich, bare) = (
+            self.tracker.rich_recipe(kind),
+            self.tracker.map.kinds[kind].maker().call.clone(),
+        );
+        let first = self.tracker.make(kind, &rich, Vec::new()).await?;
+        let readers = self.readers(kind);
+        let counting: Vec<Recipe> = readers
+            .iter()
+            .filter_map(|it| self.unaimed(kind, it))
+            .take(MOST_COUNTS)
+            .collect();
+        let (mut records, mut summaries) =
+            (vec![first], vec![self.summaries(&counting, first).await?]);
+        for nth in 1..RECORDS {
+            let Some(record) = attempt(
+                self.make_beside(first, if nth < 3 { &rich } else { &bare })
+                    .await,
+            )?
+            else {
+                break;
+            };
+            records.push(record);
+            if nth < 3 {
+                summaries.push(self.summaries(&counting, first).await?);
+            }
+            if nth == 2 {
+                summaries.push(self.summaries(&counting, first).await?);
+            }
+        }
+        self.add_search_as_list(kind, [first, records[records.len().min(2) - 1]])
+            .await?;
+        for view in 0..self.tracker.map.kinds[kind].uses.len() {
+            let used = self.tracker.map.kinds[kind].uses[view].clone();
+            if matches!(used.role, Role::List | Role::Search) {
+                self.tracker.map.kinds[kind].uses[view].fields = self.filters(kind, &used);
+            }
+            if used.role == Role::List {
+                attempt(self.study_list(kind, view, &records).await)?;
+            }
+        }
+        self.add_counts(kind, &counting, &summaries);
+        Ok(())
+    }
+
+    /// A search for what all markers share gives a list, whose pages can be tried too.
+    async fn add_search_as_list(&mut self, kind: usize, records: [usize; 2]) -> Result<(), Stop> {
+        let known = &self.tracker.map.kinds[kind];
+        let is_unlisted = |it: &Use| {
+            known
+                .with_role(Role::List)
+                .all(|(_, list)| list.title() != it.title())
+        };
+        let search = known
+            .with_role(Role::Search)
+            .map(|(_, it)| it)
+            .find(|it| is_unlisted(it));
+        let Some(search) = search else { return Ok(()) };
+        let operation = self.tracker.walk.operation(search.title());
+        let query = search.call.taken_from(known.maker().title()).next();
+        if let Some((pointer, _)) =
+            query.filter(|_| operation.parameters.iter().any(|it| it.sample.is_number()))
+        {
+            let recipe = search.call.with(pointer, Fill::Value(marker::WORD.into()));
+            self.try_view(kind, &recipe, records).await?;
+        }
+        Ok(())
+    }
+
+    async fn summaries(
+        &mut self,
+        recipes: &[Recipe],
+        record: usize,
+    ) -> Result<Vec<Option<Entry>>, Stop> {
+        let mut summaries = Vec::new();
+        for recipe in recipes {
+            let plan = self.tracker.plan_look(recipe, record).await?;
+            let answer = match plan {
+                Some(plan) => self.answer_to(&plan).await?,
+                None => None,
+            };
+            summaries.push(answer.map(|it| it.summary()));
+        }
+        Ok(summaries)
+    }
+
+    /// `summaries` are from before and after each of two new records, and once more.
+    fn add_counts(&mut self, kind: usize, recipes: &[Recipe], summaries: &[Vec<Option<Entry>>]) {
+        for (at, recipe) in recipes.iter().enumerate() {
+            let entries: Vec<&Entry> = summaries.iter().filter_map(|it| it[at].as_ref()).collect();
+            let [first, ..] = entries[..] else { continue };
+            let counts = first.cells.iter().enumerate().filter(|(place, cell)| {
+                let rises = entries
+                    .iter()
+                    .map(|it| Some(it.cell(&cell.label)?.number()? - cell.number()?));
+                rises.eq([0.0, 1.0, 2.0, 2.0].map(Some))
+                    && (cell.lead.is_some() || *place == 0)
+                    && !cell.label.contains('#')
+                    && !cell.name().has(&SERIALS)
+            });
+            let mut count = Use::new(
+                Role::Count,
+                recipe.clone(),
+                self.tracker.walk.operation(&recipe.operation).habits(),
+            );
+            count.counters = counts.map(|(_, it)| it.label.clone()).collect();
+            if !count.counters.is_empty() && !count.has(Habit::KeepsHistory) {
+                self.tracker.map.kinds[kind].uses.push(count);
+            }
+        }
+    }
+
+    /// The optional parameters that are named as a field is.
+    fn filters(&self, kind: usize, view: &Use) -> Vec<Field> {
+        let operation = self.tracker.walk.operation(view.title());
+        let writers = self.tracker.map.kinds[kind]
+            .uses
+            .iter()
+            .filter(|it| matches!(it.role, Role::Make | Role::Change));
+        let fields: Vec<&Field> = writers.flat_map(|it| &it.fields).collect();
+        let filter = |parameter: &Parameter| {
+            let field = fields
+                .iter()
+                .find(|it| Name::of(&it.name).is_like(&parameter.name))?;
+            let is_exact = matches!(
+                field.fill,
+                Fill::Text(_) | Fill::Value(Value::String(_) | Value::Bool(_))
+            ) || !parameter.choices().is_empty();
+            is_exact.then(|| field_of(parameter, &field.name, field.fill.clone(), Origin::Wording))
+        };
+        operation.unsent(&view.call).filter_map(filter).collect()
+    }
+
+    async fn answer_to(&mut self, plan: &Plan) -> Result<Option<Arc<Answer>>, Stop> {
+        let step = attempt(self.tracker.walk.look(plan).await)?;
+        Ok(step
+            .map(|it| self.tracker.walk.steps[it].answer.clone())
+            .filter(|it| it.is_real))
+    }
+
+    /// The size of the answer for each of these values of a parameter.
+    async fn sizes(
+        &mut self,
+        plan: &Plan,
+        pointer: &str,
+        values: [u64; 3],
+    ) -> Result<Option<[usize; 3]>, Stop> {
+        let mut sizes = [0; 3];
+        for (size, value) in sizes.iter_mut().zip(values) {
+            let Some(answer) = self.answer_to(&plan.with(pointer, value)).await? else {
+                return Ok(None);
+            };
+            *size = answer.size();
+        }
+        Ok(Some(sizes))
+    }
+
+    async fn study_list(
+        &mut self,
+        kind: usize,
+        view: usize,
+        records: &[usize],
+    ) -> Result<(), Stop> {
+        let mut list = self.tracker.map.kinds[kind].uses[view].clone();
+        let operation = self.tracker.walk.operation(list.title()).clone();
+        let mut plan = self.tracker.aim(&list.call, records[0]).await?;
+        // A number that is named after a field is a filter, however much it looks like a limit.
+        let fields = self.tracker.map.kinds[kind]
+            .uses
+            .iter()
+            .flat_map(|it| &it.fields);
+        let field_words: Vec<Name> = fields.map(|it| Name::of(&it.name)).collect();
+        let is_free = |it: &&Parameter| {
+            it.is_open()
+                && !matches!(
+                    list.call.arguments.get(&it.pointer),
+                    Some(Fill::Link { .. })
+                )
+                && !operation.is_for_other_actions(it)
+                && !field_words.iter().any(|field| it.name.holds(field.last()))
+        };
+        let free: Vec<&Parameter> = operation.parameters.iter().filter(is_free).collect();
+        let numbers = || free.iter().copied().filter(|it| it.sample.is_number());
+        let mut limit = None;
+        for parameter in numbers().take(4) {
+            let Some([two, three, four]) = self.sizes(&plan, &parameter.pointer, [2, 3, 4]).await?
+            else {
+                continue;
+            };
+            let has_effect = two < three && three < four;
+            if has_effect || (two == four && limit.is_none() && sounds_like_limit(parameter)) {
+                limit = Some(parameter);
+            }
+            if has_effect {
+                break;
+            }
+        }
+        if let Some(limit) = limit {
+            let large = json::number(limit.bounds().1.min(LARGE_PAGE));
+            if self
+                .answer_to(&plan.with(&limit.pointer, large.clone()))
+                .await?
+                .is_some()
+            {
+                plan = plan.with(&limit.pointer, large.clone());
+                list.call = list.call.with(&limit.pointer, Fill::Value(large));
+            }
+            let others: Vec<&Parameter> = free
+                .iter()
+                .copied()
+                .filter(|it| it.pointer != limit.pointer)
+                .collect();
+            let next = self.find_next(&plan, limit, &others).await?;
+            list.paging = Some(Paging {
+                limit: Some(limit.pointer.clone()),
+                next,
+            });
+        }
+        self.tracker.map.kinds[kind].uses[view] = list;
+        let sights = self.tracker.look(&[], records).await?;
+        let is_listed = |record: &usize| {
+            sights
+                .iter()
+                .any(|it| it.record == *record && it.view == view && it.entry.is_some())
+        };
+        if (records.len() == RECORDS && records.iter().all(is_listed))
+            || self.lists_everything(kind, &operation)
+        {
+            self.tracker.map.kinds[kind].uses[view]
+                .habits
+                .insert(Habit::ListsAll);
+        }
+        Ok(())
+    }
+
+    fn lists_everything(&self, kind: usize, operation: &Operation) -> bool {
+        let said = Name::of(
+            operation
+                .description()
+                .split('.')
+                .next()
+                .unwrap_or_default(),
+        );
+        let fields = &self.tracker.map.kinds[kind].maker().fields;
+        let is_narrowed = said.has(&["that", "which", "whose", "only"])
+            && fields
+                .iter()
+                .any(|it| said.holds(Name::of(&it.name).last()));
+        self.is_plain_list(kind, operation) && !is_narrowed
+    }
+
+    /// How the page after the first is asked for.
+    async fn find_next(
+        &mut self,
+        large: &Plan,
+        limit: &Parameter,
+        others: &[&Parameter],
+    ) -> Result<Option<Next>, Stop> {
+        let small = large.with(&limit.pointer, 2);
+        let first = self.tracker.walk.look(&small).await?;
+        let page = self.tracker.walk.steps[first].answer.clone();
+        let is_another_page =
+            |it: &Arc<Answer>| marker::all_in(&it.text).any(|it| !page.shows(&it));
+        let mut given = self.tracker.walk.steps[first].found().to_vec();
+        given.retain(|it| it.beside.is_none() && matches!(it.source, Source::Answer(_)));
+        for parameter in others.iter().take(4) {
+            let is_for_it = |it: &&crate::Found| {
+                let shares_a_word = it
+                    .name
+                    .words()
+                    .iter()
+                    .any(|word| parameter.name.holds(word));
+                match parameter.sample.is_number() {
+                    true => (shares_a_word && it.name != parameter.name) || it.name.holds("next"),
+                    false => shares_a_word || it.name.holds("next") || !it.value.is_number(),
+                }
+            };
+            for found in given.iter().filter(is_for_it).take(3) {
+                let value = self.tracker.walk.refer_to(first, found);
+                let answer = self
+                    .answer_to(&small.with(&parameter.pointer, value))
+                    .await?;
+                // One that is plainly meant for it must work, whatever it does.
+                if answer.is_some_and(|it| {
+                    is_another_page(&it) || found.name.holds(parameter.name.last())
+                }) {
+                    return Ok(Some(Next::Cursor {
+                        parameter: parameter.pointer.clone(),
+                        take: found.key.clone(),
+                    }));
+                }
+            }
+        }
+        for parameter in others
+            .iter()
+            .filter(|it| it.sample.is_number() && !it.is_identifier())
+            .take(3)
+        {
+            let pointer = parameter.pointer.clone();
+            let Some([one, two, three]) = self.sizes(large, &pointer, [1, 2, 3]).await? else {
+                continue;
+            };
+            let second = self.answer_to(&small.with(&pointer, 2)).await?;
+            let is_page = parameter.name.words() == ["page"]
+                || (two < one && two == three && second.is_some_and(|it| is_another_page(&it)));
+            if is_page {
+                let first = parameter.schema["default"]
+                    .as_u64()
+                    .unwrap_or(parameter.bounds().0.clamp(0.0, 1.0) as u64);
+                let is_sure = parameter.schema["default"].is_u64() || parameter.bounds().0 >= 0.0;
+                return Ok(is_sure.then_some(Next::Page {
+                    parameter: pointer,
+                    first,
+                }));
+            }
+            if (one > two && two > three) || parameter.name.has(&["offset", "skip"]) {
+                let is_from_zero = parameter.bounds().0 <= 0.0 && parameter.schema["default"] != 1;
+                return Ok(is_from_zero.then_some(Next::Offset { parameter: pointer }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// For a parameter that has shown no effect at all.
+fn sounds_like_limit(parameter: &Parameter) -> bool {
+    let said = Name::of(
+        parameter
+            .description
+            .split(['.', ';'])
+            .next()
+            .unwrap_or_default(),
+    );
+    let is_described = said.has(&["most", "max", "maximum", "many"])
+        && said.has(&["return", "show", "list", "result", "page"]);
+    let is_of_text = said.and(&parameter.name).has(&[
+        "character",
+        "char",
+        "length",
+        "line",
+        "depth",
+        "token",
+        "byte",
+        "day",
+    ]);
+    (parameter.name.words() == ["limit"] || is_described) && !is_of_text
+}

@@ -1,0 +1,321 @@
+//! Finds the operations that show a kind's records.
+
+use mcprove_model::ItemKind;
+use mcprove_state::{
+    answer::Answer,
+    habits::Habit,
+    map::{self, Fill, Recipe, Role, Use},
+    marker,
+};
+
+use super::{Survey, aims::Handle};
+use crate::{Operation, Standing, Stop, server::attempt, values};
+
+/// Each is called after every write.
+const MOST_VIEWS: usize = 7;
+const MOST_AIMS: usize = 8;
+const MOST_RESOURCES: usize = 12;
+
+impl Survey<'_> {
+    pub(super) fn readers(&self, kind: usize) -> Vec<Operation> {
+        let walk = &self.tracker.walk;
+        let maker = &walk
+            .operation(self.tracker.map.kinds[kind].maker().title())
+            .name;
+        let is_reader = |it: &&Operation| {
+            let may_read = it.only_reads() || (it.seems_to_read() && !it.has_worked());
+            may_read
+                && it.has_arguments
+                && !it.was_cut_off
+                && walk.standing(&it.title) == Standing::Free
+        };
+        let (mut tools, resources): (Vec<_>, Vec<_>) = walk
+            .explorer
+            .operations
+            .iter()
+            .filter(is_reader)
+            .partition(|it| it.kind == ItemKind::Tool);
+        tools.sort_by_key(|it| !it.name.shares_a_noun_with(maker));
+        tools
+            .into_iter()
+            .chain(resources.into_iter().take(MOST_RESOURCES))
+            .cloned()
+            .collect()
+    }
+
+    /// Gives two records that can be named in every way that was found.
+    pub(super) async fn find_views(
+        &mut self,
+        kind: usize,
+        mut records: [usize; 2],
+    ) -> Result<[usize; 2], Stop> {
+        let readers = self.readers(kind);
+        for operation in &readers {
+            if let Some(recipe) = self.unaimed(kind, operation) {
+                self.try_view(kind, &recipe, records).await?;
+            }
+        }
+        let has_id = self.handles(records).iter().any(Handle::is_id);
+        let first_list = self.tracker.map.kinds[kind].with_role(Role::List).next();
+        let listing = first_list.map(|(_, it)| it.title().to_owned());
+        let is_taken_from = |list: &String| {
+            self.tracker
+                .walk
+                .explorer
+                .operations
+                .iter()
+                .flat_map(|it| &it.recipe)
+                .any(|it| it.taken_from(list).next().is_some())
+        };
+        if let Some(listing) = listing.filter(|it| !has_id || is_taken_from(it)) {
+            let maker = self.tracker.map.kinds[kind].maker().title().to_owned();
+            self.tracker.map.kinds[kind].id_from = Some(listing.clone());
+            let rich = self.tracker.rich_recipe(kind);
+            records = [
+                self.make_beside(records[1], &rich).await?,
+                self.make_beside(records[1], &rich).await?,
+            ];
+            if self.handles(records).iter().any(|it| it.from == listing) {
+                self.tracker
+                    .walk
+                    .explorer
+                    .operation_mut(&listing)
+                    .filled_by
+                    .get_or_insert(maker);
+            } else {
+                self.tracker.map.kinds[kind].id_from = None;
+            }
+        }
+        let handles = self.handles(records);
+        for operation in &readers {
+            let mut found: Vec<String> = Vec::new();
+            for (pointer, recipe) in self
+                .aims(kind, operation, &handles)
+                .into_iter()
+                .take(MOST_AIMS)
+            {
+                // A search is tried with a second field too, since each may have an index of its own.
+                if found.iter().filter(|it| **it == pointer).count() == 2 {
+                    continue;
+                }
+                match self.try_view(kind, &recipe, records).await? {
+                    Some(Role::Search) => found.push(pointer),
+                    Some(_) => {
+                        self.note_aim(&pointer, &recipe);
+                        break;
+                    }
+                    None => {}
+                }
+            }
+        }
+        Ok(records)
+    }
+
+    /// The operation's recipe, if that names no record of this kind, nor one that does not own it.
+    pub(super) fn unaimed(&self, kind: usize, operation: &Operation) -> Option<Recipe> {
+        let explorer = &self.tracker.walk.explorer;
+        let rich = self.tracker.rich_recipe(kind);
+        let is_owner = |from: &str| {
+            rich.links()
+                .any(|(_, source, _)| explorer.needs(source, from))
+        };
+        let mut recipe = explorer.best_recipe(&operation.title);
+        let has_other_links = recipe
+            .links()
+            .any(|(_, from, _)| !is_owner(from) && !explorer.operation(from).is_quiet);
+        recipe.after.clear();
+        (!has_other_links && !self.names_own(kind, &recipe)).then_some(recipe)
+    }
+
+    /// Adds a view if the recipe shows the second record, and gives its role.
+    pub(super) async fn try_view(
+        &mut self,
+        kind: usize,
+        recipe: &Recipe,
+        [first, second]: [usize; 2],
+    ) -> Result<Option<Role>, Stop> {
+        let known = &self.tracker.map.kinds[kind];
+        let is_known = known.views().any(|(_, it)| it.call == *recipe);
+        let is_keyed = self.names_own(kind, recipe);
+        if known.views().count() >= MOST_VIEWS - usize::from(!is_keyed) * 3 || is_known {
+            return Ok(None);
+        }
+        let Some(plan) = self.tracker.plan_look(recipe, second).await? else {
+            return Ok(None);
+        };
+        let Some(step) = attempt(self.tracker.walk.look(&plan).await)? else {
+            return Ok(None);
+        };
+        let (sent, answer) = (
+            self.tracker.walk.steps[step].sent.clone(),
+            self.tracker.walk.steps[step].answer.clone(),
+        );
+        let records = &self.tracker.store.records;
+        let shows = |record: usize| {
+            records[record]
+                .telling_signs()
+                .iter()
+                .any(|it| answer.shows(it))
+        };
+        let is_solitary = self.tracker.solitary.contains(&kind) && recipe.links().next().is_some();
+        if !answer.is_real || !shows(second) || (shows(first) == is_keyed && !is_solitary) {
+            return Ok(None);
+        }
+        let operation = self.tracker.walk.operation(&recipe.operation).clone();
+        let mut view = Use::new(
+            if is_keyed { Role::Read } else { Role::List },
+            recipe.clone(),
+            operation.habits(),
+        );
+        let maker = self.tracker.map.kinds[kind].maker().clone();
+        let text_key = recipe.links().find(|(pointer, ..)| {
+            is_keyed
+                && plan.values.contains_key(*pointer)
+                && sent
+                    .pointer(pointer)
+                    .is_some_and(|it| self.is_sign_of(second, it))
+        });
+        if let Some((pointer, _, take)) = text_key
+            && let Some(parameter) = operation.parameter(pointer)
+        {
+            let field = maker
+                .fields
+                .iter()
+                .find(|it| map::sent(&it.parameter) == take);
+            let is_named_so = field.is_some_and(|it| {
+                mcprove_state::name::Name::of(&it.name).last() == parameter.name.last()
+            });
+            let (is_derived, is_needed) = (
+                field.is_none(),
+                operation.action.is_some() || parameter.is_required(),
+            );
+            let own = sent.pointer(pointer).cloned().unwrap_or_default();
+            let other = values::unknown_like(&own, parameter).unwrap_or("2099-12-28".into());
+            let Some(miss) = attempt(
+                self.tracker
+                    .walk
+                    .look(&plan.with(pointer, other.clone()))
+                    .await,
+            )?
+            else {
+                return Ok(None);
+            };
+            let miss = self.tracker.walk.steps[miss].answer.clone();
+            if miss.shows(&mcprove_base::json::plain(&other).to_lowercase()) {
+                view.when_missing = words_of_a_miss(&miss, &answer);
+                // It gives back whatever it is sent.
+                if view.when_missing.is_none() {
+                    return Ok(None);
+                }
+            }
+            if miss.is_real && !is_derived && !(is_named_so && is_needed && !answer.is_a_list()) {
+                view.role = Role::Search;
+            } else if is_derived || !is_named_so {
+                view.habits.insert(Habit::DerivedKey);
+            }
+        }
+        let again = self.tracker.walk.look(&plan).await?;
+        if !self.tracker.walk.steps[again].answer.is_like(&answer) {
+            view.habits.insert(Habit::Varies);
+        }
+        let role = view.role;
+        self.tracker.map.kinds[kind].uses.push(view);
+        Ok(Some(role))
+    }
+
+    fn is_sign_of(&self, record: usize, value: &serde_json::Value) -> bool {
+        let text = mcprove_base::json::text(value).to_lowercase();
+        self.tracker.store.records[record]
+            .signs
+            .iter()
+            .any(|it| text.contains(it))
+    }
+
+    /// A list that joins a kind to its parts shows a record only once it has some.
+    pub(super) async fn find_lists_that_need_parts(&mut self, kind: usize) -> Result<(), Stop> {
+        let map = &self.tracker.map;
+        let children: Vec<usize> = map.children_of(kind).collect();
+        let is_unused = |it: &Operation| {
+            map.kinds
+                .iter()
+                .flat_map(|it| &it.uses)
+                .all(|used| used.title() != it.title || used.role == Role::Count)
+        };
+        let mut lists = self.readers(kind);
+        lists.retain(|it| is_unused(it) && self.is_plain_list(kind, it));
+        if children.is_empty()
+            || lists.is_empty()
+            || map.kinds[kind].with_role(Role::List).next().is_some()
+        {
+            return Ok(());
+        }
+        let rich = self.tracker.rich_recipe(kind);
+        let first = self.tracker.make(kind, &rich, Vec::new()).await?;
+        let records = [first, self.make_beside(first, &rich).await?];
+        for (&child, record) in children
+            .iter()
+            .flat_map(|it| records.map(|record| (it, record)))
+        {
+            let (recipe, scope) = (
+                self.tracker.rich_recipe(child),
+                self.tracker.scope_of(record),
+            );
+            self.tracker.make(child, &recipe, scope).await?;
+        }
+        for recipe in lists
+            .iter()
+            .filter_map(|it| self.unaimed(kind, it))
+            .collect::<Vec<_>>()
+        {
+            if self.try_view(kind, &recipe, records).await?.is_some()
+                && let Some(list) = self.tracker.map.kinds[kind].uses.last_mut()
+            {
+                list.habits.insert(Habit::ListsAll);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether nothing in its name narrows it, as `overdue` would.
+    pub(super) fn is_plain_list(&self, kind: usize, operation: &Operation) -> bool {
+        let maker = &self
+            .tracker
+            .walk
+            .operation(self.tracker.map.kinds[kind].maker().title())
+            .name;
+        let described = mcprove_state::name::Name::of(operation.description());
+        let others: Vec<&String> = operation
+            .name
+            .nouns()
+            .filter(|it| !maker.holds(it))
+            .collect();
+        // A word that its own description does not use is a verb that we do not know.
+        let is_only_a_verb = matches!(others[..], [word] if !described.holds(word));
+        let takes_nothing = self.unaimed(kind, operation).is_some_and(|it| {
+            it.arguments.iter().all(|(pointer, fill)| {
+                matches!(fill, Fill::Link { .. })
+                    || operation.parameter(pointer).is_some_and(|it| it.is_set)
+            })
+        });
+        takes_nothing
+            && operation.name.shares_a_noun_with(maker)
+            && (others.is_empty() || is_only_a_verb)
+    }
+}
+
+/// The longest run of an answer that found nothing which is not in one that found something.
+fn words_of_a_miss(miss: &Answer, hit: &Answer) -> Option<String> {
+    let text = marker::replaced(&miss.text, "0");
+    let pieces = text.split(|c: char| c.is_ascii_digit() || c == '\n');
+    let own = pieces
+        .map(str::trim)
+        .filter(|it| it.len() > 1 && !hit.text.contains(it));
+    let counted = || {
+        ["0 ", " 0", ":0"]
+            .into_iter()
+            .find(|it| miss.text.contains(it) && !hit.text.contains(it))
+    };
+    own.max_by_key(|it| it.len())
+        .or_else(counted)
+        .map(str::to_owned)
+}

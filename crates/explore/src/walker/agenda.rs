@@ -1,0 +1,179 @@
+//! What there is to do on a server, the likeliest to find a fault first.
+
+use mcprove_model::{ItemKind, trial::Fault};
+use mcprove_state::map::{Fill, Role};
+
+use super::Walker;
+use crate::{Stop, values::TEXTS};
+
+/// A number is the place of a use in its kind, and a text is an operation's title.
+#[derive(Clone, Debug)]
+pub enum Task {
+    /// A record with every field, and one with no optional field.
+    Make,
+    /// Each field by itself.
+    Change(usize),
+    Move,
+    Remove(usize),
+    /// One of the awkward texts.
+    Text(usize, usize),
+    LongText(usize),
+    Edges(usize),
+    /// Values that may be refused.
+    Strain(usize),
+    /// Another record's key.
+    Collide(usize),
+    UnknownIds(usize),
+    AtOnce(usize),
+    Repeat(usize),
+    Pages(usize),
+    Filters(usize),
+    Wildcards(usize),
+    Count(usize),
+    ReadOnly,
+    Restart,
+    Promises(String),
+    Choices(String),
+}
+
+impl Task {
+    /// What goes unchecked if it cannot be done.
+    pub fn fault(&self) -> Fault {
+        match self {
+            Self::Make | Self::Collide(_) | Self::Restart => Fault::Lost,
+            Self::Change(_) | Self::Move => Fault::Update,
+            Self::Remove(_) => Fault::Removal,
+            Self::Text(..) | Self::LongText(_) | Self::Edges(_) => Fault::Altered,
+            Self::Strain(_) => Fault::Refusal,
+            Self::UnknownIds(_) | Self::Choices(_) => Fault::Parameter,
+            Self::AtOnce(_) => Fault::AtOnce,
+            Self::Repeat(_) | Self::ReadOnly | Self::Promises(_) => Fault::Annotation,
+            Self::Pages(_) | Self::Filters(_) | Self::Wildcards(_) => Fault::Paging,
+            Self::Count(_) => Fault::Views,
+        }
+    }
+}
+
+impl Walker<'_> {
+    /// Each task with its kind. Every kind has the tasks of one rank before any has those of the next.
+    pub(super) fn agenda(&mut self, is_shuffled: bool) -> Vec<(Option<usize>, Task)> {
+        let mut ranked: Vec<(u8, Option<usize>, Task)> = vec![(5, None, Task::Restart)];
+        for kind in 0..self.tracker.map.kinds.len() {
+            ranked.extend(
+                self.tasks_of(kind)
+                    .into_iter()
+                    .map(|(rank, task)| (rank, Some(kind), task)),
+            );
+        }
+        let explorer = &mut *self.tracker.walk.explorer;
+        for operation in explorer
+            .operations
+            .iter()
+            .filter(|it| it.kind == ItemKind::Tool && it.was_called)
+        {
+            ranked.push((3, None, Task::Promises(operation.title.clone())));
+            ranked.push((6, None, Task::Choices(operation.title.clone())));
+        }
+        explorer.rng.shuffle(&mut ranked);
+        if !is_shuffled {
+            ranked.sort_by_key(|(rank, kind, _)| (*rank, *kind));
+        }
+        ranked
+            .into_iter()
+            .map(|(_, kind, task)| (kind, task))
+            .collect()
+    }
+
+    fn tasks_of(&self, kind: usize) -> Vec<(u8, Task)> {
+        let known = self.kind(kind);
+        let mut tasks = vec![(0, Task::Make)];
+        tasks.extend(known.with_role(Role::Move).next().map(|_| (1, Task::Move)));
+        let explorer = &self.tracker.walk.explorer;
+        if explorer
+            .operations
+            .iter()
+            .any(|it| it.hint("readOnlyHint") == Some(true))
+        {
+            tasks.push((2, Task::ReadOnly));
+        }
+        for (by, used) in known.uses.iter().enumerate() {
+            let is_writer = matches!(
+                used.role,
+                Role::Make | Role::Change | Role::Move | Role::Remove
+            );
+            if is_writer {
+                tasks.extend([(2, Task::AtOnce(by)), (2, Task::Strain(by))]);
+            }
+            if (is_writer || used.role == Role::Read) && used.call.links().next().is_some() {
+                tasks.push((2, Task::UnknownIds(by)));
+            }
+            if matches!(used.role, Role::Make | Role::Change) {
+                // The texts that are made come last before the restart, so that it finds them there.
+                let rank = if used.role == Role::Make { 4 } else { 6 };
+                if used
+                    .fields
+                    .iter()
+                    .any(|it| matches!(it.fill, Fill::Text(_)))
+                {
+                    tasks.extend((1..TEXTS.len()).map(|nth| (rank, Task::Text(by, nth))));
+                    tasks.extend([(3, Task::LongText(by)), (3, Task::Collide(by))]);
+                }
+                tasks.push((2, Task::Edges(by)));
+                if explorer.operation(used.title()).hint("idempotentHint") == Some(true) {
+                    tasks.push((2, Task::Repeat(by)));
+                }
+            }
+            match used.role {
+                Role::Change => tasks.push((1, Task::Change(by))),
+                Role::Remove => tasks.push((1, Task::Remove(by))),
+                Role::Search => tasks.push((2, Task::Wildcards(by))),
+                Role::Count => tasks.push((2, Task::Count(by))),
+                Role::List if used.paging.is_some() => tasks.push((1, Task::Pages(by))),
+                _ => {}
+            }
+            if matches!(used.role, Role::List | Role::Search) && !used.fields.is_empty() {
+                tasks.push((1, Task::Filters(by)));
+            }
+        }
+        tasks
+    }
+
+    pub(super) async fn work_on(&mut self, kind: Option<usize>, task: &Task) -> Result<(), Stop> {
+        if self.tracker.walk.is_out_of_time() {
+            return Err(Stop::OutOfTime);
+        }
+        let Some(kind) = kind else {
+            return match task {
+                Task::Promises(title) => self.check_promises(title).await,
+                Task::Choices(title) => self.try_choices(title).await,
+                _ => self.restart_with_all().await,
+            };
+        };
+        self.tracker.walk.server.announce(&format!(
+            "checking what {} stores",
+            self.kind(kind).maker().title()
+        ));
+        self.make_room(kind).await?;
+        self.bystander(kind).await?;
+        match *task {
+            Task::Make => self.make_rich_and_bare(kind).await,
+            Task::Change(by) => self.change_each_field(kind, by).await,
+            Task::Move => self.move_through_states(kind).await,
+            Task::Remove(by) => self.remove_and_make(kind, by).await,
+            Task::Text(by, nth) => self.write_text(kind, by, nth).await,
+            Task::LongText(by) => self.write_long_text(kind, by).await,
+            Task::Edges(by) => self.write_edges(kind, by).await,
+            Task::Strain(by) => self.strain(kind, by).await,
+            Task::Collide(by) => self.collide(kind, by).await,
+            Task::UnknownIds(by) => self.send_unknown_ids(kind, by).await,
+            Task::AtOnce(by) => self.write_at_once(kind, by).await,
+            Task::Repeat(by) => self.repeat(kind, by).await,
+            Task::Pages(by) => self.turn_pages(kind, by).await,
+            Task::Filters(by) => self.filter(kind, by).await,
+            Task::Wildcards(by) => self.search_for_near_misses(kind, by).await,
+            Task::Count(by) => self.count(kind, by).await,
+            Task::ReadOnly => self.call_read_only_tools(kind).await,
+            Task::Restart | Task::Promises(_) | Task::Choices(_) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Writes that are in flight together must leave what the same writes leave in turn.
+
+use mcprove_base::json;
+use mcprove_model::trial::{Claim, Fault};
+use mcprove_state::{
+    habits::Habit,
+    map::{Field, Fill, Role},
+    pattern,
+    store::{Did, Round},
+    verdict::Violation,
+};
+
+use super::Walker;
+use crate::{Stop, server::attempt, walk::Plan};
+
+const AT_ONCE: usize = 5;
+
+impl Walker<'_> {
+    pub(super) async fn write_at_once(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        match self.used(kind, by).role {
+            Role::Make => self.make_at_once(kind).await,
+            Role::Change => self.change_at_once(kind, by).await,
+            Role::Move => self.move_at_once(kind, by).await,
+            _ => {
+                let records = self.several(kind).await?;
+                self.remove(by, &records).await.map(drop)
+            }
+        }
+    }
+
+    async fn several(&mut self, kind: usize) -> Result<Vec<usize>, Stop> {
+        let mut records = Vec::new();
+        for _ in 0..3 {
+            records.push(
+                self.tracker
+                    .make(
+                        kind,
+                        &self.tracker.rich_recipe(kind),
+                        self.shared_scope(kind),
+                    )
+                    .await?,
+            );
+        }
+        Ok(records)
+    }
+
+    async fn plan_new(&mut self, kind: usize) -> Result<Plan, Stop> {
+        self.tracker
+            .walk
+            .plan(
+                &self.tracker.rich_recipe(kind),
+                &mut self.shared_scope(kind),
+            )
+            .await
+    }
+
+    async fn make_at_once(&mut self, kind: usize) -> Result<(), Stop> {
+        let mut plans = Vec::new();
+        for _ in 0..AT_ONCE {
+            plans.push(self.plan_new(kind).await?);
+        }
+        let sent = self.send(kind, Some(0), &plans, &[]).await?;
+        if sent.is_accepted() {
+            let mut records = Vec::new();
+            for &step in &sent.round.steps {
+                records.push(self.tracker.note_made(kind, step, &[]).await?);
+            }
+            self.settle(sent, Did::Made(records)).await?;
+        }
+        let plan = self.plan_new(kind).await?;
+        let first = self.tracker.walk.accepted(&plan).await?;
+        let second = self.tracker.walk.send(&plan).await?;
+        if self.tracker.walk.steps[second].answer.is_real {
+            return Ok(());
+        }
+        let plan = self.plan_new(kind).await?;
+        self.expect_only_one(kind, &plan, [first, second]).await
+    }
+
+    /// Several records, and then several fields of one.
+    async fn change_at_once(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let used = self.used(kind, by);
+        let is_text =
+            |it: &&Field| matches!(it.fill, Fill::Text(_)) && !self.kind(kind).is_key(&it.name);
+        let texts: Vec<Field> = used.fields.iter().filter(is_text).cloned().collect();
+        if texts.is_empty() {
+            return Ok(());
+        }
+        let mut calls = Vec::new();
+        for record in self.several(kind).await? {
+            calls.push((
+                record,
+                self.plan_change(by, record, &texts[..1], &[]).await?,
+            ));
+        }
+        attempt(self.send_changes(by, &calls, &[]).await)?;
+        let is_partial = !used.has(Habit::ReplacesWhole)
+            && used
+                .fields
+                .iter()
+                .all(|it| !used.call.arguments.contains_key(&it.parameter));
+        let plain: Vec<&Field> = used
+            .fields
+            .iter()
+            .filter(|it| !matches!(it.fill, Fill::Value(_)) && !self.kind(kind).is_key(&it.name))
+            .collect();
+        if is_partial && plain.len() > 1 {
+            let (record, mut calls) = (self.new_target(kind).await?, Vec::new());
+            for field in plain.into_iter().take(AT_ONCE) {
+                calls.push((
+                    record,
+                    self.plan_change(by, record, std::slice::from_ref(field), &[])
+                        .await?,
+                ));
+            }
+            self.send_changes(by, &calls, &[]).await?;
+        }
+        Ok(())
+    }
+
+    /// Two calls in turn show whether it works only once, or moves a number by a step each time.
+    async fn move_at_once(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let (record, call) = (self.new_target(kind).await?, self.used(kind, by).call);
+        let plan = self.tracker.aim(&call, record).await?;
+        let first = self.send_move(by, record, &plan, false).await?;
+        if !first.answer.is_real {
+            return Err(Stop::Refused(call.operation));
+        }
+        let second = self.send_move(by, record, &plan, true).await?;
+        if !second.answer.is_real {
+            let other = self.new_target(kind).await?;
+            let plan = self.tracker.aim(&call, other).await?;
+            self.tracker.store.retire(other);
+            return self
+                .expect_only_one(kind, &plan, [first.steps[0], second.steps[0]])
+                .await;
+        }
+        let steps = |round: &Round| -> Vec<(usize, String, f64)> {
+            let after = round.after.iter().filter(|it| it.record == record);
+            let pairs = after.filter_map(|it| {
+                Some((
+                    round
+                        .before
+                        .iter()
+                        .find(|old| old.record == record && old.view == it.view)?,
+                    it,
+                ))
+            });
+            let changes = pairs.filter_map(|(old, new)| {
+                Some((new.view, old.entry.as_ref()?.changes(new.entry.as_ref()?)))
+            });
+            let cells = changes.flat_map(|(view, all)| all.map(move |it| (view, it)));
+            let numbers = cells
+                .filter(|(_, (old, _))| !old.label.contains('#') && !old.name().is_identifier());
+            numbers
+                .filter_map(|(view, (old, new))| {
+                    Some((view, old.label.clone(), new.number()? - old.number()?))
+                })
+                .collect()
+        };
+        let mut steady = steps(&second);
+        steady.retain(|it| {
+            steps(&first).contains(it) && !self.kind(kind).uses[it.0].has(Habit::Varies)
+        });
+        if steady.is_empty() {
+            return Ok(());
+        }
+        let sent = self
+            .send(kind, Some(by), &vec![plan; AT_ONCE], &[record])
+            .await?;
+        let after = self.tracker.look(&[record], &[]).await?;
+        self.tracker.store.retire(record);
+        for (view, label, step) in steady {
+            let is_wanted =
+                |it: &&mcprove_state::store::Sight| it.record == record && it.view == view;
+            let (Some(old), Some(new)) = (
+                sent.round.before.iter().find(is_wanted),
+                after.iter().find(is_wanted),
+            ) else {
+                continue;
+            };
+            let Some(cell) = old.entry.as_ref().and_then(|it| it.cell(&label)) else {
+                continue;
+            };
+            let due = json::number(cell.number().unwrap_or_default() + step * AT_ONCE as f64);
+            let message = format!(
+                "{AT_ONCE} calls of {} at once were all accepted, but `{label}` in {} does not reach {due}, as it does by {step} a call in turn",
+                call.operation,
+                self.kind(kind).uses[view].title(),
+            );
+            let calls = first
+                .steps
+                .iter()
+                .chain(&second.steps)
+                .chain(&sent.round.steps);
+            let violation = calls.fold(
+                Violation::new(Fault::AtOnce, &call.operation, "at once", message),
+                |it, &step| it.given(step, [Claim::Accepted]),
+            );
+            let violation = violation.given(old.step, [old.has(&pattern::cell(cell))]);
+            self.expect(
+                Some(kind),
+                violation.then(new.step, [old.has(&pattern::in_cell(cell, &due))]),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// What is refused the second time in turn is accepted only once at once.
+    async fn expect_only_one(
+        &mut self,
+        kind: usize,
+        plan: &Plan,
+        [accepted, refused]: [usize; 2],
+    ) -> Result<(), Stop> {
+        let steps = self
+            .tracker
+            .walk
+            .send_at_once(&vec![plan.clone(); 3])
+            .await?;
+        let message = format!(
+            "{} refuses the second of two identical calls in turn, but accepts several of them at once",
+            plan.operation
+        );
+        let violation = Violation::new(Fault::AtOnce, &plan.operation, "at once", message)
+            .given(accepted, [Claim::Accepted])
+            .given(refused, [Claim::Refused])
+            .given(steps[0], [Claim::Accepted]);
+        self.expect(
+            Some(kind),
+            steps[1..]
+                .iter()
+                .fold(violation, |it, &step| it.then(step, [Claim::Refused])),
+        )
+        .await
+    }
+}

@@ -1,0 +1,145 @@
+//! A value that the schema or the server itself offers is not refused as one that it does not know.
+
+use std::sync::LazyLock;
+
+use mcprove_base::{json, text};
+use mcprove_model::trial::{Claim, Fault};
+use mcprove_state::{
+    map::{Fill, Recipe},
+    verdict::Violation,
+};
+use regex::Regex;
+
+use super::Walker;
+use crate::{
+    Standing, Stop,
+    operation::Parameter,
+    reach::repair::{mentions, suggestions},
+    server::attempt,
+    walk::Scope,
+};
+
+const MOST_CHOICES: usize = 12;
+
+impl Walker<'_> {
+    pub(super) async fn try_choices(&mut self, title: &str) -> Result<(), Stop> {
+        let walk = &self.tracker.walk;
+        let (operation, recipe) = (
+            walk.operation(title).clone(),
+            walk.explorer.best_recipe(title),
+        );
+        if !matches!(walk.standing(title), Standing::Free | Standing::Slow) || operation.was_cut_off
+        {
+            return Ok(());
+        }
+        if !operation.has_worked() {
+            return self.try_what_it_offers(&recipe).await;
+        }
+        let parameters = operation
+            .parameters
+            .iter()
+            .filter(|it| !it.is_set && !operation.is_for_other_actions(it));
+        let choices = parameters.flat_map(|it| {
+            it.choices()
+                .iter()
+                .filter(|it| it.is_string())
+                .map(move |choice| (it, choice))
+        });
+        for (parameter, choice) in choices.take(MOST_CHOICES) {
+            let recipe = self.tracker.walk.explorer.with_part(
+                &recipe,
+                parameter,
+                Fill::Value(choice.clone()),
+            );
+            let Some(step) = attempt(self.send_alone(&recipe).await)? else {
+                continue;
+            };
+            let answer = self.tracker.walk.steps[step].answer.clone();
+            let others = operation
+                .parameters
+                .iter()
+                .filter(|it| it.pointer != parameter.pointer && !it.is_set);
+            if answer.is_real
+                || !is_unknown_to_it(&answer.text, parameter, json::text(choice), others)
+            {
+                continue;
+            }
+            let message = format!(
+                "{choice} is one of the values of `{}`, but is refused with {}",
+                parameter.label,
+                text::quote(&answer.text)
+            );
+            let violation = Violation::new(Fault::Parameter, title, "choice", message);
+            self.expect(None, violation.then(step, [Claim::Accepted]))
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn send_alone(&mut self, recipe: &Recipe) -> Result<usize, Stop> {
+        let plan = self.tracker.walk.plan(recipe, &mut Scope::new()).await?;
+        self.tracker.walk.send(&plan).await
+    }
+
+    /// "No section x. Available: usage", and then the same for `usage`.
+    async fn try_what_it_offers(&mut self, recipe: &Recipe) -> Result<(), Stop> {
+        let operation = self.tracker.walk.operation(&recipe.operation).clone();
+        let sent = operation
+            .parameters
+            .iter()
+            .filter(|it| it.is_text() && !it.is_set && recipe.arguments.contains_key(&it.pointer));
+        let [parameter] = sent.collect::<Vec<_>>()[..] else {
+            return Ok(());
+        };
+        let offered = |walker: &Self, step: usize| {
+            let answer = &walker.tracker.walk.steps[step].answer;
+            suggestions(&answer.text)
+                .filter(|_| !answer.is_real)
+                .map_or(Vec::new(), |(_, values)| values)
+        };
+        let first = self.send_alone(recipe).await?;
+        let [value, _, ..] = &offered(self, first)[..] else {
+            return Ok(());
+        };
+        let step = self
+            .send_alone(&recipe.with(&parameter.pointer, Fill::Value(value.clone())))
+            .await?;
+        let is_quoted_too = self.tracker.walk.steps[step]
+            .answer
+            .times(&json::text(value).to_lowercase())
+            > 1;
+        if !offered(self, step).contains(value) || !is_quoted_too {
+            return Ok(());
+        }
+        let message = format!(
+            "it refuses {value} for `{}`, in an answer that offers that very value",
+            parameter.label
+        );
+        let violation = Violation::new(Fault::Parameter, &recipe.operation, "offered", message);
+        self.expect(None, violation.then(step, [Claim::Accepted]))
+            .await
+    }
+}
+
+/// Whether a refusal is about the value itself, and not about a record's state or another argument.
+fn is_unknown_to_it<'p>(
+    refusal: &str,
+    parameter: &Parameter,
+    value: &str,
+    mut others: impl Iterator<Item = &'p Parameter>,
+) -> bool {
+    static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
+        mcprove_state::regex(
+            r"(?i-u)invalid|unknown|must be one|not a valid|check constraint|keyerror",
+        )
+    });
+    let opening = &refusal[..refusal.floor_char_boundary(300)];
+    let said = opening.split(" one of").next().unwrap_or_default();
+    let mut choices = parameter.choices().iter().map(json::text);
+    let is_about_a_change =
+        choices.any(|it| it != value && mentions(said, it)) && !said.contains("CHECK");
+    UNKNOWN.is_match(opening)
+        && (mentions(opening, value) || mentions(opening, &parameter.label))
+        && !is_about_a_change
+        && !others.any(|it| mentions(said, &it.label))
+}

@@ -1,0 +1,179 @@
+//! Holds a tool to its annotations, both in its effects and in what the views show.
+
+use std::time::Duration;
+
+use mcprove_model::{
+    Probe,
+    effect::planted,
+    trial::{Claim, Fault},
+};
+use mcprove_rules::promises;
+use mcprove_state::{
+    habits::Habit,
+    map::{Fill, Recipe},
+    marker,
+    store::Did,
+    verdict::Violation,
+};
+
+use super::Walker;
+use crate::{Standing, Stop, server::attempt, walk::Scope};
+
+/// For whatever a server does on its own account after it has started.
+const SETTLING: Duration = Duration::from_millis(300);
+const MOST_READ_ONLY: usize = 12;
+
+impl Walker<'_> {
+    /// Each on a record that it has never been called for, since the first call may be the one that changes it.
+    pub(super) async fn call_read_only_tools(&mut self, kind: usize) -> Result<(), Stop> {
+        let (walk, known) = (&self.tracker.walk, self.kind(kind));
+        let marked = walk.explorer.operations.iter().filter(|it| {
+            it.hint("readOnlyHint") == Some(true) && walk.standing(&it.title) == Standing::Free
+        });
+        let recipes = marked.filter_map(|operation| {
+            let own = known
+                .uses
+                .iter()
+                .find(|it| it.title() == operation.title)
+                .map(|it| &it.call);
+            let is_near = |it: &&Recipe| {
+                it.links()
+                    .all(|(_, from, _)| walk.explorer.needs(known.maker().title(), from))
+            };
+            own.or(operation.recipe.as_ref().filter(is_near)).cloned()
+        });
+        for recipe in recipes.take(MOST_READ_ONLY).collect::<Vec<_>>() {
+            self.tracker.unused_view = Some(recipe.operation.clone());
+            let outcome = self.call_read_only(kind, &recipe).await;
+            self.tracker.unused_view = None;
+            attempt(outcome)?;
+        }
+        Ok(())
+    }
+
+    async fn call_read_only(&mut self, kind: usize, recipe: &Recipe) -> Result<(), Stop> {
+        let record = self
+            .tracker
+            .make(
+                kind,
+                &self.tracker.rich_recipe(kind),
+                self.shared_scope(kind),
+            )
+            .await?;
+        let plan = self.tracker.aim(recipe, record).await?;
+        let sent = self.send(kind, None, &[plan], &[record]).await?;
+        if sent.is_accepted() {
+            self.settle(sent, Did::Read).await?;
+        }
+        Ok(())
+    }
+
+    /// What needs no record: its effects, and a count in its own answer.
+    pub(super) async fn check_promises(&mut self, title: &str) -> Result<(), Stop> {
+        let walk = &mut self.tracker.walk;
+        let recipe = walk.explorer.best_recipe(title);
+        if walk.explorer.is_sandboxed && walk.standing(title) != Standing::Broken {
+            let suspect = match walk.operation(title).seems_to_break_promise {
+                true => Some(recipe.clone()),
+                false => self.overwrites_planted_file(&recipe).await?,
+            };
+            if let Some(suspect) =
+                suspect.filter(|_| self.fresh_starts < 2 * super::MOST_FRESH_STARTS)
+            {
+                self.call_alone(&suspect).await?;
+            }
+        }
+        self.expect_no_counting(&recipe).await
+    }
+
+    /// For a tool that is marked not destructive, the recipe by which it overwrites a file, if there is one.
+    async fn overwrites_planted_file(&mut self, recipe: &Recipe) -> Result<Option<Recipe>, Stop> {
+        let walk = &mut self.tracker.walk;
+        let operation = walk.operation(&recipe.operation).clone();
+        let new_file = recipe
+            .arguments
+            .iter()
+            .find_map(|(pointer, fill)| match fill {
+                Fill::Text(path) if path.contains(&format!("{}.", marker::PLACE)) => {
+                    Some((pointer, path))
+                }
+                _ => None,
+            });
+        let is_promised =
+            operation.hint("destructiveHint") == Some(false) && !operation.is_read_only;
+        let Some((pointer, path)) = new_file.filter(|_| is_promised) else {
+            return Ok(None);
+        };
+        let recipe = recipe.with(
+            pointer,
+            Fill::Value(path.replace(marker::PLACE, planted::FILE).into()),
+        );
+        let plan = walk.plan(&recipe, &mut Scope::new()).await?;
+        let step = walk.send(&plan).await?;
+        let broken = promises::broken_by(
+            &operation.definition,
+            &walk.steps[step].sent,
+            &walk.steps[step].effects,
+        );
+        Ok((!broken.is_empty()).then_some(recipe))
+    }
+
+    /// Twice, on a fresh server that has come to rest. The rule judges the effects.
+    async fn call_alone(&mut self, recipe: &Recipe) -> Result<(), Stop> {
+        self.forget();
+        self.fresh_starts += 1;
+        let walk = &mut self.tracker.walk;
+        walk.server.start_afresh().await?;
+        let plan = walk.plan(recipe, &mut Scope::new()).await?;
+        walk.server.pause(SETTLING).await;
+        walk.probe = Probe::Alone;
+        let outcome = async { walk.send(&plan).await.and(walk.send(&plan).await) }.await;
+        walk.probe = Probe::Story;
+        outcome.map(drop)
+    }
+
+    /// A tool that is marked as having no effect does not say each time that it holds one more.
+    async fn expect_no_counting(&mut self, recipe: &Recipe) -> Result<(), Stop> {
+        let walk = &mut self.tracker.walk;
+        let operation = walk.operation(&recipe.operation);
+        let promises = [
+            ("readOnlyHint", "read-only"),
+            ("idempotentHint", "idempotent"),
+        ];
+        let promise = promises
+            .into_iter()
+            .find(|(hint, _)| operation.hint(hint) == Some(true));
+        let tells_of_calls = operation
+            .name
+            .has(&["log", "history", "audit", "usage", "stat", "metric"]);
+        let is_tried = operation.has_worked()
+            && !tells_of_calls
+            && walk.standing(&recipe.operation) == Standing::Free;
+        let Some((hint, said)) = promise.filter(|_| is_tried) else {
+            return Ok(());
+        };
+        let plan = walk.plan(recipe, &mut Scope::new()).await?;
+        let steps = [walk.accepted(&plan).await?, walk.accepted(&plan).await?];
+        let [first, second] = steps.map(|it| walk.steps[it].answer.whole());
+        let mut changes = first.changes(&second);
+        let counted = changes.find(|(old, new)| {
+            old.name().has(&["length", "count", "size", "total"])
+                && old.number().map(|it| it + 1.0) == new.number()
+                && new.number().is_some()
+        });
+        let mut uses = self.tracker.map.kinds.iter().flat_map(|it| &it.uses);
+        let is_history =
+            uses.any(|it| it.title() == recipe.operation && it.has(Habit::KeepsHistory));
+        let Some((cell, _)) = counted.filter(|_| !is_history) else {
+            return Ok(());
+        };
+        let label = cell.lead.as_deref().unwrap_or(&cell.label);
+        let message = format!(
+            "the tool is marked {said}, but `{label}` in its answer goes up by one with each identical call"
+        );
+        let violation = Violation::new(Fault::Annotation, &recipe.operation, hint, message)
+            .given(steps[0], [Claim::Accepted]);
+        self.expect(None, violation.then_repeats(steps[0], steps[1]))
+            .await
+    }
+}

@@ -1,0 +1,570 @@
+//! Questions to the views whose answers follow from the store: pages, filters, searches and counts.
+
+use mcprove_base::{json, text};
+use mcprove_model::trial::{Claim, Fault, Spot};
+use mcprove_state::{
+    habits::Habit,
+    map::{self, Field, Fill, Next, Role},
+    marker, pattern,
+    store::{Did, Round, Sight, Sort},
+    verdict::Violation,
+};
+use serde_json::Value;
+
+use super::Walker;
+use crate::{Stop, server::attempt, values, walk::Plan};
+
+const RECORDS: usize = 5;
+const MOST_PAGES: usize = 14;
+
+impl Walker<'_> {
+    /// What a view shows of a record, with some other arguments.
+    async fn ask(
+        &mut self,
+        record: usize,
+        view: usize,
+        others: &[(&str, Value)],
+    ) -> Result<Sight, Stop> {
+        let call = self.tracker.kind_of(record).uses[view].call.clone();
+        let plan = self
+            .tracker
+            .plan_look(&call, record)
+            .await?
+            .ok_or(Stop::Lacking(call.operation))?;
+        let plan = others.iter().fold(plan, |plan, (pointer, value)| {
+            plan.with(pointer, value.clone())
+        });
+        let step = self.tracker.walk.look(&plan).await?;
+        Ok(self.tracker.read(record, view, step))
+    }
+
+    /// Small pages, joined, hold what one large page does, each record once.
+    pub(super) async fn turn_pages(&mut self, kind: usize, view: usize) -> Result<(), Stop> {
+        let (list, bystander) = (self.used(kind, view), self.bystander(kind).await?);
+        let Some((limit, next)) = list
+            .paging
+            .clone()
+            .and_then(|it| Some((it.limit?, it.next)))
+        else {
+            return Ok(());
+        };
+        let listed = |sights: Vec<Sight>| -> Vec<Sight> {
+            let kind_of =
+                |it: &Sight| it.role == Role::List && it.view == view && it.entry.is_some();
+            sights.into_iter().filter(kind_of).collect()
+        };
+        for _ in listed(self.tracker.look(&[], &[bystander]).await?).len()..RECORDS {
+            self.tracker
+                .make(
+                    kind,
+                    &self.tracker.rich_recipe(kind),
+                    self.shared_scope(kind),
+                )
+                .await?;
+        }
+        let mut all = listed(self.tracker.look(&[], &[bystander]).await?);
+        all.sort_by_key(|it| it.answer.text.to_lowercase().find(&it.sign));
+        let Some(whole) = all.first().cloned().filter(|_| all.len() >= RECORDS) else {
+            return Err(Stop::Lacking(list.call.operation));
+        };
+        let size = if whole.answer.is_json() {
+            whole.answer.size() / 8
+        } else {
+            0
+        }
+        .max(2);
+        let mut plan = self.tracker.walk.steps[whole.step].plan.with(&limit, size);
+        let mut pages = vec![self.tracker.walk.look(&plan).await?];
+        let violation = |cause, what: String| {
+            let violation = Violation::new(
+                Fault::Paging,
+                list.title(),
+                cause,
+                format!("with a limit of {size}, {what}"),
+            );
+            violation.given(
+                whole.step,
+                all.iter().map(|it| Claim::Shows(pattern::sign(&it.sign))),
+            )
+        };
+        let on = |walker: &Self, page: usize| -> Vec<&Sight> {
+            all.iter()
+                .filter(|it| walker.tracker.walk.steps[page].answer.shows(&it.sign))
+                .collect()
+        };
+        let too_many = on(self, pages[0])
+            .get(size)
+            .map(|it| Claim::Lacks(pattern::sign(&it.sign)));
+        let is_first_of_all = on(self, pages[0])
+            .first()
+            .is_some_and(|it| it.record == whole.record);
+        let is_all_ours = whole.answer.is_json() && whole.answer.size() == all.len();
+        let too_few = all
+            .get(size - 1)
+            .filter(|_| is_first_of_all && is_all_ours)
+            .map(|it| Claim::Shows(pattern::sign(&it.sign)));
+        let what = format!("the first page holds {}", on(self, pages[0]).len());
+        self.expect(
+            Some(kind),
+            violation("limit", what)
+                .given(pages[0], [Claim::Accepted])
+                .then(pages[0], too_many.into_iter().chain(too_few)),
+        )
+        .await?;
+        let Some(next) = next else { return Ok(()) };
+
+        let mut is_finished = false;
+        while pages.len() < MOST_PAGES && !is_finished {
+            let Some(following) = self.following(&plan, &next, &pages, size) else {
+                is_finished = true;
+                break;
+            };
+            plan = following;
+            let page = self.tracker.walk.look(&plan).await?;
+            let (now, last) = (
+                &self.tracker.walk.steps[page].answer,
+                &self.tracker.walk.steps[pages[pages.len() - 1]].answer,
+            );
+            let is_past_ours = !marker::is_in(&now.text)
+                && (!now.is_json() && marker::is_in(&last.text)
+                    || now.is_json() && now.size() == 0);
+            is_finished = is_past_ours || !now.is_real || now.is_like(last);
+            pages.push(page);
+        }
+        let mut expected = pages[0];
+        for sight in &all {
+            let shows = || [Claim::Shows(pattern::sign(&sight.sign))];
+            let holding: Vec<usize> = pages
+                .iter()
+                .copied()
+                .filter(|&it| self.tracker.walk.steps[it].answer.shows(&sight.sign))
+                .collect();
+            let found = match holding[..] {
+                [] if is_finished => {
+                    let is_full = on(self, expected).len() >= size;
+                    let page = pages
+                        .iter()
+                        .copied()
+                        .find(|&it| it > expected && is_full)
+                        .unwrap_or(expected);
+                    let earlier = pages.iter().filter(|&&it| it < page);
+                    let skipped = violation(
+                        "pages",
+                        format!(
+                            "no page has a {} that one large page has",
+                            self.kind(kind).name
+                        ),
+                    );
+                    earlier
+                        .fold(skipped, |it, &page| it.given(page, [Claim::Accepted]))
+                        .then(page, shows())
+                }
+                [first, second, ..] => violation(
+                    "pages",
+                    format!("one {} stands on two pages", self.kind(kind).name),
+                )
+                .given(first, shows())
+                .then(second, [Claim::Lacks(pattern::sign(&sight.sign))]),
+                _ => {
+                    expected = holding.first().copied().unwrap_or(expected);
+                    self.tally.note_held(Some(kind), Fault::Paging);
+                    continue;
+                }
+            };
+            return self.expect(Some(kind), found).await;
+        }
+        Ok(())
+    }
+
+    /// The call for the page after these, if the server offers one.
+    fn following(
+        &mut self,
+        plan: &Plan,
+        next: &Next,
+        pages: &[usize],
+        size: usize,
+    ) -> Option<Plan> {
+        let last = *pages.last()?;
+        match next {
+            Next::Offset { parameter } => Some(plan.with(parameter, pages.len() * size)),
+            Next::Page { parameter, first } => {
+                Some(plan.with(parameter, first + pages.len() as u64))
+            }
+            Next::Cursor { parameter, take } => {
+                let found = self.tracker.walk.steps[last]
+                    .found()
+                    .iter()
+                    .find(|it| it.key == *take)?
+                    .clone();
+                let mut plan = plan.with(parameter, self.tracker.walk.refer_to(last, &found));
+                plan.needs.push(last);
+                Some(plan)
+            }
+        }
+    }
+
+    /// A record that has this value, by whichever operation writes the field.
+    async fn record_with(
+        &mut self,
+        kind: usize,
+        name: &str,
+        value: Option<&Value>,
+    ) -> Result<(usize, usize, Value), Stop> {
+        let mut writers = self
+            .kind(kind)
+            .uses
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| matches!(it.role, Role::Make | Role::Change));
+        let writer = writers
+            .find_map(|(by, it)| Some((by, it.fields.iter().find(|it| it.name == name)?.clone())));
+        let (by, field) = writer.ok_or(Stop::Lacking(name.to_owned()))?;
+        let odd: Vec<_> = value
+            .map(|it| (field.clone(), Sort::Common, it.clone()))
+            .into_iter()
+            .collect();
+        let (record, step);
+        if by == 0 {
+            record = self
+                .make(
+                    kind,
+                    &self.tracker.rich_recipe(kind),
+                    self.shared_scope(kind),
+                    &odd,
+                )
+                .await?;
+            step = self.tracker.store.records[record].made_at;
+        } else {
+            record = self.new_target(kind).await?;
+            step = self.change(by, record, &[field], &odd).await?.steps[0];
+        }
+        let held = self.tracker.store.records[record]
+            .values
+            .get(name)
+            .ok_or(Stop::Lacking(name.to_owned()))?;
+        Ok((record, step, held.value.clone()))
+    }
+
+    /// Each filter shows a record that has its value and no other, also beside a limit or a second filter.
+    pub(super) async fn filter(&mut self, kind: usize, view: usize) -> Result<(), Stop> {
+        let list = self.used(kind, view);
+        let operation = self.tracker.walk.operation(list.title()).clone();
+        for filter in &list.fields {
+            let Some(parameter) = operation.parameter(&filter.parameter) else {
+                continue;
+            };
+            let choices: Vec<Value> = values::edges(parameter)
+                .into_iter()
+                .map(|(_, it)| it)
+                .collect();
+            let wanted: Vec<Option<&Value>> = match filter.fill {
+                Fill::Text(_) => vec![None, None],
+                _ => choices.iter().map(Some).collect(),
+            };
+            let mut records = Vec::new();
+            for value in wanted {
+                if records.len() < 2 {
+                    records.extend(attempt(self.record_with(kind, &filter.name, value).await)?);
+                }
+            }
+            if let [one, other] = &records[..] {
+                self.filter_by(view, filter, one, other).await?;
+                self.filter_by(view, filter, other, one).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each is a record, the step that gave it its value, and that value.
+    async fn filter_by(
+        &mut self,
+        view: usize,
+        filter: &Field,
+        own: &(usize, usize, Value),
+        other: &(usize, usize, Value),
+    ) -> Result<(), Stop> {
+        let (record, kind) = (own.0, self.tracker.store.records[own.0].kind);
+        let (list, name, pointer) = (
+            self.used(kind, view),
+            self.kind(kind).name.clone(),
+            filter.parameter.as_str(),
+        );
+        let violation = |what: String| {
+            let message = format!("with the filter `{}`, {what}", filter.name);
+            let violation = Violation::new(Fault::Paging, list.title(), "filter", message)
+                .given(own.1, [Claim::Accepted]);
+            Violation {
+                needs_few_records: true,
+                ..violation
+            }
+        };
+        let plain = self.ask(record, view, &[]).await?;
+        let matching = self.ask(record, view, &[(pointer, own.2.clone())]).await?;
+        if matching.entry.is_none() {
+            let missed = violation(format!("a {name} that has that very value is not shown"));
+            return self
+                .expect(
+                    Some(kind),
+                    missed
+                        .given(plain.step, plain.is_there())
+                        .then(matching.step, plain.is_there()),
+                )
+                .await;
+        }
+        // A choice may mean "at least", and a flag "these too" or "no matter".
+        let reverse = self.ask(other.0, view, &[(pointer, own.2.clone())]).await?;
+        let parameter = self.tracker.walk.operation(list.title()).parameter(pointer);
+        let widens = parameter
+            .is_some_and(|it| text::has_word(&it.description, &["include", "also", "too"]));
+        let is_judged = match &other.2 {
+            Value::Bool(_) => {
+                filter.default != other.2 && !widens && (other.2 == true || reverse.entry.is_none())
+            }
+            _ => reverse.entry.is_some() || matches!(filter.fill, Fill::Text(_)),
+        };
+        let against = (pointer, other.2.clone());
+        let wrong = self
+            .ask(record, view, std::slice::from_ref(&against))
+            .await?;
+        if wrong.entry.is_some() && !is_judged {
+            return Ok(());
+        }
+        let ignored = |what, sight: &Sight| {
+            violation(what)
+                .given(sight.step, [Claim::Accepted])
+                .then(sight.step, matching.is_gone())
+        };
+        let sent = text::clip(&other.2.to_string(), 40);
+        self.expect(
+            Some(kind),
+            ignored(
+                format!("asking for {sent} also shows a {name} with another value"),
+                &wrong,
+            ),
+        )
+        .await?;
+        for second in list
+            .fields
+            .iter()
+            .filter(|it| it.parameter != pointer && wrong.entry.is_none())
+        {
+            let held = self.tracker.store.records[record]
+                .values
+                .get(&second.name)
+                .map(|it| it.value.clone());
+            let cell = self
+                .tracker
+                .store
+                .place(&matching, &second.name)
+                .map(|it| Value::from(it.value.clone()));
+            let choices = self
+                .tracker
+                .walk
+                .operation(list.title())
+                .parameter(&second.parameter)
+                .map_or(&[][..], |it| it.choices());
+            if let Some(value) = held.or(cell.filter(|it| choices.contains(it))) {
+                let both = self
+                    .ask(record, view, &[against.clone(), (&second.parameter, value)])
+                    .await?;
+                self.expect(
+                    Some(kind),
+                    ignored(
+                        format!(
+                            "a {name} is shown that meets only the filter `{}` beside it",
+                            second.name
+                        ),
+                        &both,
+                    ),
+                )
+                .await?;
+            }
+        }
+        if let Some(limit) = list.paging.as_ref().and_then(|it| it.limit.as_ref()) {
+            let first = self
+                .ask(record, view, &[(pointer, own.2.clone()), (limit, 1.into())])
+                .await?;
+            let is_empty = if first.answer.is_json() {
+                first.answer.size() == 0
+            } else {
+                matching.answer.size() <= 3
+            };
+            let cut = violation(
+                "a limit of 1 gives nothing, though a larger one gives a match".to_owned(),
+            );
+            let cut = cut
+                .given(other.1, [Claim::Accepted])
+                .given(matching.step, matching.is_there())
+                .given(first.step, [Claim::Accepted]);
+            if is_empty {
+                self.expect(
+                    Some(kind),
+                    cut.then(
+                        first.step,
+                        [Claim::Shows(pattern::sign(marker::WORD) + "[0-9]")],
+                    ),
+                )
+                .await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A query with a wildcard in place of a letter finds nothing, if one with another sign there does not.
+    pub(super) async fn search_for_near_misses(
+        &mut self,
+        kind: usize,
+        view: usize,
+    ) -> Result<(), Stop> {
+        let (search, record) = (self.used(kind, view), self.bystander(kind).await?);
+        let Some((pointer, _)) = search
+            .call
+            .taken_from(self.kind(kind).maker().title())
+            .next()
+        else {
+            return Ok(());
+        };
+        let exact = self.ask(record, view, &[]).await?;
+        let query = self.tracker.walk.steps[exact.step]
+            .sent
+            .pointer(pointer)
+            .map(json::text)
+            .and_then(marker::first_in);
+        let Some(query) =
+            query.filter(|_| !search.has(Habit::QuerySyntax) && exact.entry.is_some())
+        else {
+            return Ok(());
+        };
+        let with = |sign: char| {
+            [(
+                pointer,
+                Value::from(format!("{}{sign}{}", &query[..2], &query[3..])),
+            )]
+        };
+        let control = self.ask(record, view, &with('=')).await?;
+        let lacks = || [Claim::Lacks(pattern::sign(&exact.sign))];
+        for sign in ['_', '%', '.'] {
+            let sight = self.ask(record, view, &with(sign)).await?;
+            let message = format!(
+                "`{sign}` in the query is taken as a wildcard, so it finds a {} that does not hold that text",
+                self.kind(kind).name
+            );
+            let violation = Violation::new(Fault::Paging, search.title(), "wildcard", message);
+            self.expect(
+                Some(kind),
+                violation
+                    .given(control.step, lacks())
+                    .then(sight.step, lacks()),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// A search no longer finds a record by a text that has been replaced.
+    pub(super) async fn search_for_old_text(&mut self, round: &Round) -> Result<(), Stop> {
+        let Did::Changed(changes) = &round.did else {
+            return Ok(());
+        };
+        let kind = self.kind(round.kind).clone();
+        for (change, (view, search)) in changes
+            .iter()
+            .flat_map(|it| kind.with_role(Role::Search).map(move |search| (it, search)))
+        {
+            let take = kind
+                .maker()
+                .fields
+                .iter()
+                .find(|it| it.name == change.field)
+                .map(|it| map::sent(&it.parameter));
+            let query = search
+                .call
+                .taken_from(kind.maker().title())
+                .find(|(_, it)| Some(*it) == take.as_deref());
+            let (Some((pointer, _)), Some(old)) = (
+                query,
+                change.old.as_ref().filter(|it| it.sort == Sort::Plain),
+            ) else {
+                continue;
+            };
+            let is_still_held = round.after.iter().any(|it| {
+                it.role == Role::Read && old.sign().is_some_and(|sign| it.answer.shows(&sign))
+            });
+            if is_still_held || search.has(Habit::KeepsHistory) {
+                continue;
+            }
+            let sight = self
+                .ask(change.record, view, &[(pointer, old.value.clone())])
+                .await?;
+            let message = format!(
+                "after {}, {} still finds the {} by its old `{}`",
+                round.operation,
+                search.title(),
+                kind.name,
+                change.field
+            );
+            let violation = Violation::new(Fault::Views, &round.operation, "stale", message)
+                .given(round.steps[0], [Claim::Accepted]);
+            self.expect(
+                Some(round.kind),
+                violation.then(sight.step, sight.is_gone()),
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// A number that rises when a record is made is back where it was once that is removed.
+    pub(super) async fn count(&mut self, kind: usize, view: usize) -> Result<(), Stop> {
+        let (count, bystander) = (self.used(kind, view), self.bystander(kind).await?);
+        let Some((remover, _)) = self.kind(kind).with_role(Role::Remove).next() else {
+            return Ok(());
+        };
+        let plan = self.tracker.aim(&count.call, bystander).await?;
+        let before = self.tracker.walk.look(&plan).await?;
+        let record = self.new_target(kind).await?;
+        // One that is kept until it is next thrown away is asked for now, so that it is kept.
+        let between = self.tracker.walk.look(&plan).await?;
+        let round = self.remove(remover, &[record]).await?;
+        let after = self.tracker.walk.look(&plan).await?;
+        let [old, new] = [before, after].map(|it| self.tracker.walk.steps[it].answer.summary());
+        let cells = count
+            .counters
+            .iter()
+            .filter_map(|it| old.cell(it).zip(new.cell(it)));
+        let is_gone = round
+            .after
+            .iter()
+            .all(|it| it.record != record || it.entry.is_none());
+        let Some((cell, now)) = cells
+            .clone()
+            .next()
+            .filter(|_| is_gone && cells.clone().all(|(old, new)| old.value != new.value))
+        else {
+            self.tally.note_held(Some(kind), Fault::Views);
+            return Ok(());
+        };
+        let message = format!(
+            "after a {} is made and then removed by {}, {} counts {} in place of {}",
+            self.kind(kind).name,
+            round.operation,
+            count.title(),
+            now.value,
+            cell.value,
+        );
+        let mut violation = Violation::new(Fault::Views, count.title(), "count", message);
+        violation.captures.push((
+            before,
+            "count".to_owned(),
+            Spot::Regex(pattern::number_in(cell)),
+        ));
+        let violation = violation
+            .given(between, [Claim::Accepted])
+            .given(round.steps[0], [Claim::Accepted]);
+        self.expect(
+            Some(kind),
+            violation.then(after, [Claim::Quotes("count".to_owned())]),
+        )
+        .await
+    }
+}

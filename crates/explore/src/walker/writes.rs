@@ -1,0 +1,611 @@
+//! Valid writes: making, changing, moving and removing records, with plain and with awkward values.
+
+use mcprove_model::trial::Fault;
+use mcprove_state::{
+    map::{Field, Fill, Recipe, Role},
+    marker,
+    store::{Change, Did, Round, Sort, Written},
+    verdict::Violation,
+};
+use serde_json::Value;
+
+use super::{Sent, Walker};
+use crate::{
+    Stop,
+    server::attempt,
+    tracker::written,
+    values::{self, TEXTS},
+    walk::{Plan, Scope},
+};
+
+/// A value for a field that is not a plain one. A text has a place for its marker.
+pub type Odd = (Field, Sort, Value);
+
+impl Walker<'_> {
+    /// The recipe, with these values too.
+    fn with_odd(&self, recipe: &Recipe, odd: &[Odd]) -> Recipe {
+        odd.iter()
+            .fold(recipe.clone(), |recipe, (field, _, value)| {
+                let fill = match value.as_str().filter(|it| it.contains(marker::PLACE)) {
+                    Some(text) => Fill::Text(text.to_owned()),
+                    None => Fill::Value(value.clone()),
+                };
+                self.tracker.with_field(
+                    &recipe,
+                    &Field {
+                        fill,
+                        ..field.clone()
+                    },
+                )
+            })
+    }
+
+    pub(super) async fn make(
+        &mut self,
+        kind: usize,
+        recipe: &Recipe,
+        mut scope: Scope,
+        odd: &[Odd],
+    ) -> Result<usize, Stop> {
+        let recipe = self.with_odd(recipe, odd);
+        let plan = self.tracker.walk.plan(&recipe, &mut scope).await?;
+        let sent = self.send(kind, Some(0), &[plan], &[]).await?;
+        if !sent.is_accepted() {
+            let stop = self.settle_refusal(sent).await;
+            // It may take only one for each owner.
+            if odd.is_empty()
+                && !scope.is_empty()
+                && stop.is_local()
+                && self.tracker.solitary.insert(kind)
+            {
+                return Box::pin(self.make(kind, &recipe, Scope::new(), odd)).await;
+            }
+            return Err(stop);
+        }
+        let sorts: Vec<(String, Sort)> = odd
+            .iter()
+            .map(|(field, sort, _)| (field.name.clone(), *sort))
+            .collect();
+        let record = self
+            .tracker
+            .note_made(kind, sent.round.steps[0], &sorts)
+            .await?;
+        self.expect_own_id(record, &sent).await?;
+        self.settle(sent, Did::Made(vec![record])).await?;
+        Ok(record)
+    }
+
+    /// A new record does not get the id of one that is still there.
+    async fn expect_own_id(&mut self, record: usize, sent: &Sent) -> Result<(), Stop> {
+        let kind = sent.round.kind;
+        let Some((view, read)) = self
+            .kind(kind)
+            .with_role(Role::Read)
+            .map(|(at, it)| (at, it.clone()))
+            .next()
+        else {
+            return Ok(());
+        };
+        let Some(plan) = self.tracker.plan_look(&read.call, record).await? else {
+            return Ok(());
+        };
+        let key = self
+            .tracker
+            .walk
+            .filled(&self.tracker.walk.written(&plan))
+            .arguments;
+        let has_that_key = |it: &usize| {
+            let seen = self
+                .tracker
+                .store
+                .latest(*it, view)
+                .filter(|it| it.entry.is_some());
+            seen.is_some_and(|it| self.tracker.walk.steps[it.step].sent == key)
+        };
+        let Some(other) = self.tracker.store.live(kind).find(has_that_key) else {
+            return Ok(());
+        };
+        let sights = self.tracker.look(&[], &[record, other]).await?;
+        let name = &self.kind(kind).name;
+        let message = format!(
+            "{} gives a new {name} the id of one that is still there, so {} can show only one of them",
+            sent.round.operation,
+            read.title()
+        );
+        let violation = Violation::new(Fault::Removal, &sent.round.operation, "id in use", message);
+        let own = sights
+            .iter()
+            .filter(|it| it.view == view && [record, other].contains(&it.record));
+        let own = own.map(|it| (self.tracker.store.records[it.record].made_at, it));
+        let violation = own.fold(violation, |violation, (made_at, it)| {
+            violation
+                .given(made_at, [mcprove_model::trial::Claim::Accepted])
+                .then(it.step, it.is_there())
+        });
+        self.expect(Some(kind), violation).await
+    }
+
+    /// A call that sets these fields: to the odd values, and otherwise to plain ones.
+    pub(super) async fn plan_change(
+        &mut self,
+        by: usize,
+        record: usize,
+        plain: &[Field],
+        odd: &[Odd],
+    ) -> Result<Plan, Stop> {
+        let call = self.tracker.kind_of(record).uses[by].call.clone();
+        let recipe = plain
+            .iter()
+            .fold(call, |recipe, it| self.tracker.with_field(&recipe, it));
+        let mut plan = self
+            .tracker
+            .aim(&self.with_odd(&recipe, odd), record)
+            .await?;
+        for (field, ..) in odd.iter().filter(|(.., value)| value.is_array()) {
+            let value = plan.values.remove(&field.parameter).unwrap_or_default();
+            plan = plan.with(field.parameter.trim_end_matches("/0"), value);
+        }
+        Ok(plan)
+    }
+
+    pub(super) async fn change(
+        &mut self,
+        by: usize,
+        record: usize,
+        plain: &[Field],
+        odd: &[Odd],
+    ) -> Result<Round, Stop> {
+        let plan = self.plan_change(by, record, plain, odd).await?;
+        self.send_changes(by, &[(record, plan)], odd).await
+    }
+
+    pub(super) async fn send_changes(
+        &mut self,
+        by: usize,
+        calls: &[(usize, Plan)],
+        odd: &[Odd],
+    ) -> Result<Round, Stop> {
+        let (mut records, plans): (Vec<usize>, Vec<Plan>) = calls.iter().cloned().unzip();
+        records.dedup();
+        let kind = self.tracker.store.records[records[0]].kind;
+        let sent = self.send(kind, Some(by), &plans, &records).await?;
+        if !sent.is_accepted() {
+            return Err(self.settle_refusal(sent).await);
+        }
+        let mut changes = Vec::new();
+        for (field, (record, plan)) in self
+            .used(kind, by)
+            .fields
+            .iter()
+            .flat_map(|it| calls.iter().map(move |call| (it, call)))
+        {
+            let own = odd.iter().find(|(it, ..)| it.parameter == field.parameter);
+            let Some(value) = plan.values.get(&field.parameter).or(own.map(|(.., it)| it)) else {
+                continue;
+            };
+            let mut new = written(&field.fill, value);
+            new.sort = own.map_or(new.sort, |(_, sort, _)| *sort);
+            let mut old = self.tracker.set(*record, &field.name, new.clone());
+            if !new.is_text() {
+                self.tracker.store.records[*record].may_be_hidden = true;
+                old = self.shown_before(&sent, *record, &field.name, old);
+            }
+            if old.as_ref().is_none_or(|it| {
+                mcprove_state::entry::spelling(&it.value) != mcprove_state::entry::spelling(value)
+                    || it.is_text()
+            }) {
+                changes.push(Change {
+                    record: *record,
+                    field: field.name.clone(),
+                    old,
+                    new,
+                });
+            }
+        }
+        changes.sort_by_key(|it| it.record);
+        let did = if changes.is_empty() {
+            Did::Strained(Some(records[0]))
+        } else {
+            Did::Changed(changes)
+        };
+        self.settle(sent, did).await
+    }
+
+    /// The old value of a field, which may be the server's own if we never set it.
+    fn shown_before(
+        &self,
+        sent: &Sent,
+        record: usize,
+        field: &str,
+        old: Option<Written>,
+    ) -> Option<Written> {
+        let store = &self.tracker.store;
+        let mut sights = sent.round.before.iter().filter(|it| it.record == record);
+        if old.as_ref().is_some_and(|old| {
+            sights
+                .clone()
+                .any(|it| store.showing(it, field, old).is_some())
+        }) {
+            return old;
+        }
+        let cell = sights.find_map(|it| store.place(it, field).filter(|_| it.answer.is_json()))?;
+        let value = cell
+            .value
+            .parse::<bool>()
+            .map_or(cell.value.clone().into(), Value::from);
+        Some(Written {
+            value,
+            sort: Sort::Common,
+        })
+    }
+
+    pub(super) async fn remove(&mut self, by: usize, records: &[usize]) -> Result<Round, Stop> {
+        let kind = self.tracker.store.records[records[0]].kind;
+        let mut plans = Vec::new();
+        for &record in records {
+            plans.push(self.tracker.aim(&self.used(kind, by).call, record).await?);
+        }
+        let sent = self.send(kind, Some(by), &plans, records).await?;
+        if !sent.is_accepted() {
+            return Err(self.settle_refusal(sent).await);
+        }
+        records
+            .iter()
+            .for_each(|&it| self.tracker.store.records[it].is_removed = true);
+        let outcome = self.settle(sent, Did::Removed(records.to_vec())).await?;
+        records.iter().for_each(|&it| self.tracker.store.retire(it));
+        Ok(outcome)
+    }
+
+    /// Gives the round, whether the call was accepted or not.
+    pub(super) async fn send_move(
+        &mut self,
+        by: usize,
+        record: usize,
+        plan: &Plan,
+        is_repeat: bool,
+    ) -> Result<Round, Stop> {
+        let kind = self.tracker.store.records[record].kind;
+        let sent = self
+            .send(kind, Some(by), std::slice::from_ref(plan), &[record])
+            .await?;
+        let is_idempotent = self
+            .tracker
+            .walk
+            .operation(&plan.operation)
+            .hint("idempotentHint")
+            == Some(true);
+        self.tracker.store.records[record].may_be_hidden |= sent.is_accepted();
+        let did = match sent.is_accepted() {
+            false => Did::Refused,
+            true if is_repeat && is_idempotent => Did::Repeated(record),
+            true => Did::Moved(record),
+        };
+        self.settle(sent, did).await
+    }
+
+    pub(super) async fn make_rich_and_bare(&mut self, kind: usize) -> Result<(), Stop> {
+        let record = self.new_target(kind).await?;
+        self.give_parts(record).await?;
+        self.make(kind, &self.used(kind, 0).call, self.shared_scope(kind), &[])
+            .await
+            .map(drop)
+    }
+
+    pub(super) async fn change_each_field(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let (fields, mut outcome) = (self.used(kind, by).fields, Ok(()));
+        for field in fields
+            .iter()
+            .filter(|it| !matches!(it.fill, Fill::Value(_)))
+        {
+            let record = self.target(kind).await?;
+            self.give_parts(record).await?;
+            match self
+                .change(by, record, std::slice::from_ref(field), &[])
+                .await
+            {
+                Ok(round) => self.search_for_old_text(&round).await?,
+                Err(stop) if stop.is_local() => {
+                    self.tracker.store.retire(record);
+                    outcome = Err(stop);
+                }
+                Err(stop) => return Err(stop),
+            }
+        }
+        outcome
+    }
+
+    /// Changes one text of a record in each way there is, which must leave its state alone.
+    async fn touch(&mut self, record: usize) -> Result<(), Stop> {
+        let kind = self.tracker.kind_of(record).clone();
+        for (by, used) in kind.with_role(Role::Change) {
+            let text = used
+                .fields
+                .iter()
+                .find(|it| matches!(it.fill, Fill::Text(_)));
+            if let Some(field) = text.filter(|_| !self.tracker.has_lost_its_key(record)) {
+                attempt(
+                    self.change(by, record, std::slice::from_ref(field), &[])
+                        .await,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each change of state twice in a row, in several orders.
+    pub(super) async fn move_through_states(&mut self, kind: usize) -> Result<(), Stop> {
+        let mut moves: Vec<usize> = self
+            .kind(kind)
+            .with_role(Role::Move)
+            .map(|(at, _)| at)
+            .collect();
+        for pass in 0..moves.len().min(3) {
+            let record = self.new_target(kind).await?;
+            self.give_parts(record).await?;
+            for &by in &moves {
+                let Some(plan) =
+                    attempt(self.tracker.aim(&self.used(kind, by).call, record).await)?
+                else {
+                    continue;
+                };
+                if self
+                    .send_move(by, record, &plan, false)
+                    .await?
+                    .answer
+                    .is_real
+                {
+                    // The second call may undo the first, so the text is changed in between or not at all.
+                    match pass {
+                        0 => drop(self.send_move(by, record, &plan, true).await?),
+                        _ => self.touch(record).await?,
+                    }
+                }
+            }
+            if moves.len() == 1 {
+                let other = self.new_target(kind).await?;
+                let plan = self
+                    .tracker
+                    .aim(&self.used(kind, moves[0]).call, other)
+                    .await?;
+                self.send_move(moves[0], other, &plan, false).await?;
+                self.touch(other).await?;
+            }
+            self.tracker.walk.explorer.rng.shuffle(&mut moves);
+        }
+        Ok(())
+    }
+
+    /// Removes a record from the middle and one with parts, and makes another after each.
+    pub(super) async fn remove_and_make(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let middle = self.new_target(kind).await?;
+        self.new_target(kind).await?;
+        self.remove(by, &[middle]).await?;
+        let last = self.new_target(kind).await?;
+        if self.tracker.map.children_of(kind).next().is_some() {
+            self.give_parts(last).await?;
+            attempt(self.remove(by, &[last]).await)?;
+            let heir = self.new_target(kind).await?;
+            self.give_parts(heir).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes the values in one call or, if that is refused, each alone. Gives those that were refused.
+    async fn write_odd(
+        &mut self,
+        kind: usize,
+        by: usize,
+        target: Option<usize>,
+        odd: &[Odd],
+    ) -> Result<Vec<Odd>, Stop> {
+        let mut refused = Vec::new();
+        let alone = odd.chunks(1).filter(|_| odd.len() > 1);
+        for some in std::iter::once(odd)
+            .filter(|it| !it.is_empty())
+            .chain(alone)
+        {
+            let outcome = match target {
+                Some(record) if !self.tracker.has_lost_its_key(record) => {
+                    self.change(by, record, &[], some).await.map(|_| record)
+                }
+                Some(_) => {
+                    let record = self.target(kind).await?;
+                    self.change(by, record, &[], some).await.map(|_| record)
+                }
+                None => {
+                    self.make(
+                        kind,
+                        &self.tracker.rich_recipe(kind),
+                        self.shared_scope(kind),
+                        some,
+                    )
+                    .await
+                }
+            };
+            match attempt(outcome)? {
+                Some(record) if some.len() == odd.len() => {
+                    if odd.iter().all(|(.., value)| {
+                        !marker::is_in(&value.to_string().replace(marker::PLACE, "cedar10001"))
+                    }) {
+                        self.touch(record).await?;
+                    }
+                    break;
+                }
+                None if some.len() == 1 => refused.extend_from_slice(some),
+                _ => {}
+            }
+        }
+        Ok(refused)
+    }
+
+    /// The fields of a use that take any text.
+    fn text_fields(&self, kind: usize, by: usize, has_spaces: bool) -> Vec<Field> {
+        let used = self.used(kind, by);
+        let takes_it = |it: &Field| {
+            !has_spaces
+                || !self
+                    .takes_only_words
+                    .contains(&(used.title().to_owned(), it.parameter.clone()))
+        };
+        used.fields
+            .iter()
+            .filter(|it| it.fill == Fill::Text(marker::PLACE.into()) && takes_it(it))
+            .cloned()
+            .collect()
+    }
+
+    /// Sends one of the texts, after the mild one that is its control.
+    pub(super) async fn write_text(
+        &mut self,
+        kind: usize,
+        by: usize,
+        nth: usize,
+    ) -> Result<(), Stop> {
+        let control = self.has_control.insert((kind, by)).then_some(0);
+        for (sort, text) in control.into_iter().chain([nth]).map(|it| TEXTS[it]) {
+            let fields = self.text_fields(kind, by, text.contains(' '));
+            let odd: Vec<Odd> = fields
+                .into_iter()
+                .map(|it| (it, sort, format!("{}{text}", marker::PLACE).into()))
+                .collect();
+            let target = self.target_for_text(kind, by).await?;
+            for (field, ..) in self
+                .write_odd(kind, by, target, &odd)
+                .await?
+                .into_iter()
+                .filter(|_| sort == Sort::Mild)
+            {
+                self.takes_only_words
+                    .insert((self.used(kind, by).title().to_owned(), field.parameter));
+            }
+        }
+        Ok(())
+    }
+
+    /// One record takes all the awkward changes. A maker needs none.
+    async fn target_for_text(&mut self, kind: usize, by: usize) -> Result<Option<usize>, Stop> {
+        let store = &self.tracker.store;
+        let is_in_use =
+            |&it: &usize| store.records[it].has_new_text && !store.records[it].may_be_hidden;
+        let in_use = store.live(kind).rfind(is_in_use);
+        match in_use {
+            _ if by == 0 => Ok(None),
+            Some(record) => Ok(Some(record)),
+            None => self.target(kind).await.map(Some),
+        }
+    }
+
+    /// As long as a field takes, in letters of one byte and then of three.
+    pub(super) async fn write_long_text(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        self.write_text(kind, by, 1).await?;
+        let operation = self
+            .tracker
+            .walk
+            .operation(self.used(kind, by).title())
+            .clone();
+        let mut fields = self.text_fields(kind, by, true);
+        // A key that long would not fit into a file's name.
+        fields.retain(|it| !self.kind(kind).is_key(&it.name));
+        for most in [2_500, 150] {
+            let mut refused = Vec::new();
+            for (sort, letter) in [(Sort::Long, 'x'), (Sort::Awkward, '語')] {
+                let long = |it: &Field| {
+                    Some((
+                        it.clone(),
+                        sort,
+                        values::long_text(operation.parameter(&it.parameter)?, letter, most)?
+                            .into(),
+                    ))
+                };
+                let taken = fields.iter().filter(|it| {
+                    refused
+                        .iter()
+                        .all(|(other, ..): &Odd| other.parameter != it.parameter)
+                });
+                let odd: Vec<Odd> = taken.filter_map(long).collect();
+                let target = self.target_for_text(kind, by).await?;
+                let more = self.write_odd(kind, by, target, &odd).await?;
+                refused.extend(more.into_iter().filter(|_| sort == Sort::Long));
+            }
+            fields = refused.into_iter().map(|(it, ..)| it).collect();
+        }
+        Ok(())
+    }
+
+    /// 0, false, fractions and each choice; for a change, also an empty text and an empty list.
+    pub(super) async fn write_edges(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let (used, known) = (self.used(kind, by), self.kind(kind).clone());
+        let operation = self.tracker.walk.operation(used.title()).clone();
+        let edges_of = |field: &Field| -> Vec<Odd> {
+            let mut edges = operation
+                .parameter(&field.parameter)
+                .map(values::edges)
+                .unwrap_or_default();
+            let is_needed = known.maker().fields.iter().any(|it| {
+                it.name == field.name && known.maker().call.arguments.contains_key(&it.parameter)
+            });
+            if field.fill == Fill::Text(marker::PLACE.into()) && !is_needed {
+                let empty = if field.parameter.ends_with("/0") {
+                    Value::Array(Vec::new())
+                } else {
+                    "".into()
+                };
+                edges.push(if by == 0 {
+                    (Sort::Common, "00713".into())
+                } else {
+                    (Sort::Empty, empty)
+                });
+            }
+            edges
+                .into_iter()
+                .map(|(sort, value)| (field.clone(), sort, value))
+                .collect()
+        };
+        let all: Vec<Vec<Odd>> = used.fields.iter().map(edges_of).collect();
+        if by == 0 {
+            for nth in 0..all.iter().map(Vec::len).max().unwrap_or(0) {
+                let odd: Vec<Odd> = all.iter().filter_map(|it| it.get(nth).cloned()).collect();
+                self.write_odd(kind, by, None, &odd).await?;
+            }
+            return Ok(());
+        }
+        for edges in all.iter().filter(|it| !it.is_empty()) {
+            let record = self.new_target(kind).await?;
+            for (nth, odd) in edges.chunks(1).enumerate() {
+                if attempt(self.change(by, record, &[], odd).await)?.is_some()
+                    && nth + 1 == edges.len().min(2)
+                    && odd[0].1 != Sort::Empty
+                    || odd[0].2 == true
+                {
+                    self.touch(record).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The same call again, of a tool that is marked idempotent.
+    pub(super) async fn repeat(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let record = self.new_target(kind).await?;
+        let mut step = self.tracker.store.records[record].made_at;
+        if by != 0 {
+            let fields = self.used(kind, by).fields;
+            let plain: Vec<Field> = fields
+                .into_iter()
+                .filter(|it| {
+                    !matches!(it.fill, Fill::Value(_)) && !self.kind(kind).is_key(&it.name)
+                })
+                .collect();
+            step = self.change(by, record, &plain, &[]).await?.steps[0];
+        }
+        let plan = self.tracker.walk.steps[step].plan.clone();
+        let plan = Plan {
+            needs: [&plan.needs[..], &[step]].concat(),
+            ..plan
+        };
+        self.send_move(by, record, &plan, true).await?;
+        self.tracker.store.retire(record);
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! An answer of a tool or a resource, in the forms in which it is compared.
+
+use std::sync::LazyLock;
+
+use mcprove_base::json;
+use mcprove_model::{answer, rpc};
+use regex::Regex;
+use serde_json::Value;
+
+use crate::marker;
+
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    /// It is no refusal.
+    pub is_real: bool,
+    pub text: String,
+    /// Its JSON, as a suite's `capture` sees it.
+    pub data: Option<Value>,
+    /// The same, or else the JSON that follows a line of prose or fills several blocks.
+    pub(crate) tree: Option<Value>,
+    pub(crate) lower: String,
+}
+
+impl Answer {
+    pub fn of_result(result: &Value) -> Self {
+        let mut text = match result["contents"].as_array() {
+            Some(parts) => {
+                let texts: Vec<&str> = parts.iter().map(|it| json::text(&it["text"])).collect();
+                texts.join("\n")
+            }
+            None => rpc::result_text(result),
+        };
+        let parsed = json::try_parse(&text).filter(|it| it.is_object() || it.is_array());
+        // The Python SDK wraps a tool's plain text as {"result": "…"}.
+        let is_wrapped_text = |data: &&Value| {
+            json::members(data).count() == 1 && json::members(data).all(|(_, it)| *it == *text)
+        };
+        let structured = result
+            .get("structuredContent")
+            .filter(|data| !is_wrapped_text(data));
+        let mut tree = parsed.clone().or_else(|| embedded_json(&text));
+        if let Some(data) = structured.filter(|data| says_more(data, &text)) {
+            // The text is only a summary.
+            text = format!("{text}\n{data}");
+            tree = Some(data.clone());
+        }
+        Self {
+            is_real: answer::is_real(result),
+            data: parsed.or(structured.cloned()),
+            lower: text.to_lowercase(),
+            tree,
+            text,
+        }
+    }
+
+    pub fn of_error(error: &Value) -> Self {
+        let text = json::text(&error["message"]).to_owned();
+        Self {
+            lower: text.to_lowercase(),
+            text,
+            ..Self::default()
+        }
+    }
+
+    /// How often it holds a text, which is given in lower case.
+    pub fn times(&self, sign: &str) -> usize {
+        self.lower.matches(sign).count()
+    }
+
+    pub fn shows(&self, sign: &str) -> bool {
+        self.lower.contains(sign)
+    }
+
+    /// Whether two answers differ in nothing but the time.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.is_real == other.is_real && timeless(&self.text) == timeless(&other.text)
+    }
+
+    /// Grows with the number of records that it lists, and stops growing when a list is full.
+    pub fn size(&self) -> usize {
+        fn longest_list(value: &Value) -> usize {
+            let inner = json::items(value).iter();
+            let inner = inner.chain(json::members(value).map(|(_, member)| member));
+            let marked_keys = json::members(value).filter(|(key, _)| marker::is_in(key));
+            let own = json::items(value).len().max(marked_keys.count());
+            inner.map(longest_list).fold(own, usize::max)
+        }
+        match &self.tree {
+            Some(tree) => longest_list(tree),
+            None => self.text.lines().count(),
+        }
+    }
+
+    /// Whether its records stand in a JSON list, however short.
+    pub fn is_a_list(&self) -> bool {
+        let holds_records = |it: &Value| json::items(it).iter().any(Value::is_object);
+        let has_own_text = |tree: &Value| {
+            json::members(tree)
+                .filter(|(_, it)| marker::is_in(json::text(it)))
+                .count()
+                > 1
+        };
+        self.tree.as_ref().is_some_and(|tree| {
+            holds_records(tree)
+                || (json::members(tree).any(|(_, it)| holds_records(it)) && !has_own_text(tree))
+        })
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.tree.is_some()
+    }
+}
+
+fn says_more(data: &Value, text: &str) -> bool {
+    let lower = text.to_lowercase();
+    marker::all_in(&data.to_string()).any(|it| !lower.contains(&it))
+}
+
+/// One JSON value or several in a row, which hold all of the text's markers.
+fn embedded_json(text: &str) -> Option<Value> {
+    static START: LazyLock<Regex> = LazyLock::new(|| crate::regex(r#"\[\s*[{"]|\{\s*""#));
+    let rest = &text[START.find(text)?.start()..];
+    let stream = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+    let values: Value = stream.map_while(Result::ok).collect();
+    let written = values.to_string().to_lowercase();
+    let is_whole = marker::all_in(text).all(|it| written.contains(&it));
+    match json::items(&values) {
+        _ if !is_whole => None,
+        [] => None,
+        [only] => Some(only.clone()),
+        _ => Some(values),
+    }
+}
+
+/// The text without times of day, time stamps and durations.
+pub fn timeless(text: &str) -> String {
+    static TIME: LazyLock<Regex> = LazyLock::new(|| {
+        crate::regex(
+            r"(?-u)[0-9]{1,2}:[0-9]{2}(?::[0-9.]+)?|\b[0-9]{10}[0-9.]*|\b[0-9.]+ ?(?:ms|s|seconds?)\b",
+        )
+    });
+    TIME.replace_all(text, "").into_owned()
+}

@@ -1,0 +1,60 @@
+//! Markers: words that are written once each, so that a value can be followed through any answer.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use regex::{Captures, Regex};
+
+pub const WORD: &str = "cedar";
+/// All are equally long, so none is part of another, and they sort in the order of their making.
+const FIRST: u32 = 10_001;
+/// Stands for a new marker in a text.
+pub const PLACE: &str = "<MARKER>";
+
+static ANY: LazyLock<Regex> =
+    LazyLock::new(|| crate::regex(&format!("(?i-u)({WORD})([0-9]{{5}})")));
+
+#[derive(Clone, Default)]
+pub struct Markers {
+    made: u32,
+}
+
+impl Markers {
+    /// Without a sandbox an earlier run's records may still be there, so each run starts elsewhere.
+    pub fn after(skipped: u32) -> Self {
+        Self { made: skipped }
+    }
+
+    pub fn make(&mut self) -> String {
+        self.made += 1;
+        format!("{WORD}{}", FIRST + (self.made - 1) % 89_000)
+    }
+
+    /// The text with a new marker for each of those in it, in the same order and case.
+    pub fn renew(&mut self, text: &str) -> String {
+        let old: BTreeSet<String> = all_in(text).collect();
+        let new: Vec<String> = old.iter().map(|_| self.make()).collect();
+        let renewed = |found: &Captures| {
+            let at = old.iter().position(|it| it.ends_with(&found[2]));
+            format!("{}{}", &found[1], &new[at.unwrap_or(0)][WORD.len()..])
+        };
+        ANY.replace_all(text, renewed).into_owned()
+    }
+}
+
+/// In lower case.
+pub fn all_in(text: &str) -> impl Iterator<Item = String> {
+    ANY.find_iter(text).map(|it| it.as_str().to_lowercase())
+}
+
+pub fn first_in(text: &str) -> Option<String> {
+    all_in(text).next()
+}
+
+pub fn is_in(text: &str) -> bool {
+    ANY.is_match(text)
+}
+
+/// The text with something else in place of each marker.
+pub fn replaced(text: &str, with: &str) -> String {
+    ANY.replace_all(text, regex::NoExpand(with)).into_owned()
+}
