@@ -7,9 +7,8 @@ use mcprove_base::{Limits, json};
 use mcprove_doc::Source;
 use mcprove_mock::{Files, Mock, Options};
 use mcprove_model::{Contract, Transcript, contract::diff, recording, traffic::Traffic};
-use mcprove_runner::{
-    Control, Settings, artifacts, baseline, check, config::Config, init, suite::Suite,
-};
+use mcprove_runner::{Control, Settings, artifacts, baseline, check, config::Config, init};
+use mcprove_suite::Suite;
 
 use crate::{block_on, rng_for};
 

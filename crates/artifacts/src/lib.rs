@@ -8,6 +8,7 @@ mod document;
 mod ignore;
 pub mod package;
 mod plugin;
+pub mod read;
 mod tree;
 
 use std::sync::Arc;

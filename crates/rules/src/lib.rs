@@ -30,6 +30,7 @@ pub use detect::{
     effects::{sounds_destructive, sounds_like_writing},
     promises,
 };
+use mcprove_base::text;
 use mcprove_model::Finding;
 
 pub use opinions::{TOOL_CHOICE, is_grounded, is_quoted_in};
@@ -94,6 +95,14 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
 
 pub fn find(id: &str) -> Option<&'static Rule> {
     all().find(|rule| rule.id == id)
+}
+
+/// The id of a rule that exists.
+pub fn parse_rule(id: &str) -> Result<String, String> {
+    let hint = || text::did_you_mean(id, all().map(|rule| rule.id));
+    find(id)
+        .map(|_| id.to_owned())
+        .ok_or_else(|| format!("no rule `{id}` (`mcprove rules` lists them){}", hint()))
 }
 
 /// Whether the rule behind a finding has a trait. A finding about the run itself has no rule, and so none.

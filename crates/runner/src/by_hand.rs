@@ -5,14 +5,14 @@ use std::{collections::HashMap, sync::Arc};
 use mcprove_base::{json, redact, text};
 use mcprove_doc::variables::Variables;
 use mcprove_model::{Contract, ItemKind};
+use mcprove_suite::{
+    hint,
+    sequence::action::{Action, Observed},
+};
 use mcprove_wire::{Client, ConnectError, Connector, RequestError, Session, Subscription};
 use serde_json::{Value, json};
 
-use crate::{
-    hint::hint,
-    init::expectations,
-    sequence::action::{Action, Observed},
-};
+use crate::init::expectations;
 
 pub struct Conversation {
     session: Session,

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use mcprove_base::{Limits, text};
 use mcprove_doc::{DocError, Fields, Node, Parsed, Source};
 use mcprove_model::{Gate, Revision, ServerSpec, Severity};
-use mcprove_rules::Thresholds;
+use mcprove_rules::{Thresholds, parse_rule};
 
-use crate::{Glob, Ignore, Settings, settings::parse_rule};
+use crate::{Glob, Ignore, Settings};
 
-pub const FILE_NAME: &str = "mcprove.yaml";
+pub const FILE_NAME: &str = mcprove_suite::CONFIG_FILE_NAME;
 
 pub const KEYS: [&str; 25] = [
     "version",

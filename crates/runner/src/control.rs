@@ -52,6 +52,11 @@ impl Control {
         *self.stop.borrow()
     }
 
+    /// Ends when the run is stopped.
+    pub async fn stopped(&self) {
+        self.unless_stopped(std::future::pending::<()>()).await;
+    }
+
     /// For work that never waits, and so could not be stopped where it runs. If stopped, it is left to finish unseen.
     pub async fn unless_stopped_blocking<T: Send + 'static>(
         &self,

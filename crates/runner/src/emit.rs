@@ -4,13 +4,11 @@ use std::sync::LazyLock;
 
 use mcprove_base::{json, text};
 use mcprove_model::{Finding, Report, ServerSpec, Severity};
+use mcprove_suite::sequence::{Sequence, of_trial};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::{
-    assess,
-    sequence::{Sequence, of_trial},
-};
+use crate::assess;
 
 /// File names and their contents: one for each error or warning that a call can show.
 pub fn tests(report: &Report, server: &ServerSpec) -> Vec<(String, String)> {

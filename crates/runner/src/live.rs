@@ -11,16 +11,14 @@ use mcprove_doc::{Node, Parsed, variables::Variables};
 use mcprove_model::{
     Recorder, Report, ServerSpec, Transcript, report::Command, server::SandboxMode,
 };
+use mcprove_suite::{
+    sequence::action::{Action, Observed},
+    upstream::{Player, Stub, Unmatched},
+};
 use mcprove_wire::{Client, ConnectError, Connector, RequestError, Subscription};
 use serde_json::Value;
 
-use crate::{
-    Settings,
-    sequence::action::{Action, Observed},
-    suite,
-    upstream::{Player, Stub, Unmatched},
-    verdict,
-};
+use crate::{Settings, suites, verdict};
 
 /// A server that declares changing lists but never acknowledges the listener must not hold up a test.
 const TIME_TO_ACKNOWLEDGE: Duration = Duration::from_secs(2);
@@ -170,7 +168,7 @@ impl Live {
             client.contract().await;
         }
         let mut report = Report::begin(Command::Call);
-        suite::judge_traffic(&mut report, self.connector.recorder(), true, &self.settings);
+        suites::judge_traffic(&mut report, self.connector.recorder(), true, &self.settings);
         report.target = Some(self.connector.host().spec().to_string());
         let mut report = mcprove_report::redacted(&report);
         verdict::decide(

@@ -6,7 +6,7 @@ use mcprove_model::{
     report::{Command, SkipCause, Skipped, Status, Timing},
 };
 
-use crate::{Settings, assess, bench, suite};
+use crate::{Settings, assess, bench};
 
 pub fn merge(reports: Vec<Report>) -> Report {
     let shards: Vec<String> = reports
@@ -29,7 +29,7 @@ pub fn merge(reports: Vec<Report>) -> Report {
         .cases
         .sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
     merged.gates.sort_by_key(|gate| gate.number);
-    merged.trials = suite::summarise_trials(&merged.cases);
+    merged.trials = mcprove_suite::summarise_trials(&merged.cases);
     (merged.shard, merged.baseline) = (None, None);
     // A shard whose job died must not make the whole look like a pass.
     let total = shards

@@ -1,11 +1,11 @@
 //! Everything about a run that flags or `mcprove.yaml` can set.
 
-use crate::suite::Shard;
 use std::{collections::HashMap, time::Duration};
 
 use mcprove_base::{json, text};
 use mcprove_model::{Gate, Severity, server::SandboxMode};
 use mcprove_rules::Thresholds;
+use mcprove_suite::Shard;
 use mcprove_wire::Options;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -151,12 +151,4 @@ impl From<Glob> for String {
     fn from(glob: Glob) -> Self {
         glob.0.glob().glob().to_owned()
     }
-}
-
-/// The id of a rule that exists.
-pub fn parse_rule(id: &str) -> Result<String, String> {
-    let hint = || text::did_you_mean(id, mcprove_rules::all().map(|rule| rule.id));
-    mcprove_rules::find(id)
-        .map(|_| id.to_owned())
-        .ok_or_else(|| format!("no rule `{id}` (`mcprove rules` lists them){}", hint()))
 }

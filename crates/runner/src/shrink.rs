@@ -8,11 +8,9 @@ use std::{
 use mcprove_model::{Contract, Finding, Gate, ItemKind, Probe, contract, finding::Call};
 use mcprove_rules::{Trait, has_trait};
 use mcprove_schema::{generate::Generator, shrink};
+use mcprove_suite::sequence::{Executor, Sequence};
 
-use crate::{
-    probe::Prober,
-    sequence::{Executor, Sequence},
-};
+use crate::probe::Prober;
 
 const TIME_TO_SHRINK: Duration = Duration::from_secs(20);
 

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use mcprove_base::{json, text};
 use mcprove_model::ItemKind;
-use mcprove_runner::sequence::action::text_of;
 use mcprove_schema::headers;
+use mcprove_suite::sequence::action::text_of;
 use serde_json::{Value, json};
 
 use super::{Error, Result};

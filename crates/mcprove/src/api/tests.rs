@@ -13,7 +13,7 @@ use mcprove_model::{
 };
 use mcprove_runner::{
     engine::{self, Job},
-    suite,
+    suites,
 };
 use mcprove_wire::Session;
 use serde_json::Value;
@@ -130,7 +130,7 @@ impl Tests {
             });
         }
         session.end().await;
-        suite::judge_traffic(&mut report, &recorder, false, &self.server.settings);
+        suites::judge_traffic(&mut report, &recorder, false, &self.server.settings);
         report.duration_ms = millis(began.elapsed());
         Report::judged(report)
     }
@@ -178,10 +178,10 @@ impl Suite {
             None => Default::default(),
         };
         server.fixture = self.fixture.clone().or(server.fixture);
-        let plan = suite::Plan {
+        let plan = mcprove_suite::Plan {
             suite: self.path.clone(),
             server,
-            ..suite::Plan::default()
+            ..mcprove_suite::Plan::default()
         };
         super::run(
             Request(engine::Request::new(Job::Test(plan), settings)),

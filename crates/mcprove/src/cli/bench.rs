@@ -12,7 +12,6 @@ use mcprove_runner::{
         Job,
         request::{Bench, Mix},
     },
-    suite,
 };
 use serde_json::Value;
 
@@ -177,7 +176,7 @@ pub async fn run(args: Args) -> Outcome {
 fn mix(args: &Args, config: &Config) -> Result<Mix, Usage> {
     let target = args.target.as_deref();
     if let Some(path) = &args.suite {
-        return Ok(Mix::Tests(suite::Plan {
+        return Ok(Mix::Tests(mcprove_suite::Plan {
             suite: path.clone(),
             filters: args.filter.clone(),
             tags: args.tag.clone(),

@@ -18,8 +18,8 @@ use mcprove_runner::{
     Glob,
     config::{self, Config},
     engine::Target,
-    suite::Plan,
 };
+use mcprove_suite::Plan;
 use mcprove_wire::auth::{self, Auth, Store};
 use serde_json::Value;
 

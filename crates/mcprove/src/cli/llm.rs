@@ -2,8 +2,8 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
+use mcprove_ai::llm::{Dialect, ModelSpec};
 use mcprove_base::text::parse_duration;
-use mcprove_runner::llm::{Dialect, ModelSpec};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]

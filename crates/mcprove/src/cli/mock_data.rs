@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use futures_util::future::join_all;
+use mcprove_ai::llm::{self, Model};
 use mcprove_base::{files, json, text};
 use mcprove_mock::data::{self, Sample};
-use mcprove_runner::llm::{self, Model};
 
 use super::{
     Outcome,

@@ -5,8 +5,7 @@ use std::fmt::Write;
 use mcprove_base::json;
 use mcprove_model::Gate;
 use mcprove_report::terminal::{BOLD, DIM, Page, paint};
-use mcprove_rules::Rule;
-use mcprove_runner::parse_rule;
+use mcprove_rules::{Rule, parse_rule};
 use serde_json::{Value, json};
 
 use super::{Outcome, console};

@@ -11,10 +11,8 @@ use mcprove_model::{
     target::is_url,
 };
 use mcprove_report::{Format, terminal};
-use mcprove_runner::{
-    engine::Job,
-    suite::{Isolation, Plan, Shard},
-};
+use mcprove_runner::engine::Job;
+use mcprove_suite::{Isolation, Plan, Shard};
 
 use super::{
     Outcome, Usage,

@@ -7,7 +7,7 @@ use std::{
 
 use mcprove_base::text;
 use mcprove_model::{Endpoint, ServerSpec};
-use mcprove_runner::suite::{Plan, Suite};
+use mcprove_suite::{Plan, Suite};
 
 pub struct Permissions {
     /// Those from `mcprove.yaml` have a name.

@@ -5,8 +5,8 @@ use mcprove_model::{Gate, ServerSpec};
 use mcprove_runner::{
     config::Config,
     engine::{Job, Request, Target, request::Check},
-    suite::Plan,
 };
+use mcprove_suite::Plan;
 use serde_json::Value;
 
 use super::Permissions;

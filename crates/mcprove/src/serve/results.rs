@@ -3,7 +3,7 @@
 use mcprove_base::{json, text};
 use mcprove_model::{Finding, Report, Severity, report::Status};
 use mcprove_report::{one_line, summary};
-use mcprove_runner::parse_rule;
+use mcprove_rules::parse_rule;
 use serde_json::{Value, json};
 
 const A_PAGE: usize = 20;

@@ -1,6 +1,6 @@
 use std::{collections::BTreeSet, fs};
 
-use mcprove_runner::{config, suite};
+use mcprove_runner::config;
 use serde_json::Value;
 
 use crate::support::{Project, repository};
@@ -56,17 +56,17 @@ fn the_short_help_fits_a_screen_and_the_long_one_has_the_rare_flags() {
 #[test]
 fn the_published_schemas_know_the_keys_that_the_parsers_do() {
     for (file, pointer, keys) in [
-        ("suite", "/$defs/test", &suite::TEST_KEYS[..]),
+        ("suite", "/$defs/test", &mcprove_suite::TEST_KEYS[..]),
         (
             "suite",
             "/$defs/step",
-            &mcprove_runner::sequence::step::STEP_KEYS,
+            &mcprove_suite::sequence::step::STEP_KEYS,
         ),
         ("suite", "/$defs/server", &mcprove_model::server::KEYS),
         (
             "suite",
             "/$defs/expect",
-            &mcprove_runner::sequence::expect::KEYS,
+            &mcprove_suite::sequence::expect::KEYS,
         ),
         ("config", "", &config::KEYS),
     ] {

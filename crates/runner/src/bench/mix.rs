@@ -6,15 +6,15 @@ use mcprove_base::{Limits, json, text};
 use mcprove_doc::variables::Variables;
 use mcprove_model::{Contract, ItemKind, Recorder, ServerSpec, report::SkipCause};
 use mcprove_schema::generate::{Generator, Style};
+use mcprove_suite::{
+    Suite, Test,
+    sequence::{action::Action, expect::Check, step::Step},
+    upstream::Player,
+};
 use serde_json::{Value, json};
 
 use super::operation::Operation;
-use crate::{
-    Settings,
-    sequence::{action::Action, expect::Check, step::Step},
-    suite::{self, Suite, Test},
-    upstream::Player,
-};
+use crate::Settings;
 
 pub enum Source {
     /// The first page of each list that the server declares.
@@ -30,7 +30,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    pub fn of_suite(suite: &Suite, plan: &suite::Plan) -> Result<Self, String> {
+    pub fn of_suite(suite: &Suite, plan: &mcprove_suite::Plan) -> Result<Self, String> {
         let (mut server, mut tests) = (None, Vec::new());
         for test in plan
             .select(suite)

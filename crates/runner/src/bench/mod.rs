@@ -21,7 +21,7 @@ use mcprove_rules::{Trait, has_trait};
 use mcprove_wire::{Client, Connector, RequestError};
 use operation::{Checking, Operation};
 
-use crate::{Control, Settings, suite};
+use crate::{Control, Settings, suites};
 
 pub use mix::{Source, Workload};
 pub use pace::Pace;
@@ -113,7 +113,7 @@ pub async fn run(
         });
     }
     report.partial = control.is_stopped();
-    suite::judge_traffic(&mut report, &recorder, false, settings);
+    suites::judge_traffic(&mut report, &recorder, false, settings);
     // Single calls before the load say nothing that the load does not say better.
     report.timings.clear();
     report

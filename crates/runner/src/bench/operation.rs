@@ -11,12 +11,11 @@ use mcprove_base::{json, text};
 use mcprove_doc::{Position, variables::Variables};
 use mcprove_model::{Contract, ItemKind, load::WRONG_ANSWER, rpc, shape, transcript::Failure};
 use mcprove_schema::Schema;
-use mcprove_wire::{Client, Prepared, RequestError};
-use serde_json::Value;
-
-use crate::sequence::{
+use mcprove_suite::sequence::{
     Executor, Failed, Hooks, Scrutiny, Sequence, Trouble, action::Action, expect::Check, step::Step,
 };
+use mcprove_wire::{Client, Prepared, RequestError};
+use serde_json::Value;
 
 /// The part of the time that checking answers in full may take from making load.
 const CHECKING_SHARE: f64 = 0.05;

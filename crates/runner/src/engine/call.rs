@@ -6,12 +6,13 @@ use mcprove_model::{
     report::{Command, Verdict},
     traffic::Traffic,
 };
+use mcprove_suite::hint;
 
 use mcprove_wire::Connector;
 use serde_json::Value;
 
 use super::{Answer, Outcome, Product, Usage, ending, request::Call};
-use crate::{Control, Settings, assess, hint::hint};
+use crate::{Control, Settings, assess};
 
 pub async fn run(job: &Call, settings: &Settings, control: &Control) -> Result<Outcome, Usage> {
     let (mut report, recorder) = (Report::begin(Command::Call), Recorder::default());

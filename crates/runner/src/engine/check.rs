@@ -5,6 +5,7 @@ use std::{
     time::Instant,
 };
 
+use mcprove_ai::judge::{self, Task};
 use mcprove_doc::Source;
 use mcprove_model::{
     Contract, Gate, Report, ServerSpec,
@@ -16,11 +17,7 @@ use super::{
     Outcome, Request, Target, Usage, ending,
     request::{Check, Review},
 };
-use crate::{
-    Control, Settings, artifacts, check,
-    judge::{self, Task},
-    merge,
-};
+use crate::{Control, Settings, artifacts, check, judging, merge};
 
 /// Submits a redacted report for gate 5, and adds to it where the review stands.
 pub type Reviewer = Box<dyn FnOnce(&mut Report) -> Result<(), Usage>>;
@@ -207,7 +204,7 @@ impl Checking<'_> {
         traffic: &Traffic,
     ) {
         let began = Instant::now();
-        judge::add_to(
+        judging::add_to(
             &mut outcome.report,
             traffic,
             contract,

@@ -2,12 +2,13 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use mcprove_ai::llm::ModelSpec;
 use mcprove_artifacts::Profile;
 use mcprove_model::{ServerSpec, load::Bounds};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Settings, bench, fuzz, llm::ModelSpec, suite, verdict::Policy};
+use crate::{Settings, bench, fuzz, verdict::Policy};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,7 +44,7 @@ impl Request {
 #[serde(rename_all = "snake_case")]
 pub enum Job {
     Check(Check),
-    Test(suite::Plan),
+    Test(mcprove_suite::Plan),
     Fuzz(Fuzz),
     Bench(Bench),
     Init(Init),
@@ -149,7 +150,7 @@ pub enum Mix {
         #[serde(default)]
         tools: Vec<(String, Option<Value>)>,
     },
-    Tests(suite::Plan),
+    Tests(mcprove_suite::Plan),
 }
 
 #[derive(Clone, Serialize, Deserialize)]

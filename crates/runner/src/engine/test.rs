@@ -7,12 +7,10 @@ use mcprove_model::{
     Report,
     report::{Case, Command, Verdict},
 };
+use mcprove_suite::{Plan, Suite, Test};
 
 use super::{Outcome, Usage, ending::Ending};
-use crate::{
-    Control, Settings,
-    suite::{self, Plan, Suite, Test},
-};
+use crate::{Control, Settings, suites};
 
 pub async fn run(
     plan: &Plan,
@@ -28,7 +26,7 @@ pub async fn run(
     if plan.list {
         return Ok(list(&suite, plan).into());
     }
-    let ran = suite::run(&suite, plan, settings, control).await?;
+    let (ran, transcript) = suites::run(&suite, plan, settings, control).await?;
     let left_out = left_out(&suite, plan);
     let was_left_out = |case: &Case| match case.name.rsplit_once(" [") {
         Some((name, _revision)) if plan.every_revision => left_out.contains(name),
@@ -36,7 +34,7 @@ pub async fn run(
     };
     let outcome = Outcome {
         report: ran.report,
-        transcript: ran.transcript,
+        transcript,
         ..Outcome::default()
     };
     let is_first_baseline = ending.starts_a_baseline();

@@ -4,10 +4,9 @@ use std::sync::LazyLock;
 
 use mcprove_base::{json, redact, text};
 use mcprove_model::ItemKind;
+use mcprove_suite::sequence::action::text_of;
 use regex::Regex;
 use serde_json::{Map, Value, json};
-
-use crate::sequence::action::text_of;
 
 const MOST_FIELDS: usize = 20;
 

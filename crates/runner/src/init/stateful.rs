@@ -4,13 +4,11 @@ use std::{collections::HashSet, time::Instant};
 
 use mcprove_model::{Finding, Gate, ItemKind, Severity};
 use mcprove_schema::generate::Style;
+use mcprove_suite::sequence::of_trial;
 use serde_json::json;
 
 use super::Group;
-use crate::{
-    probe::{Callable, Prober},
-    sequence::of_trial,
-};
+use crate::probe::{Callable, Prober};
 
 pub(super) async fn add_tests(
     prober: &mut Prober<'_>,

@@ -5,10 +5,8 @@ use std::{sync::Arc, time::Duration};
 use mcprove_base::{json, text};
 use mcprove_doc::Node;
 use mcprove_model::{ItemKind, report::millis, rpc, server::ClientCapabilities, upstream};
-use mcprove_runner::{
-    live::{Live, UpstreamStubs},
-    sequence::action::{Action, Observed},
-};
+use mcprove_runner::live::{Live, UpstreamStubs};
+use mcprove_suite::sequence::action::{Action, Observed};
 use mcprove_wire::{Client, RequestError};
 use serde_json::{Value, json};
 

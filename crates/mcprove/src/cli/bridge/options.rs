@@ -6,8 +6,8 @@ use mcprove_model::{ServerSpec, server};
 use mcprove_runner::{
     config::{self, Config},
     engine::Target,
-    suite::Plan,
 };
+use mcprove_suite::Plan;
 use serde_json::Value;
 
 use super::Failure;

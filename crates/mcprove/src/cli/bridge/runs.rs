@@ -12,8 +12,8 @@ use mcprove_runner::{
     Control, Glob,
     config::Config,
     engine::{Job, Outcome, Request, Target, request::Check},
-    suite::Plan,
 };
+use mcprove_suite::Plan;
 use serde_json::{Value, json};
 
 use super::{

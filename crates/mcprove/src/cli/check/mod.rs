@@ -11,8 +11,8 @@ use mcprove_runner::{
     Glob,
     config::{self, Config},
     engine::Job,
-    suite::Shard,
 };
+use mcprove_suite::Shard;
 use opinions::OpinionFlags;
 use subjects::{FileFlags, subjects};
 

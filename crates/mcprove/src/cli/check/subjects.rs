@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use mcprove_artifacts::Profile;
+use mcprove_artifacts::{Profile, read};
 use mcprove_model::Endpoint;
 use mcprove_runner::{
-    artifacts,
     config::Config,
     engine::{Target, request::Check},
 };
@@ -48,16 +47,12 @@ pub fn subjects(args: &Args, config: &Config) -> Result<Check, Usage> {
     let mut positional = args.target.as_deref();
     if let Some(word) = positional
         && let Target::Path(path) = connection::resolve(word, config)?
-        && artifacts::is_meant(&path, limits)
+        && read::is_meant(&path, limits)
     {
         job.paths.push(path);
         positional = None;
     }
-    if let Some(extra) = args
-        .more
-        .iter()
-        .find(|path| !artifacts::is_meant(path, limits))
-    {
+    if let Some(extra) = args.more.iter().find(|path| !read::is_meant(path, limits)) {
         let advice = "only a folder, an archive or a manifest can follow TARGET, and a command goes after `--`";
         return Err(format!("unexpected `{}`: {advice}", extra.display()).into());
     }

@@ -2,7 +2,7 @@
 
 use mcprove_base::text;
 use mcprove_model::{rpc, target::split_command};
-use mcprove_runner::sequence::action::Action;
+use mcprove_suite::sequence::action::Action;
 use serde_json::{Value, json};
 
 use crate::cli::connection::json_object;

@@ -17,7 +17,8 @@ use line::Line;
 use mcprove_base::{files, json, redact, text};
 use mcprove_model::{ItemKind, Recorder, report::Verdict, rpc};
 use mcprove_report::terminal::{Page, View, safe};
-use mcprove_runner::{by_hand::Conversation, sequence::action::Action};
+use mcprove_runner::by_hand::Conversation;
+use mcprove_suite::sequence::action::Action;
 use mcprove_wire::{Client, ConnectError, Connector};
 use rustyline::error::ReadlineError;
 

@@ -16,7 +16,7 @@ use mcprove_model::{
     transcript::{Event, EventKind},
 };
 use mcprove_report::terminal;
-use mcprove_runner::suite::Suite;
+use mcprove_suite::Suite;
 use mcprove_wire::proxy::Tap;
 
 use crate::cli::{Outcome, compat::native, connection::Connection, console, record};

@@ -117,7 +117,7 @@ fn rule_for(code: &str) -> Result<Option<String>, Usage> {
         Some((_, rule)) => Ok(Some((*rule).to_owned())),
         None if NEVER_GIVEN.contains(&upper.as_str()) => Ok(None),
         None => Ok(Some(
-            mcprove_runner::parse_rule(code).map_err(|error| format!("--skip-rules: {error}"))?,
+            mcprove_rules::parse_rule(code).map_err(|error| format!("--skip-rules: {error}"))?,
         )),
     }
 }

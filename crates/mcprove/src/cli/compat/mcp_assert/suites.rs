@@ -10,7 +10,7 @@ use std::{
 use mcprove_base::{files, text};
 use mcprove_model::{ItemKind, report::percent};
 use mcprove_report::terminal::safe;
-use mcprove_runner::suite::Suite;
+use mcprove_suite::Suite;
 use serde_json::{Value, json};
 
 use super::{SERVER_TIMEOUT, SUITE_TIMEOUT, Timeout, defaults, explain_failure, results, stdout};

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use clap::{CommandFactory, Parser, ValueEnum};
 use mcprove_base::{Limits, files, text};
 use mcprove_model::{Endpoint, Gate};
-use mcprove_runner::suite::Suite as YamlSuite;
+use mcprove_suite::Suite as YamlSuite;
 pub use report::tests_as_json;
 pub use suites::{Suite, keep_only_rules_of, tests_of};
 

@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeMap, ops::RangeInclusive, path::Path};
 
+use mcprove_ai::llm::Dialect;
 use mcprove_base::Limits;
 use mcprove_doc::{DocError, Fields, Node, Parsed, Source};
 use mcprove_model::Gate;
-use mcprove_runner::{config::parse_mode, llm::Dialect};
+use mcprove_runner::config::parse_mode;
 
 use super::validators::{self, REVIEW, SUMMARY};
 

@@ -6,11 +6,11 @@ use std::{
     path::Path,
 };
 
-use mcprove_artifacts::{File, Hazard, Surroundings, Tree};
 use mcprove_base::{Limits, files};
 use mcprove_doc::DocError;
 
-use super::Allowance;
+use super::allowance::Allowance;
+use crate::{File, Hazard, Surroundings, Tree};
 
 /// Other people's code and tools' own data, which no one publishes as theirs.
 const PASSED_OVER: [&str; 4] = ["node_modules", ".git", "__pycache__", "site-packages"];

@@ -12,7 +12,7 @@ pub mod mask;
 pub mod of_trial;
 pub mod step;
 
-pub(crate) use executor::{Executor, Failed, Hooks, Scrutiny, Trouble, verify};
+pub use executor::{Executor, Failed, Hooks, Scrutiny, Trouble, verify};
 use mcprove_model::finding::Call;
 use serde_json::{Value, json};
 use step::Step;

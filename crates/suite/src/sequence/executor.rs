@@ -40,6 +40,7 @@ pub struct Executor<'e> {
 }
 
 /// What a user of sequences adds to running them. Each hook does nothing unless it is given.
+#[allow(async_fn_in_trait, reason = "only our own crates implement it")]
 pub trait Hooks {
     /// A failure that only this user knows of.
     type Fault;

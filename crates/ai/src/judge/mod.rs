@@ -9,18 +9,14 @@ use evidence::Matter;
 use futures_util::future::join_all;
 use mcprove_base::{json, text};
 use mcprove_model::{
-    Contract, Gate, Report, Severity,
+    Report, Severity,
     judgement::{Agreement, Evaluation, Judgement, Opinion},
     report::{SkipCause, Skipped, percent},
-    traffic::Traffic,
 };
 use mcprove_rules::Run;
 use serde_json::{Value, json};
 
-use crate::{
-    Control, Settings, assess,
-    llm::{Model, Question, closed},
-};
+use crate::llm::{Model, Question, closed};
 
 pub use choice::Task;
 
@@ -46,78 +42,70 @@ pub struct Plan {
     pub tasks: Option<Vec<Task>>,
 }
 
-/// One run of the judge.
-struct Hearing<'h> {
+/// One run of the judge. If it is cut short, `finish` gives what it had by then.
+pub struct Hearing<'h> {
     plan: &'h Plan,
-    control: &'h Control,
+    on_progress: &'h dyn Fn(&str),
+    judgement: Judgement,
     skipped: RefCell<Vec<Skipped>>,
     unanswered: Cell<usize>,
 }
 
-pub async fn add_to(
-    report: &mut Report,
-    traffic: &Traffic,
-    contract: &Contract,
-    plan: &Plan,
-    settings: &Settings,
-    control: &Control,
-) {
-    let hearing = Hearing {
-        plan,
-        control,
-        skipped: RefCell::default(),
-        unanswered: Cell::new(0),
-    };
-    let mut judgement = Judgement {
-        model: plan.model.name(),
-        threshold: plan.threshold,
-        ..Judgement::default()
-    };
-    let work = async {
-        let run = Run::new(traffic, contract, settings.thresholds);
-        let wanted = evidence::matters(&run)
+impl<'h> Hearing<'h> {
+    pub fn new(plan: &'h Plan, on_progress: &'h dyn Fn(&str)) -> Self {
+        Self {
+            plan,
+            on_progress,
+            judgement: Judgement {
+                model: plan.model.name(),
+                threshold: plan.threshold,
+                ..Judgement::default()
+            },
+            skipped: RefCell::default(),
+            unanswered: Cell::new(0),
+        }
+    }
+
+    /// What the model objects to, under the rules that are on.
+    pub async fn opinions(&mut self, run: &Run<'_>, is_on: impl Fn(&str) -> bool) -> Vec<Opinion> {
+        let wanted = evidence::matters(run)
             .into_iter()
-            .filter(|it| settings.severities.get(it.rule) != Some(&None));
+            .filter(|it| is_on(it.rule));
         let (evaluations, opinions): (Vec<_>, Vec<_>) =
-            join_all(wanted.map(|matter| hearing.evaluate(matter)))
+            join_all(wanted.map(|matter| self.evaluate(matter)))
                 .await
                 .into_iter()
                 .flatten()
                 .unzip();
         let mut opinions = opinions.concat();
-        judgement.evaluations = evaluations;
-        judgement.dropped = opinions
+        self.judgement.evaluations = evaluations;
+        self.judgement.dropped = opinions
             .iter()
-            .filter(|opinion| !mcprove_rules::is_grounded(&run, opinion))
+            .filter(|opinion| !mcprove_rules::is_grounded(run, opinion))
             .count();
-        if settings.severities.get(mcprove_rules::TOOL_CHOICE) != Some(&None) {
-            let (choice, more) = hearing.measure_choice(contract).await;
-            judgement.choice = choice;
+        if is_on(mcprove_rules::TOOL_CHOICE) {
+            let (choice, more) = self.measure_choice(run.contract).await;
+            self.judgement.choice = choice;
             opinions.extend(more);
         }
-        assess::add_findings(
-            report,
-            assess::findings_of_gate(&run.with_opinions(&opinions), Gate::Judge, settings),
-            settings,
-        );
-        judgement.ranked = hearing.rank(report, &mut judgement.dropped).await;
-    };
-    let was_stopped = control.unless_stopped(work).await.is_none();
-    report.partial |= was_stopped;
-    let scores = judgement
-        .evaluations
-        .iter()
-        .map(|evaluation| f64::from(evaluation.score));
-    judgement.score = scores
-        .reduce(|sum, score| sum + score)
-        .map(|sum| (sum * 100.0 / judgement.evaluations.len() as f64).floor() / 100.0);
-    judgement.trials = agreement(&judgement.evaluations, plan);
-    (judgement.usage, judgement.unanswered) = (plan.model.usage(), hearing.unanswered.get());
-    assess::add_gates(report, &[Gate::Judge], |_| {
-        judgement.score.is_some() || judgement.choice.asked > 0
-    });
-    report.skipped.extend(hearing.skipped.take());
-    report.judgement = Some(judgement);
+        opinions
+    }
+
+    /// The scores, and what could not be judged.
+    pub fn finish(self) -> (Judgement, Vec<Skipped>) {
+        let mut judgement = self.judgement;
+        let scores = judgement
+            .evaluations
+            .iter()
+            .map(|evaluation| f64::from(evaluation.score));
+        judgement.score = scores
+            .reduce(|sum, score| sum + score)
+            .map(|sum| (sum * 100.0 / judgement.evaluations.len() as f64).floor() / 100.0);
+        judgement.trials = agreement(&judgement.evaluations, self.plan);
+        judgement.usage = self.plan.model.usage();
+        judgement.unanswered = self.unanswered.get();
+        (judgement, self.skipped.take())
+    }
 }
 
 fn schema() -> Value {
@@ -133,7 +121,7 @@ impl Hearing<'_> {
     async fn ask(&self, question: &Question<'_>) -> Result<Value, String> {
         let answer = self.plan.model.ask(question).await;
         let usage = self.plan.model.usage();
-        self.control.progress(&format!(
+        (self.on_progress)(&format!(
             "judging: {} · {} tokens",
             question.about,
             usage.input_tokens.saturating_add(usage.output_tokens)
@@ -245,7 +233,8 @@ impl Hearing<'_> {
         ))
     }
 
-    async fn rank(&self, report: &Report, dropped: &mut usize) -> Vec<String> {
+    /// Has the model pick the most urgent fixes.
+    pub async fn rank(&mut self, report: &Report) {
         const MOST_SHOWN: usize = 60;
         let shown = report
             .findings
@@ -254,7 +243,7 @@ impl Hearing<'_> {
             .take(MOST_SHOWN);
         let data: Value = shown.map(|it| json!({"severity": it.severity, "subject": it.subject, "message": it.message, "remedy": it.remedy})).collect();
         if json::items(&data).is_empty() {
-            return Vec::new();
+            return;
         }
         let answer = self
             .ask(&Question {
@@ -273,8 +262,9 @@ impl Hearing<'_> {
             .iter()
             .take(5)
             .partition(|it| mcprove_rules::is_quoted_in(&data, json::text(&it["quote"])));
-        *dropped += made_up.len();
-        kept.iter()
+        self.judgement.dropped += made_up.len();
+        self.judgement.ranked = kept
+            .iter()
             .map(|it| {
                 format!(
                     "{} (for {})",
@@ -282,7 +272,7 @@ impl Hearing<'_> {
                     text::quote(json::text(&it["quote"]))
                 )
             })
-            .collect()
+            .collect();
     }
 }
 

@@ -7,6 +7,7 @@ use std::{
     str::FromStr,
 };
 
+use globset::Glob;
 use mcprove_base::files;
 use mcprove_doc::{
     DocError, Problem,
@@ -16,7 +17,6 @@ use mcprove_model::{ServerSpec, server::SandboxMode};
 use serde::{Deserialize, Serialize};
 
 use super::{Suite, Test};
-use crate::Glob;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -146,7 +146,8 @@ impl Plan {
         let is_named = |test: &Test, filter: &String| {
             let labels = [test.name.clone(), files::portable(&test.source.path)];
             labels.iter().any(|label| {
-                label.contains(filter) || Glob::parse(filter).is_ok_and(|glob| glob.matches(label))
+                label.contains(filter)
+                    || Glob::new(filter).is_ok_and(|glob| glob.compile_matcher().is_match(label))
             })
         };
         let has_any = |test: &Test, tags: &[String]| tags.iter().any(|tag| test.tags.contains(tag));
@@ -181,7 +182,7 @@ impl Plan {
     }
 
     /// The server of a test that will run, or what about the test makes running it pointless.
-    pub(crate) fn server_for(&self, test: &Test) -> Result<Option<ServerSpec>, DocError> {
+    pub fn server_for(&self, test: &Test) -> Result<Option<ServerSpec>, DocError> {
         if test.why_skipped().is_some() {
             return Ok(None);
         }

@@ -17,9 +17,10 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::mask::Mask;
-use crate::{settings::parse_rule, upstream::Requests};
+pub use crate::miss::{Miss, unless};
+use crate::upstream::Requests;
 
-pub use verify::{Miss, loosely_same, unless};
+pub use verify::loosely_same;
 
 pub const KEYS: [&str; 34] = [
     "not_error",
@@ -260,7 +261,9 @@ pub fn read(node: &Node) -> Parsed<Vec<Expectation>> {
                     .read_or_default("mask", |all| all.each(Mask::read))?,
             ))),
             "snapshot" => one(Check::Snapshot(value.boolean()?.then(Vec::new))),
-            "passes_rules" => each(&|rule| rule.parse(parse_rule).map(Check::PassesRule)),
+            "passes_rules" => {
+                each(&|rule| rule.parse(mcprove_rules::parse_rule).map(Check::PassesRule))
+            }
             _ => {
                 let nested = if key == "logs" {
                     read_logs(value)?

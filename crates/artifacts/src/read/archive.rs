@@ -7,11 +7,11 @@ use std::{
     path::Path,
 };
 
-use mcprove_artifacts::{File, Hazard, Tree, resolve};
 use mcprove_base::{Limits, files};
 use mcprove_doc::DocError;
 
-use super::Allowance;
+use super::allowance::Allowance;
+use crate::{File, Hazard, Tree, resolve};
 
 const ENDINGS: [&str; 8] = [
     ".mcpb", ".dxt", ".zip", ".skill", ".whl", ".tgz", ".tar.gz", ".crate",

@@ -1,39 +1,19 @@
-//! YAML test suites: mcp-assert's format, and our additions to it.
-
-mod blocks;
-mod coverage;
-mod execute;
-mod load;
-mod mutate;
-mod outside;
-mod plan;
-mod pool;
-mod reach;
-mod run;
-mod snapshot;
-mod spares;
-mod trajectory;
-mod upstream;
+//! One test of a suite.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-pub use load::{Suite, TEST_KEYS};
 use mcprove_doc::{Position, Source, variables};
 use mcprove_model::{
     ServerSpec,
     finding::Call,
     report::{Case, Status},
 };
-pub use plan::{Isolation, Plan, Shard};
-pub use run::{Outcome, judge_traffic, run, summarise_trials};
 
 use crate::{
     sequence::{Sequence, action, expect, step::Step},
+    trajectory,
     upstream::Stubs,
 };
-
-/// Beside a file of tests, it holds their snapshots.
-const SNAPSHOT_FOLDER: &str = "__snapshots__";
 
 #[derive(Clone, Debug)]
 pub struct Test {
@@ -42,26 +22,26 @@ pub struct Test {
     pub at: Position,
     pub tags: Vec<String>,
     /// Its share of the mix in `bench`.
-    pub(crate) weight: usize,
-    skip: Option<String>,
-    skip_unless_env: Option<String>,
+    pub weight: usize,
+    pub(crate) skip: Option<String>,
+    pub(crate) skip_unless_env: Option<String>,
     /// One budget for connecting and for every step but the teardown.
-    timeout: Option<Duration>,
-    server: Option<ServerSpec>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) server: Option<ServerSpec>,
     /// From a row of `cases`.
-    pub(crate) variables: variables::Variables,
+    pub variables: variables::Variables,
     /// Its file mentions `{{listener_port}}`.
-    wants_listener: bool,
-    trajectory: Option<trajectory::Trajectory>,
+    pub(crate) wants_listener: bool,
+    pub(crate) trajectory: Option<trajectory::Trajectory>,
     /// The `run` steps that its set-up opens with, which come before the server's start.
-    preparation: Vec<Step>,
-    upstream: Option<Stubs>,
-    pub(crate) sequence: Sequence,
+    pub(crate) preparation: Vec<Step>,
+    pub(crate) upstream: Option<Stubs>,
+    pub sequence: Sequence,
 }
 
 impl Test {
     /// A rule judges all that a connection has carried, which must be this test's alone, and all on record.
-    fn judges_by_rule(&self) -> bool {
+    pub(crate) fn judges_by_rule(&self) -> bool {
         self.sequence
             .all_steps()
             .flat_map(|step| &step.expect)
@@ -69,12 +49,12 @@ impl Test {
     }
 
     /// Whether any fresh copy of its server will do, whenever that was started.
-    fn takes_a_spare(&self) -> bool {
+    pub(crate) fn takes_a_spare(&self) -> bool {
         !self.wants_stand_in() && self.preparation.is_empty() && !self.judges_by_rule()
     }
 
     /// Whether it could notice a server that starts beside it: it times a call, or runs commands.
-    fn needs_quiet(&self) -> bool {
+    pub(crate) fn needs_quiet(&self) -> bool {
         let is_timed = |step: &Step| {
             let mut checks = step.expect.iter().map(|it| &it.check);
             checks.any(|check| matches!(check, expect::Check::MaxDuration(_)))
@@ -88,7 +68,7 @@ impl Test {
     }
 
     /// Its commands run here.
-    fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         let folder = self
             .source
             .path
@@ -98,7 +78,7 @@ impl Test {
     }
 
     /// Its own, with those that stand for the server's surroundings.
-    fn variables_on(&self, host: &mcprove_host::Host) -> variables::Variables {
+    pub(crate) fn variables_on(&self, host: &mcprove_host::Host) -> variables::Variables {
         let mut variables = self.variables.clone();
         variables.set_fixture(host.fixture());
         if let Some(url) = host.upstream_url() {
@@ -108,7 +88,7 @@ impl Test {
     }
 
     /// Its first `run` step.
-    pub(crate) fn run_step(&self) -> Option<&Step> {
+    pub fn run_step(&self) -> Option<&Step> {
         self.preparation
             .iter()
             .chain(self.sequence.all_steps())
@@ -116,7 +96,7 @@ impl Test {
     }
 
     /// Only the sandbox can tell them.
-    fn expects_effects(&self) -> bool {
+    pub(crate) fn expects_effects(&self) -> bool {
         let mut expectations = self.sequence.all_steps().flat_map(|step| &step.expect);
         expectations.any(|it| matches!(it.check, expect::Check::Effects(_)))
     }
@@ -167,7 +147,7 @@ impl Test {
         })
     }
 
-    pub(crate) fn why_skipped(&self) -> Option<String> {
+    pub fn why_skipped(&self) -> Option<String> {
         let is_unset = |name: &&String| std::env::var_os(name).is_none_or(|value| value.is_empty());
         self.skip.clone().or_else(|| {
             self.skip_unless_env
@@ -178,7 +158,7 @@ impl Test {
     }
 
     /// A failure at a place in this test's file.
-    fn mismatch(
+    pub(crate) fn mismatch(
         &self,
         at: Position,
         message: impl Into<String>,

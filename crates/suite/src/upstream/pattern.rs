@@ -9,7 +9,7 @@ use mcprove_doc::{
 use mcprove_model::upstream::{Exchange, Request};
 use serde_json::{Map, Value, json};
 
-use crate::sequence::expect::{Miss, unless};
+use crate::miss::{Miss, unless};
 
 const PARTS: [&str; 8] = [
     "method", "host", "path", "query", "headers", "json", "form", "text",

@@ -14,9 +14,8 @@ use mcprove_doc::{
 };
 use mcprove_model::ServerSpec;
 
-use super::{SNAPSHOT_FOLDER, Test, blocks, trajectory::Trajectory};
+use super::{CONFIG_FILE_NAME, SNAPSHOT_FOLDER, Test, blocks, trajectory::Trajectory};
 use crate::{
-    config,
     sequence::{Sequence, action::Action, expect::Check, step::Step},
     upstream::Stubs,
 };
@@ -123,7 +122,7 @@ fn find_files(
             .to_string_lossy()
             .to_lowercase();
         let is_passed_over = name.starts_with('.')
-            || ["node_modules", SNAPSHOT_FOLDER, config::FILE_NAME].contains(&name.as_str());
+            || ["node_modules", SNAPSHOT_FOLDER, CONFIG_FILE_NAME].contains(&name.as_str());
         if !is_passed_over && (entry.is_dir() || name.ends_with(".yaml") || name.ends_with(".yml"))
         {
             find_files(&entry, visited, files)?;

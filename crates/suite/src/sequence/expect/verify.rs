@@ -11,30 +11,10 @@ use mcprove_model::rpc;
 use serde_json::Value;
 
 use super::{Check, Part, Tally};
-use crate::sequence::action::Observed;
-
-const SHOWN: usize = 600;
-
-#[derive(Clone, Debug)]
-pub struct Miss {
-    pub expected: String,
-    pub actual: String,
-}
-
-pub fn unless(
-    holds: bool,
-    expected: impl Into<String>,
-    actual: impl FnOnce() -> String,
-) -> Vec<Miss> {
-    if holds {
-        Vec::new()
-    } else {
-        vec![Miss {
-            expected: text::clip(&expected.into(), SHOWN),
-            actual: text::clip(&actual(), 4 * SHOWN),
-        }]
-    }
-}
+use crate::{
+    miss::{Miss, SHOWN, unless},
+    sequence::action::Observed,
+};
 
 /// Two long texts may be alike for more than is shown of them.
 fn from_first_difference(expected: &str, actual: &str) -> (String, String) {

@@ -14,13 +14,13 @@ use crate::{
 };
 
 impl Test {
-    pub(super) fn wants_stand_in(&self) -> bool {
+    pub(crate) fn wants_stand_in(&self) -> bool {
         let mut expectations = self.sequence.all_steps().flat_map(|step| &step.expect);
         self.upstream.is_some() || expectations.any(|it| matches!(it.check, Check::Upstream(_)))
     }
 
     /// Those that are written, and then those of its recording, unless that is being made anew.
-    pub(crate) fn stubs(&self, is_recording: bool, limits: &Limits) -> Result<Vec<Stub>, DocError> {
+    pub fn stubs(&self, is_recording: bool, limits: &Limits) -> Result<Vec<Stub>, DocError> {
         let Some(upstream) = &self.upstream else {
             return Ok(Vec::new());
         };
@@ -32,7 +32,7 @@ impl Test {
     }
 
     /// `recording` has the options for reaching the real service.
-    pub(super) fn player(&self, stubs: &[Stub], recording: Option<&Options>) -> Arc<Player> {
+    pub(crate) fn player(&self, stubs: &[Stub], recording: Option<&Options>) -> Arc<Player> {
         let file = self.upstream.as_ref().and_then(|it| it.recording.clone());
         Player::new(
             stubs.to_vec(),
@@ -41,7 +41,7 @@ impl Test {
         )
     }
 
-    pub(super) fn unmatched_requests(&self, player: &Player, is_recording: bool) -> Vec<Mismatch> {
+    pub(crate) fn unmatched_requests(&self, player: &Player, is_recording: bool) -> Vec<Mismatch> {
         let recording = self.upstream.as_ref().and_then(|it| it.recording.as_ref());
         let failure = |Unmatched {
                            request,

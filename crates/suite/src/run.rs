@@ -14,27 +14,37 @@ use futures_util::future::join_all;
 use mcprove_base::{files, lock, text};
 use mcprove_doc::DocError;
 use mcprove_model::{
-    Contract, Recorder, Report, Revision, ServerSpec, Transcript,
+    Recorder, Report, Revision, ServerSpec,
     report::{Case, Command, Difference, Status, Trials, millis, percent},
-    traffic::Traffic,
 };
+use mcprove_wire::Options;
 
 use super::{
-    Plan, Suite, Test, coverage,
-    execute::{Attempt, Context, execute},
+    Plan, Suite, Test,
+    execute::{Attempt, Context, Judge, execute},
     pool::{Key, Pool, StartFailure},
     snapshot::Snapshots,
-    upstream,
+    stand_in,
 };
 use crate::{
-    Control, Event, Settings, assess,
     sequence::mask::without_volatile,
     upstream::{Player, Stub},
 };
 
+/// What a run needs from whoever asks for it.
+pub struct Caller<'c> {
+    pub wire: &'c Options,
+    /// Gets the traffic of every test.
+    pub recorder: &'c Recorder,
+    /// For `passes_rules`.
+    pub judge: &'c Judge<'c>,
+    pub on_start: &'c (dyn Fn(&Test) + Sync),
+    pub on_end: &'c (dyn Fn(&Case) + Sync),
+}
+
 pub struct Outcome {
+    /// Its cases. The caller has the traffic judged.
     pub report: Report,
-    pub transcript: Transcript,
     /// For the caller to write, if it finds that the run passed.
     pub snapshot_updates: BTreeMap<PathBuf, String>,
     /// The same, for recordings of the upstream.
@@ -61,13 +71,14 @@ impl Job<'_> {
     }
 }
 
+/// If `stopped` ends first, the report is partial.
 pub async fn run(
     suite: &Suite,
     plan: &Plan,
-    settings: &Settings,
-    control: &Control,
+    caller: &Caller<'_>,
+    stopped: impl Future<Output = ()>,
 ) -> Result<Outcome, DocError> {
-    let (mut report, began) = (Report::begin(Command::Test), Instant::now());
+    let mut report = Report::begin(Command::Test);
     if let Some(missing) = plan.fixture().filter(|fixture| !fixture.exists()) {
         return Err(DocError::new(
             missing,
@@ -77,7 +88,7 @@ pub async fn run(
     let mut jobs = Vec::new();
     for test in plan.select(suite) {
         let server = plan.server_for(test)?;
-        let stubs = test.stubs(plan.record_upstream, &settings.wire.limits)?;
+        let stubs = test.stubs(plan.record_upstream, &caller.wire.limits)?;
         let revisions = if plan.every_revision && server.is_some() {
             Revision::ALL.map(Some).to_vec()
         } else {
@@ -92,45 +103,44 @@ pub async fn run(
     }
     // Each revision gets the whole suite in order, as a run of its own would.
     jobs.sort_by_key(|job| job.revision);
-    let (recorder, snapshots) = (
-        Recorder::default(),
-        Snapshots::new(
-            suite,
-            plan.update_snapshots,
-            plan.require_snapshots,
-            settings.wire.limits,
-        )?,
-    );
+    let snapshots = Snapshots::new(
+        suite,
+        plan.update_snapshots,
+        plan.require_snapshots,
+        caller.wire.limits,
+    )?;
     let context = Context {
-        settings,
-        recorder: &recorder,
+        wire: caller.wire,
+        judge: caller.judge,
+        recorder: caller.recorder,
         snapshots: &snapshots,
         mutates: plan.mutate,
     };
     let (next, done) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
     let worker = async || {
-        let mut pool = Pool::new(&settings.wire, &recorder, plan.isolation, plan.coverage);
+        let mut pool = Pool::new(caller.wire, caller.recorder, plan.isolation, plan.coverage);
         loop {
             let index = next.fetch_add(1, Relaxed);
             let Some(job) = jobs.get(index) else { break };
-            control.progress(&job.test.name);
+            (caller.on_start)(job.test);
             // Several workers keep the processors busy as it is.
             if plan.jobs <= 1 {
                 let coming = jobs[index..].iter().take(LOOK_AHEAD);
                 pool.look_ahead(coming.filter_map(Job::on_server));
             }
             let finished = run_job(job, plan, &context, &mut pool).await;
-            control.tell(Event::Case(&finished.0));
+            (caller.on_end)(&finished.0);
             lock(&done).insert(index, finished);
         }
         pool.close_all().await;
     };
-    report.partial = control
-        .unless_stopped(join_all(
-            (0..plan.jobs.clamp(1, jobs.len().max(1))).map(|_| worker()),
-        ))
-        .await
-        .is_none();
+    let workers = (0..plan.jobs.clamp(1, jobs.len().max(1))).map(|_| worker());
+    // Dropping the workers is what ends their processes.
+    report.partial = tokio::select! {
+        biased;
+        () = stopped => true,
+        _ = join_all(workers) => false,
+    };
 
     let (mut snapshot_updates, mut recorded) = (BTreeMap::new(), Vec::new());
     let mut outcomes: BTreeMap<(String, &str), BTreeMap<Revision, String>> = BTreeMap::new();
@@ -171,40 +181,12 @@ pub async fn run(
         .collect();
     report.trials = summarise_trials(&report.cases);
     report.shard = plan.shard.map(String::from);
-    let transcript = recorder.transcript();
-    judge_traffic(&mut report, &recorder, plan.coverage, settings);
-    (report.target, report.duration_ms) =
-        (Some(files::portable(&suite.path)), millis(began.elapsed()));
+    report.target = Some(files::portable(&suite.path));
     Ok(Outcome {
         report,
-        transcript,
         snapshot_updates,
-        recordings: upstream::recordings(recorded, &settings.wire.limits)?,
+        recordings: stand_in::recordings(recorded, &caller.wire.limits)?,
     })
-}
-
-/// Each server is judged against its own tools, since a suite may use several.
-pub fn judge_traffic(
-    report: &mut Report,
-    recorder: &Recorder,
-    with_coverage: bool,
-    settings: &Settings,
-) {
-    report.timings = assess::timings(&Traffic::of(&recorder.transcript()));
-    for transcript in recorder.transcripts_by_server() {
-        let traffic = Traffic::of(&transcript);
-        assess::add_skipped(report, &traffic);
-        let contract = Contract::seen_in(&traffic);
-        let mut findings = assess::findings(&traffic, &contract, settings);
-        findings.retain(assess::is_about_behaviour);
-        assess::add_findings(report, findings, settings);
-        if !contract.revisions.is_empty() {
-            assess::add_server(report, assess::server_of(&contract, &traffic));
-        }
-        if with_coverage {
-            coverage::add(report.coverage.get_or_insert_default(), &traffic, &contract);
-        }
-    }
 }
 
 async fn run_job(
@@ -236,10 +218,7 @@ async fn run_job(
         let mut case = listed.clone();
         let mut attempt = match &job.server {
             Some(server) => {
-                let player = test.player(
-                    &job.stubs,
-                    plan.record_upstream.then_some(&context.settings.wire),
-                );
+                let player = test.player(&job.stubs, plan.record_upstream.then_some(context.wire));
                 let key = (server.clone(), job.revision);
                 let mut attempt =
                     run_on_server(&key, test, &player, context, pool, &mut case).await;
@@ -260,11 +239,9 @@ async fn run_job(
         if let Some(trajectory) = &test.trajectory {
             let mut variables = test.variables.clone();
             variables.set_fixture(plan.fixture());
-            attempt.failures.extend(trajectory.verify(
-                test,
-                &variables,
-                &context.settings.wire.limits,
-            ));
+            attempt
+                .failures
+                .extend(trajectory.verify(test, &variables, &context.wire.limits));
         }
         case.failures = std::mem::take(&mut attempt.failures);
         case.status = if case.failures.is_empty() {

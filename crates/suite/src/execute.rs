@@ -9,13 +9,13 @@ use std::{
 use mcprove_base::{json, numbers, text};
 use mcprove_doc::variables::{FIXTURE, LISTENER_PORT, Variables};
 use mcprove_model::{
-    Gate, Recorder, Severity,
+    Contract, Finding, Recorder, Severity,
     report::{Mismatch, Survivor},
     rpc,
     traffic::Traffic,
     upstream::Exchange,
 };
-use mcprove_wire::Client;
+use mcprove_wire::{Client, Options};
 use serde_json::{Value, json};
 
 use super::{
@@ -25,7 +25,6 @@ use super::{
     snapshot::{Snapshots, Update},
 };
 use crate::{
-    Settings, assess,
     hint::hint,
     sequence::{
         self, Executor, Failed, Hooks, Trouble,
@@ -38,8 +37,12 @@ use crate::{
 /// How long a server gets to save its state and exit, before a restart signals it.
 const TIME_TO_EXIT: Duration = Duration::from_secs(5);
 
+/// What the rules of every gate find in some traffic.
+pub type Judge<'j> = dyn Fn(&Traffic, &Contract) -> Vec<Finding> + Sync + 'j;
+
 pub struct Context<'c> {
-    pub settings: &'c Settings,
+    pub wire: &'c Options,
+    pub judge: &'c Judge<'c>,
     pub recorder: &'c Recorder,
     pub snapshots: &'c Snapshots,
     pub mutates: bool,
@@ -293,16 +296,11 @@ impl Execution<'_> {
         }
         transcript.events.sort_by_key(|event| event.us);
         let traffic = Traffic::of(&transcript);
-        let settings = Settings {
-            gates: Gate::ALL.to_vec(),
-            ..self.context.settings.clone()
-        };
-        let mut actuals: Vec<String> =
-            assess::findings(&traffic, &self.instance.contract, &settings)
-                .into_iter()
-                .filter(|finding| finding.rule == rule && finding.severity > Severity::Info)
-                .map(|finding| finding.message)
-                .collect();
+        let mut actuals: Vec<String> = (self.context.judge)(&traffic, &self.instance.contract)
+            .into_iter()
+            .filter(|finding| finding.rule == rule && finding.severity > Severity::Info)
+            .map(|finding| finding.message)
+            .collect();
         if !clients().all(|client| client.is_on_record()) {
             actuals.push("unknown: too many messages to keep (raise --max-message-size)".into());
         }
