@@ -85,7 +85,7 @@ impl Conversation {
         let seen = Observed::of(
             &action,
             filled
-                .perform(client, None, &mut self.subscriptions, patience)
+                .perform(client, &mut self.subscriptions, patience)
                 .await,
         )?;
         self.done.push((action, seen.clone()));

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use crate::{
     Control, Glob, Settings, assess,
-    probe::{Callable, Prober},
+    probe::{Callable, Prober, Share},
     shrink,
 };
 
@@ -173,20 +173,21 @@ async fn fuzz_tools(prober: &mut Prober<'_>, tally: &mut Tally<'_>, deadline: Op
     });
     let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
     prober
+        .caller
         .tools
         .iter_mut()
         .for_each(|tool| (tool.allowance, tool.open_world) = (runs, false));
     prober.reach().await;
-    fuzz_sequences(prober, deadline).await;
+    fuzz_sequences(&mut prober.within(deadline.map_or(Share::All, Share::Until))).await;
     judge_and_shrink(prober, tally).await;
     let mut is_first_round = true;
     let is_open = |prober: &Prober, index: usize| {
-        let tool = &prober.tools[prober.tool_of(index)];
+        let tool = &prober.caller.tools[prober.tool_of(index)];
         tool.allowance > 0 && !tool.is_broken()
     };
     let count = prober.operations().len();
     while has_time()
-        && prober.session.client().await.is_some()
+        && prober.caller.session.client().await.is_some()
         && (0..count).any(|index| is_open(prober, index))
     {
         let share = deadline
@@ -217,19 +218,26 @@ async fn fuzz_tools(prober: &mut Prober<'_>, tally: &mut Tally<'_>, deadline: Op
 
 /// Follows what the server stores, in the usual order and then in one of the seed's. This gets up
 /// to half of the calls and of the time.
-async fn fuzz_sequences(prober: &mut Prober<'_>, deadline: Option<Instant>) {
-    let kept: Vec<usize> = prober.tools.iter().map(|tool| tool.allowance / 2).collect();
+async fn fuzz_sequences(prober: &mut Prober<'_>) {
+    let kept: Vec<usize> = prober
+        .caller
+        .tools
+        .iter()
+        .map(|tool| tool.allowance / 2)
+        .collect();
     prober
+        .caller
         .tools
         .iter_mut()
         .zip(&kept)
         .for_each(|(tool, kept)| tool.allowance -= kept);
-    prober.deadline = deadline;
-    prober.deadline = prober.share_of_time(2);
-    prober.probe_state(false).await;
-    prober.probe_state(true).await;
-    prober.deadline = None;
+    {
+        let mut half = prober.within(Share::OneIn(2));
+        half.probe_state(false).await;
+        half.probe_state(true).await;
+    }
     prober
+        .caller
         .tools
         .iter_mut()
         .zip(&kept)
@@ -272,7 +280,7 @@ async fn fuzz_tool(prober: &mut Prober<'_>, tool: &mut Callable, is_first_round:
         tool.allowance = 5;
     }
     for _ in 0..BATCH.min(tool.allowance) {
-        if prober.has_heard_enough(tool) {
+        if prober.caller.has_heard_enough(tool) {
             break;
         }
         let round = prober.rng.usize(..4);
@@ -290,7 +298,7 @@ async fn fuzz_tool(prober: &mut Prober<'_>, tool: &mut Callable, is_first_round:
         } else {
             Probe::Invalid
         };
-        if prober.could_harm(tool, &arguments) {
+        if prober.caller.permit(tool, &arguments).is_err() {
             // It still counts, or a tool that may be sent nothing would be tried for ever.
             tool.allowance = tool.allowance.saturating_sub(1);
         }

@@ -129,7 +129,7 @@ impl Live {
         let outcome = filled
             .as_ref()
             .unwrap_or(action)
-            .perform(client, None, &mut own, patience)
+            .perform(client, &mut own, patience)
             .await;
         let took = began.elapsed();
         lock(&self.state).subscriptions.extend(own);

@@ -1,11 +1,21 @@
 //! The order of `check`'s probes, and how its time is divided among them.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use futures_util::future::join_all;
 use mcprove_model::{Finding, Gate, Severity, report::SkipCause};
+use tokio::{sync::Semaphore, time::error::Elapsed};
 
-use crate::{assess, probe::Prober};
+use crate::{
+    assess,
+    probe::{Prober, Share, UpstreamLane},
+};
 
+/// How many jobs and spare servers have a sandbox running at one time.
+const SANDBOXES: usize = 4;
 /// For the calls that are under way when the budget ends.
 const OVERTIME: Duration = Duration::from_secs(6);
 
@@ -19,61 +29,58 @@ pub async fn run_gates(prober: &mut Prober<'_>, began: Instant, gates_run: &mut 
             None,
         );
     }
-    prober.deadline = began.checked_add(settings.budget);
+    let end = began.checked_add(settings.budget);
+    let prober = &mut *prober.within(end.map_or(Share::All, Share::Until));
     if [Gate::Protocol, Gate::Security, Gate::Behaviour, Gate::Judge]
         .into_iter()
         .any(|gate| settings.has_gate(gate))
     {
         prober.reach().await;
     }
-    let lanes = (!settings.stop_at_failed_gate)
-        .then(|| Some([prober.fork()?, prober.fork()?, prober.fork()?]));
-    match lanes.flatten() {
-        Some(lanes) => {
-            gates_run.extend(
-                Gate::FOR_SERVERS
-                    .into_iter()
-                    .filter(|&gate| settings.has_gate(gate)),
-            );
-            let (recorder, deadline) = (prober.recorder().clone(), prober.deadline);
-            if within_overtime(deadline, side_by_side(prober, lanes))
-                .await
-                .is_none()
-            {
-                recorder.skip(
-                    SkipCause::Limit,
-                    "the last probes",
-                    "they were still under way when the time was up",
-                    Some("a larger --budget"),
-                );
-            }
-        }
-        None => one_by_one(prober, gates_run).await,
+    let copies = match settings.stop_at_failed_gate {
+        true => None,
+        false => Copies::of(prober),
+    };
+    let Some(copies) = copies else {
+        return one_by_one(prober, gates_run).await;
+    };
+    gates_run.extend(
+        Gate::FOR_SERVERS
+            .into_iter()
+            .filter(|&gate| settings.has_gate(gate)),
+    );
+    let recorder = prober.recorder().clone();
+    if within_overtime(end, work_off_queue(prober, copies))
+        .await
+        .is_err()
+    {
+        recorder.skip(
+            SkipCause::Limit,
+            "the last probes",
+            "they were still under way when the time was up",
+            Some("a larger --budget"),
+        );
     }
 }
 
 pub async fn finish(prober: Prober<'_>, began: Instant) {
-    let deadline = began
-        .checked_add(prober.settings.budget)
-        .filter(|_| prober.is_sandboxed());
+    let end = match prober.is_sandboxed() {
+        true => began.checked_add(prober.settings.budget),
+        false => None,
+    };
     // Closing is given its own time, since it shows whether the server exits when it should.
-    within_overtime(
-        deadline.map(|deadline| deadline.max(Instant::now())),
-        prober.finish(),
-    )
-    .await;
+    let _ = within_overtime(end.map(|end| end.max(Instant::now())), prober.finish()).await;
 }
 
-async fn within_overtime(deadline: Option<Instant>, work: impl Future<Output = ()>) -> Option<()> {
-    match deadline {
-        Some(deadline) => tokio::time::timeout_at((deadline + OVERTIME).into(), work)
-            .await
-            .ok(),
-        None => {
-            work.await;
-            Some(())
-        }
+async fn within_overtime(
+    end: Option<Instant>,
+    work: impl Future<Output = ()>,
+) -> Result<(), Elapsed> {
+    match end {
+        Some(end) => tokio::time::timeout_at((end + OVERTIME).into(), work).await?,
+        None => work.await,
     }
+    Ok(())
 }
 
 /// The judge compares what tools say with what they do.
@@ -81,9 +88,36 @@ fn wants_behaviour(prober: &Prober) -> bool {
     prober.settings.has_gate(Gate::Behaviour) || prober.settings.has_gate(Gate::Judge)
 }
 
-/// Each lane has a server in a sandbox of its own.
-async fn side_by_side(prober: &mut Prober<'_>, lanes: [Prober<'_>; 3]) {
-    let [mut for_security, mut for_edges, mut for_state] = lanes;
+/// The sandboxes of the jobs. Their events stand in the transcript in this order, whenever they run.
+struct Copies<'p> {
+    for_injection: Prober<'p>,
+    for_edges: Prober<'p>,
+    for_state: Prober<'p>,
+}
+
+impl<'p> Copies<'p> {
+    /// Starts no server yet.
+    fn of(prober: &Prober<'p>) -> Option<Self> {
+        Some(Self {
+            for_injection: prober.fork()?,
+            for_edges: prober.fork()?,
+            for_state: prober.fork()?,
+        })
+    }
+}
+
+/// Each has a server of its own, so that what it sends does not depend on what ran before it.
+enum Job<'j, 'p> {
+    State(Prober<'p>),
+    /// With resources and prompts, on the server that was started first.
+    Protocol(&'j mut Prober<'p>),
+    Injection(Prober<'p>),
+    Upstream(UpstreamLane<'p>),
+    Edges(Prober<'p>),
+}
+
+/// A job that is done makes room for the next, or else for a spare server of the walker's.
+async fn work_off_queue<'p>(prober: &mut Prober<'p>, copies: Copies<'p>) {
     let (settings, wants_behaviour) = (prober.settings, wants_behaviour(prober));
     if [Gate::Security, Gate::Resources, Gate::Prompts]
         .into_iter()
@@ -92,55 +126,61 @@ async fn side_by_side(prober: &mut Prober<'_>, lanes: [Prober<'_>; 3]) {
         prober.read_features().await;
     }
     let upstream = prober.upstream_lane();
-    let upstream = async {
-        if let Some(lane) = upstream {
-            lane.run().await;
-        }
-    };
-    let main = async {
-        // The protocol's probes end the first process, so all else is done before them.
-        for gate in [Gate::Resources, Gate::Prompts] {
-            if settings.has_gate(gate) {
-                probe(prober, gate).await;
+    // The likeliest to find a fault come first.
+    let queue = [
+        wants_behaviour.then_some(Job::State(copies.for_state)),
+        Some(Job::Protocol(prober)),
+        settings
+            .has_gate(Gate::Security)
+            .then_some(Job::Injection(copies.for_injection)),
+        upstream.map(Job::Upstream),
+        wants_behaviour.then_some(Job::Edges(copies.for_edges)),
+    ];
+    let room = Arc::new(Semaphore::new(SANDBOXES));
+    let mut jobs = Vec::new();
+    for job in queue.into_iter().flatten() {
+        jobs.push(Box::pin(job.run(&room)));
+    }
+    join_all(jobs).await;
+}
+
+impl Job<'_, '_> {
+    async fn run(self, room: &Arc<Semaphore>) {
+        // Permits are given in the order in which they were asked for.
+        let _permit = room.acquire().await;
+        match self {
+            Self::State(mut prober) => {
+                prober.caller.keep_spares_in(room.clone());
+                prober.probe_state(false).await;
+                prober.caller.dismiss().await;
+            }
+            Self::Protocol(prober) => {
+                // The protocol's probes end the first process, so all else is done before them.
+                for gate in [Gate::Resources, Gate::Prompts] {
+                    if prober.settings.has_gate(gate) {
+                        probe(prober, gate).await;
+                    }
+                }
+                prober.list_again().await;
+                if prober.settings.has_gate(Gate::Protocol) {
+                    prober.probe_protocol().await;
+                }
+            }
+            Self::Injection(mut prober) => {
+                prober.probe_origin_and_sessions().await;
+                prober.probe_injection().await;
+                prober.list_again().await;
+                prober.caller.dismiss().await;
+            }
+            Self::Upstream(lane) => lane.run().await,
+            Self::Edges(mut prober) => {
+                // Memory is measured while the process is new.
+                prober.within(Share::OneIn(4)).probe_memory().await;
+                prober.probe_edges_and_stability().await;
+                prober.caller.dismiss().await;
             }
         }
-        prober.list_again().await;
-        if settings.has_gate(Gate::Protocol) {
-            prober.probe_protocol().await;
-        }
-    };
-    let security = async {
-        if settings.has_gate(Gate::Security) {
-            for_security.probe_origin_and_sessions().await;
-            for_security.probe_injection().await;
-            for_security.list_again().await;
-        }
-        for_security.dismiss().await;
-    };
-    let edges = async {
-        if wants_behaviour {
-            // Memory is measured while the process is new.
-            let end = for_edges.deadline;
-            for_edges.deadline = for_edges.share_of_time(4);
-            for_edges.probe_memory().await;
-            for_edges.deadline = end;
-            for_edges.probe_edges_and_stability().await;
-        }
-        for_edges.dismiss().await;
-    };
-    let state = async {
-        if wants_behaviour {
-            for_state.probe_state(false).await;
-        }
-        for_state.dismiss().await;
-    };
-    tokio::join!(
-        Box::pin(main),
-        Box::pin(security),
-        Box::pin(edges),
-        Box::pin(state),
-        Box::pin(upstream)
-    );
+    }
 }
 
 async fn probe(prober: &mut Prober<'_>, gate: Gate) {
@@ -157,7 +197,7 @@ async fn probe(prober: &mut Prober<'_>, gate: Gate) {
 }
 
 async fn one_by_one(prober: &mut Prober<'_>, gates_run: &mut Vec<Gate>) {
-    let (settings, end) = (prober.settings, prober.deadline);
+    let settings = prober.settings;
     let mut failed = None;
     for gate in Gate::FOR_SERVERS
         .into_iter()
@@ -173,11 +213,11 @@ async fn one_by_one(prober: &mut Prober<'_>, gates_run: &mut Vec<Gate>) {
             continue;
         }
         // Gate 2 leaves half of the time that there is to gate 3.
-        prober.deadline = end;
-        if gate == Gate::Security && wants_behaviour(prober) {
-            prober.deadline = prober.share_of_time(2);
-        }
-        probe(prober, gate).await;
+        let share = match gate == Gate::Security && wants_behaviour(prober) {
+            true => Share::OneIn(2),
+            false => Share::All,
+        };
+        probe(&mut prober.within(share), gate).await;
         if gate == Gate::Protocol
             && settings.has_gate(Gate::Behaviour)
             && !settings.stop_at_failed_gate
@@ -200,8 +240,15 @@ async fn one_by_one(prober: &mut Prober<'_>, gates_run: &mut Vec<Gate>) {
             probe(prober, Gate::Behaviour).await;
         }
         if let Some(lane) = prober.upstream_lane() {
-            if prober.session.connector().host().spec().has_fixed_port() {
-                prober.session.close().await;
+            if prober
+                .caller
+                .session
+                .connector()
+                .host()
+                .spec()
+                .has_fixed_port()
+            {
+                prober.caller.session.close().await;
             }
             Box::pin(lane.run()).await;
         }

@@ -1,13 +1,11 @@
 //! Tests from calling a live server.
 
-use std::time::Instant;
-
 use mcprove_model::{ItemKind, Probe, effect::planted};
 use mcprove_schema::edges;
 use serde_json::{Map, Value, json};
 
 use super::{Group, expectations::expectations, stateful};
-use crate::probe::{Callable, Prober};
+use crate::probe::{Callable, Prober, Share};
 
 const MOST_OF_A_KIND: usize = 20;
 
@@ -26,10 +24,9 @@ pub(super) async fn observe(prober: &mut Prober<'_>) -> Vec<Group> {
 
 /// Also gives the operations that need a story.
 async fn record_answers(prober: &mut Prober<'_>) -> (Vec<Group>, Vec<String>) {
-    prober.deadline = Instant::now().checked_add(prober.settings.budget);
-    prober.reach().await;
+    let budget = Share::AtMost(prober.settings.budget);
+    prober.within(budget).reach().await;
     let (mut callables, in_stories) = lone_calls(prober).await;
-    prober.deadline = None;
     for kind in [ItemKind::Resource, ItemKind::Template, ItemKind::Prompt] {
         for mut callable in prober
             .contract
@@ -65,7 +62,7 @@ async fn record_answers(prober: &mut Prober<'_>) -> (Vec<Group>, Vec<String>) {
         }
     }
     // A second process, in a later second, shows what depends on the clock or on the run.
-    prober.session.discard().await;
+    prober.caller.session.discard().await;
     start_afresh(prober).await;
     tokio::time::sleep(std::time::Duration::from_millis(1_050)).await;
     let mut groups = vec![
@@ -137,7 +134,7 @@ async fn clear_for(prober: &mut Prober<'_>, callable: &Callable) {
 async fn start_afresh(prober: &mut Prober<'_>) {
     if prober.is_sandboxed() {
         // If it cannot, the two answers differ, and less is expected of them.
-        let _ = prober.session.start_afresh().await;
+        let _ = prober.caller.session.start_afresh().await;
     }
 }
 
@@ -146,7 +143,7 @@ async fn lone_calls(prober: &mut Prober<'_>) -> (Vec<Callable>, Vec<String>) {
     let (mut callables, mut in_stories) = (Vec::<Callable>::new(), Vec::new());
     for index in 0..prober.operations().len() {
         let operation = &prober.operations()[index];
-        let tool = &prober.tools[prober.tool_of(index)];
+        let tool = &prober.caller.tools[prober.tool_of(index)];
         let is_first_of_tool = callables.iter().all(|known| known.id != tool.id);
         if is_first_of_tool && prober.explorer.stands_alone(&operation.title) {
             let mut callable = tool.clone();
@@ -157,7 +154,7 @@ async fn lone_calls(prober: &mut Prober<'_>) -> (Vec<Callable>, Vec<String>) {
         }
     }
     // The tests will not find what exploring has made.
-    if prober.is_sandboxed() && prober.session.start_afresh().await.is_err() {
+    if prober.is_sandboxed() && prober.caller.session.start_afresh().await.is_err() {
         callables.clear();
     }
     (callables, in_stories)

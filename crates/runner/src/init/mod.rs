@@ -70,7 +70,7 @@ pub async fn draft(
         } else {
             None
         };
-        prober.session.discard().await;
+        prober.caller.session.discard().await;
         groups
     };
     let Some(mut groups) = control.unless_stopped(work).await.flatten() else {

@@ -1,6 +1,6 @@
 //! Tests of what a server stores, and skipped ones for what is faulty or could not be called.
 
-use std::{collections::HashSet, time::Instant};
+use std::collections::HashSet;
 
 use mcprove_model::{Finding, Gate, ItemKind, Severity};
 use mcprove_schema::generate::Style;
@@ -8,7 +8,7 @@ use mcprove_suite::sequence::of_trial;
 use serde_json::json;
 
 use super::Group;
-use crate::probe::{Callable, Prober};
+use crate::probe::{Callable, Prober, Share};
 
 pub(super) async fn add_tests(
     prober: &mut Prober<'_>,
@@ -23,11 +23,16 @@ pub(super) async fn add_tests(
         None => groups.push(Group::of_tool(tool, vec![test])),
     };
     let budget = prober.settings.budget;
-    prober.deadline = Instant::now().checked_add(budget / 2);
-    prober.probe_state(false).await;
-    prober.deadline = Instant::now().checked_add(budget);
+    prober
+        .within(Share::AtMost(budget / 2))
+        .probe_state(false)
+        .await;
+    let workflows = prober
+        .within(Share::AtMost(budget))
+        .workflows(operations)
+        .await;
     let mut tested = HashSet::new();
-    for workflow in prober.workflows(operations).await {
+    for workflow in workflows {
         tested.extend(
             workflow
                 .acts
@@ -90,7 +95,11 @@ pub(super) async fn add_tests(
         let callable = Callable::new(ItemKind::Tool, &tool);
         if tested.insert(callable.id.clone()) {
             let objection = prober.settings.objection_to(&tool);
-            let place = prober.tools.iter().position(|it| it.id == callable.id);
+            let place = prober
+                .caller
+                .tools
+                .iter()
+                .position(|it| it.id == callable.id);
             let why = match objection {
                 Some(objection) if !prober.is_sandboxed() => objection,
                 _ if place.is_some_and(|place| prober.was_cut_off(place)) => {

@@ -5,7 +5,7 @@ use mcprove_model::{Effect, Probe, report::SkipCause};
 use mcprove_schema::generate::Style;
 use serde_json::Value;
 
-use super::{Callable, Prober};
+use super::{Answer, Callable, Prober};
 
 const ROUNDS: usize = 6;
 
@@ -31,6 +31,37 @@ impl Prober<'_> {
                 .is_null()
                 .then(|| serde_json::json!({}))
         })
+    }
+
+    /// Makes a probe's call. The transcript says why, if there is no answer.
+    pub async fn call(
+        &mut self,
+        callable: &mut Callable,
+        probe: Probe,
+        arguments: &Value,
+    ) -> Option<Answer> {
+        let arguments = self.with_new_markers(callable, probe, arguments);
+        self.caller.call(callable, probe, &arguments).await.ok()
+    }
+
+    /// A tool that makes things would refuse each probe after the first for naming one that exists.
+    fn with_new_markers(&mut self, callable: &Callable, probe: Probe, arguments: &Value) -> Value {
+        let mut arguments = arguments.clone();
+        if matches!(
+            probe,
+            Probe::Injection | Probe::Boundary | Probe::Invalid | Probe::Repeat
+        ) {
+            for pointer in &callable.fresh {
+                let prepared = callable.full.pointer(pointer);
+                if let Some(place) = arguments
+                    .pointer_mut(pointer)
+                    .filter(|it| it.is_string() && Some(&**it) == prepared)
+                {
+                    *place = self.explorer.with_new_markers(json::text(place)).into();
+                }
+            }
+        }
+        arguments
     }
 
     /// For a prompt, a resource or a template.

@@ -84,7 +84,7 @@ pub async fn probe_the_door(connector: &Connector, known: Option<(Transport, Rev
 
 impl Prober<'_> {
     pub(super) async fn probe_auth(&mut self) {
-        let Some(client) = self.session.client().await else {
+        let Some(client) = self.caller.session.client().await else {
             return;
         };
         if !client.involves_tokens().await {
@@ -93,6 +93,7 @@ impl Prober<'_> {
         self.announce("tokens");
         // Some servers list to anyone, and guard only their calls. This is a call that the policy allows.
         let call = self
+            .caller
             .tools
             .iter()
             .find_map(|tool| Some(tool.request(tool.good.as_ref()?)));
@@ -112,7 +113,7 @@ impl Prober<'_> {
             }
         }
         probe_the_door(
-            self.session.connector(),
+            self.caller.session.connector(),
             Some((client.transport(), client.revision())),
         )
         .await;

@@ -5,7 +5,7 @@ use mcprove_schema::edges;
 use serde_json::Value;
 use std::ops::Range;
 
-use super::{Callable, Prober};
+use super::{Callable, Prober, Share};
 
 const FIRST_EDGES: usize = 4;
 const MOST_EDGES: usize = 200;
@@ -16,18 +16,19 @@ impl Prober<'_> {
     /// Every operation gets a few edge cases, and is repeated, before any gets the rest of them.
     pub async fn probe_edges_and_stability(&mut self) {
         self.probe_all_edges(0..FIRST_EDGES).await;
-        let end = self.deadline;
-        self.deadline = self.share_of_time(2);
-        self.probe_stability().await;
-        self.deadline = end;
+        self.within(Share::OneIn(2)).probe_stability().await;
         self.probe_all_edges(FIRST_EDGES..MOST_EDGES).await;
     }
 
     async fn probe_all_edges(&mut self, cases: Range<usize>) {
         for index in 0..self.operations().len() {
             let operation = &self.operations()[index];
-            let is_done = cases.start > 0 && self.tools[self.tool_of(index)].is_sparing();
-            if !is_done && !self.has_no_time_for(&operation.id, "some edge cases") {
+            let is_done = cases.start > 0 && self.caller.tools[self.tool_of(index)].is_sparing();
+            if !is_done
+                && !self
+                    .caller
+                    .has_no_time_for(&operation.id, "some edge cases")
+            {
                 let mut tool = self.prepare(index).await;
                 self.probe_edges(&mut tool, cases.clone()).await;
                 self.put_back(index, tool);
@@ -78,10 +79,14 @@ impl Prober<'_> {
                 (Probe::Invalid, invalid.get(index)),
                 (Probe::Boundary, valid.get(index)),
             ] {
-                if tool.is_broken() || self.has_no_time_for(&tool.id, "some edge cases") {
+                if tool.is_broken() || self.caller.has_no_time_for(&tool.id, "some edge cases") {
                     return;
                 } else if tool.is_out_of_time() {
-                    return self.spare(Gate::Behaviour, tool, "some edge cases, as it is slow");
+                    return self.caller.spare(
+                        Gate::Behaviour,
+                        tool,
+                        "some edge cases, as it is slow",
+                    );
                 }
                 if let Some(case) = case {
                     self.call(tool, probe, case).await;

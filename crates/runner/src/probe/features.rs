@@ -62,6 +62,7 @@ impl Prober<'_> {
     /// The server's own suggestions are the arguments most likely to work.
     pub async fn learn_completions(&mut self, callable: &Callable) {
         let Some(client) = self
+            .caller
             .session
             .client()
             .await
@@ -100,6 +101,7 @@ impl Prober<'_> {
             self.try_request(Probe::Valid, "resources/read", page).await;
         }
         if self
+            .caller
             .session
             .client()
             .await
@@ -118,6 +120,7 @@ impl Prober<'_> {
 
     pub async fn probe_prompts(&mut self) {
         if self
+            .caller
             .session
             .client()
             .await

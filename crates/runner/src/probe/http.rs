@@ -22,7 +22,7 @@ impl Prober<'_> {
     }
 
     pub(super) async fn probe_http(&mut self) {
-        let Some(client) = self.session.client().await else {
+        let Some(client) = self.caller.session.client().await else {
             return;
         };
         if client.revision() >= Revision::Jun2025 {
@@ -55,6 +55,7 @@ impl Prober<'_> {
             ));
         }
         let mirrored = self
+            .caller
             .tools
             .iter()
             .filter(|tool| tool.kind == ItemKind::Tool)
@@ -90,6 +91,7 @@ impl Prober<'_> {
 
     pub async fn probe_origin_and_sessions(&mut self) {
         let Some(client) = self
+            .caller
             .session
             .client()
             .await
@@ -105,7 +107,8 @@ impl Prober<'_> {
         .await;
         // A server of both eras may route each through different code.
         if client.revision().is_stateless() && self.settings.wire.revision.is_none() {
-            self.session
+            self.caller
+                .session
                 .switch_to(Some(Revision::LATEST_WITH_HANDSHAKE))
                 .await;
             self.spoil(Probe::ForeignOrigin, |frame| {
@@ -114,6 +117,7 @@ impl Prober<'_> {
             .await;
         }
         if self
+            .caller
             .session
             .client()
             .await
@@ -132,6 +136,6 @@ impl Prober<'_> {
                 self.spoil(Probe::EndedSession, |frame| frame).await;
             }
         }
-        self.session.switch_to(None).await;
+        self.caller.session.switch_to(None).await;
     }
 }

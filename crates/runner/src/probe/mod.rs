@@ -3,41 +3,33 @@
 mod arguments;
 mod auth;
 mod behaviour;
-mod call;
 mod callable;
+mod caller;
+mod copies;
 mod exploring;
 mod features;
-mod guard;
 mod http;
 mod injection;
-mod lanes;
 mod protocol;
 mod stability;
 mod upstream;
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::Instant,
-};
+use std::collections::HashSet;
 
 use fastrand::Rng;
 use mcprove_base::{secrets, text};
-use mcprove_explore::{Explorer, Files, Known, Ownership};
+use mcprove_explore::{Explorer, Files, Known};
 use mcprove_model::{
-    Contract, Finding, Gate, ItemKind, Probe, Recorder, ServerSpec,
-    report::{SkipCause, Skipped},
-    traffic::Traffic,
-    transcript::EventKind,
+    Contract, Finding, ItemKind, Probe, Recorder, ServerSpec, report::SkipCause, traffic::Traffic,
 };
-use mcprove_wire::{Connector, Listener, Options, RequestError, Session};
-
-use tokio::task::JoinSet;
+use mcprove_wire::{Connector, Options, RequestError, Session};
 
 use crate::{Control, Settings, assess};
 
 pub use auth::probe_the_door;
-pub use call::Answer;
 pub use callable::Callable;
+pub use caller::{Answer, Caller, Share};
+pub use upstream::UpstreamLane;
 
 /// Of each kind, for the explorer to use as views.
 const MOST_RESOURCES: usize = 6;
@@ -45,20 +37,10 @@ const MOST_RESOURCES: usize = 6;
 pub struct Prober<'p> {
     pub settings: &'p Settings,
     control: &'p Control,
-    pub session: Session,
+    pub caller: Caller<'p>,
     pub contract: Contract,
-    /// The tools that may be called.
-    pub tools: Vec<Callable>,
     pub rng: Rng,
     pub explorer: Explorer,
-    /// By name, each tool's place in `tools`.
-    places: HashMap<String, usize>,
-    ownership: Ownership,
-    /// No new probe is begun after this.
-    pub deadline: Option<Instant>,
-    /// Calls that are waited for in sandboxes of their own.
-    stalled: JoinSet<()>,
-    listener: Option<Listener>,
     /// Probes that hung or killed the server, which would only do so again.
     spent_probes: HashSet<Probe>,
     has_read_features: bool,
@@ -105,7 +87,8 @@ impl<'p> Prober<'p> {
         control.progress("connecting");
         let mut session = Session::new(connector);
         let (contract, errors) = session.client().await?.contract().await;
-        let mut prober = Self::new(session, contract, settings, control);
+        let caller = Caller::new(session, settings, control);
+        let mut prober = Self::new(caller, contract, settings, control);
         prober.is_fit = !errors
             .iter()
             .any(|(_, error)| matches!(error, RequestError::Unanswered(_)));
@@ -114,7 +97,7 @@ impl<'p> Prober<'p> {
     }
 
     fn new(
-        session: Session,
+        caller: Caller<'p>,
         contract: Contract,
         settings: &'p Settings,
         control: &'p Control,
@@ -122,16 +105,10 @@ impl<'p> Prober<'p> {
         Self {
             settings,
             control,
-            session,
+            caller,
             contract,
-            tools: Vec::new(),
             rng: seeded(settings),
             explorer: Explorer::default(),
-            places: HashMap::new(),
-            ownership: Ownership::default(),
-            deadline: None,
-            stalled: JoinSet::new(),
-            listener: None,
             spent_probes: HashSet::new(),
             has_read_features: false,
             has_watched_memory: false,
@@ -186,14 +163,13 @@ impl<'p> Prober<'p> {
                 ..callable
             }
         };
-        self.tools = chosen.iter().map(callable).collect();
-        let names = self.tools.iter().map(|tool| tool.id.clone());
-        self.places = names.zip(0..).collect();
+        let tools = chosen.iter().map(callable).collect();
+        self.caller.set_tools(tools);
         self.explorer = self.explorer_of(&chosen);
     }
 
     fn explorer_of(&self, tools: &[&serde_json::Value]) -> Explorer {
-        let (settings, host) = (self.settings, self.session.connector().host());
+        let (settings, host) = (self.settings, self.caller.session.connector().host());
         let mut items: Vec<_> = tools
             .iter()
             .map(|&it| (ItemKind::Tool, it, settings.is_read_only(it)))
@@ -243,54 +219,7 @@ impl<'p> Prober<'p> {
     }
 
     pub fn is_sandboxed(&self) -> bool {
-        self.session.connector().host().is_sandboxed()
-    }
-
-    pub fn is_out_of_time(&self) -> bool {
-        self.deadline
-            .is_some_and(|deadline| Instant::now() > deadline)
-    }
-
-    /// The moment at which one of this many equal parts of the remaining time is spent.
-    pub fn share_of_time(&self, parts: u32) -> Option<Instant> {
-        let now = Instant::now();
-        Some(now + self.deadline?.saturating_duration_since(now) / parts)
-    }
-
-    /// Notes that the budget left no time for some of a tool's probes of behaviour, if so.
-    pub fn has_no_time_for(&self, subject: &str, probes: &str) -> bool {
-        self.has_no_time_in(Gate::Behaviour, subject, probes)
-    }
-
-    pub fn has_no_time_in(&self, gate: Gate, subject: &str, probes: &str) -> bool {
-        let is_out_of_time = self.is_out_of_time();
-        if is_out_of_time {
-            let reason = match self.session.connector().was_held_back() {
-                true => format!("{probes}, for lack of time after waiting out a rate limit"),
-                false => format!("{probes}, for lack of time"),
-            };
-            let remedy = Some("a larger --budget");
-            self.skip_in(
-                gate,
-                Skipped::new(SkipCause::Limit, subject, &reason, remedy),
-            );
-        }
-        is_out_of_time
-    }
-
-    /// Notes that one tool would take more than its share, whatever the budget.
-    pub fn spare(&self, gate: Gate, tool: &Callable, reason: &str) {
-        let remedy = Some("mcprove fuzz");
-        self.skip_in(
-            gate,
-            Skipped::new(SkipCause::Spared, &tool.id, reason, remedy),
-        );
-    }
-
-    fn skip_in(&self, gate: Gate, skipped: Skipped) {
-        let gate = Some(gate);
-        self.recorder()
-            .record(0, EventKind::Skipped(Skipped { gate, ..skipped }));
+        self.caller.is_sandboxed()
     }
 
     /// Whether the server got through its lists, so that there is any point in going on.
@@ -299,11 +228,11 @@ impl<'p> Prober<'p> {
     }
 
     pub fn recorder(&self) -> &Recorder {
-        self.session.connector().recorder()
+        self.caller.recorder()
     }
 
     pub fn skip(&self, cause: SkipCause, subject: &str, reason: &str, flag: Option<&str>) {
-        self.recorder().skip(cause, subject, reason, flag);
+        self.caller.skip(cause, subject, reason, flag);
     }
 
     pub fn announce(&self, activity: &str) {
@@ -311,7 +240,7 @@ impl<'p> Prober<'p> {
     }
 
     pub fn note_plan(&self) {
-        for tool in &self.tools {
+        for tool in &self.caller.tools {
             let how_often = if tool.is_sparing() {
                 "a few times"
             } else {
@@ -341,14 +270,13 @@ impl<'p> Prober<'p> {
     }
 
     pub async fn list_again(&mut self) {
-        if let Some(client) = self.session.client().await {
+        if let Some(client) = self.caller.session.client().await {
             client.contract().await;
         }
     }
 
-    pub async fn finish(mut self) {
+    pub async fn finish(self) {
         self.announce("closing");
-        self.session.close().await;
-        self.stalled.join_all().await;
+        self.caller.close().await;
     }
 }

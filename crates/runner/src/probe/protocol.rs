@@ -18,14 +18,20 @@ pub const UNKNOWN_NAME: &str = "mcprove_no_such_name";
 
 impl Prober<'_> {
     pub async fn probe_protocol(&mut self) {
-        let Some(newest) = self.session.client().await.map(|client| client.revision()) else {
+        let Some(newest) = self
+            .caller
+            .session
+            .client()
+            .await
+            .map(|client| client.revision())
+        else {
             return;
         };
         self.probe_revision().await;
         let is_wanted =
             |revision: &Revision| *revision < newest && self.settings.wire.revision.is_none();
         let older: Vec<Revision> = Revision::ALL.into_iter().rev().filter(is_wanted).collect();
-        self.session.switch_to(None).await;
+        self.caller.session.switch_to(None).await;
         let started = self.start_together(&older, newest).await;
         let mut openings = if started.is_some() {
             Vec::new()
@@ -36,11 +42,11 @@ impl Prober<'_> {
         let mut needs_handshake_opening = newest.is_stateless();
         for revision in older {
             match started.as_mut().and_then(Iterator::next) {
-                Some(Some(client)) => self.session.adopt(client).await,
+                Some(Some(client)) => self.caller.session.adopt(client).await,
                 Some(None) => continue,
-                None => self.session.switch_to(Some(revision)).await,
+                None => self.caller.session.switch_to(Some(revision)).await,
             }
-            let Some(client) = self.session.client().await else {
+            let Some(client) = self.caller.session.client().await else {
                 continue;
             };
             openings.extend(std::mem::take(&mut needs_handshake_opening).then_some(revision));
@@ -48,7 +54,7 @@ impl Prober<'_> {
             self.probe_revision().await;
             self.call_each_tool_once().await;
         }
-        self.session.switch_to(None).await;
+        self.caller.session.switch_to(None).await;
         for revision in openings {
             self.probe_opening(revision).await;
         }
@@ -64,7 +70,7 @@ impl Prober<'_> {
         older: &[Revision],
         newest: Revision,
     ) -> Option<Vec<Option<Client>>> {
-        let connector = self.session.connector();
+        let connector = self.caller.session.connector();
         if older.is_empty() || matches!(connector.endpoint(), Endpoint::Url(_)) {
             return None;
         }
@@ -87,8 +93,12 @@ impl Prober<'_> {
     /// The same answer may be legal in one revision and not in another.
     async fn call_each_tool_once(&mut self) {
         for index in self.repeatable_operations() {
-            let known = &self.tools[self.tool_of(index)];
-            if !known.writes && !self.has_no_time_for(&known.id, "calls on older revisions") {
+            let known = &self.caller.tools[self.tool_of(index)];
+            if !known.writes
+                && !self
+                    .caller
+                    .has_no_time_for(&known.id, "calls on older revisions")
+            {
                 let mut tool = self.prepare(index).await;
                 if let Some(arguments) = tool.for_repeating() {
                     self.call(&mut tool, Probe::Valid, &arguments).await;
@@ -107,7 +117,7 @@ impl Prober<'_> {
         if self.spent_probes.contains(&probe) {
             return None;
         }
-        let client = self.session.client().await?;
+        let client = self.caller.session.client().await?;
         let reply = client.send(&build(&client)).await;
         let follow_up = match reply.answer {
             Ok(Value::Null) if client.transport() != Transport::Http => {
@@ -123,7 +133,7 @@ impl Prober<'_> {
             Err(Failure::Timeout { .. } | Failure::Exited { .. } | Failure::NotSent { .. })
         ) {
             self.spent_probes.insert(probe);
-            self.session.discard().await;
+            self.caller.session.discard().await;
         }
         Some(reply)
     }
@@ -136,7 +146,7 @@ impl Prober<'_> {
     }
 
     async fn probe_revision(&mut self) {
-        let Some(client) = self.session.client().await else {
+        let Some(client) = self.caller.session.client().await else {
             return;
         };
         let revision = client.revision();
@@ -226,7 +236,7 @@ impl Prober<'_> {
 
     /// Makes the basic request of each capability that listing has not covered.
     async fn probe_declared_features(&mut self) {
-        let Some(client) = self.session.client().await else {
+        let Some(client) = self.caller.session.client().await else {
             return;
         };
         let capabilities = client.capabilities();
@@ -273,7 +283,7 @@ impl Prober<'_> {
     /// On a process of its own, since one keeps to whatever it is told first.
     async fn probe_opening(&self, revision: Revision) {
         self.announce("version negotiation");
-        let connector = self.session.connector();
+        let connector = self.caller.session.connector();
         let patience = connector.options().start_timeout;
         let Ok(mut client) = connector.open_silent(revision).await else {
             return;

@@ -4,17 +4,18 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use mcprove_base::json;
+use mcprove_explore::Stop;
 use mcprove_model::{Probe, report::SkipCause};
 use mcprove_rules::{Thresholds, Trait, has_trait};
 use mcprove_schema::{generate::Style, walk, words};
 use mcprove_wire::Client;
 use serde_json::{Value, json};
 
-use super::{Callable, Prober, protocol::harmless};
+use super::{Callable, Prober, Share, caller, protocol::harmless};
 
 const IN_A_ROW: usize = 20;
 const AT_ONCE: usize = 10;
-/// In place of either, for a tool that takes its time.
+/// In place of either, for a tool that takes its time or writes.
 const FEW: usize = 3;
 const CALLS_A_SAMPLE: usize = 25;
 /// For the memory of all tools together.
@@ -26,10 +27,13 @@ impl Prober<'_> {
         self.repeat_listing().await;
         let mut indexes = self.repeatable_operations();
         // What a writer does may spoil the arguments of a reader.
-        indexes.sort_by_key(|&index| self.tools[self.tool_of(index)].writes);
+        indexes.sort_by_key(|&index| self.caller.tools[self.tool_of(index)].writes);
         let mut readers = Vec::new();
         for index in indexes {
-            if self.has_no_time_for(&self.operations()[index].id, "repeated calls") {
+            if self
+                .caller
+                .has_no_time_for(&self.operations()[index].id, "repeated calls")
+            {
                 continue;
             }
             let mut tool = self.prepare(index).await;
@@ -45,12 +49,13 @@ impl Prober<'_> {
     /// One for each tool that is safe and quick to call many times.
     pub(super) fn repeatable_operations(&self) -> Vec<usize> {
         let operations = self.operations();
-        let tools = (0..self.tools.len()).filter(|&at| self.tools[at].for_repeating().is_some());
+        let tools = (0..self.caller.tools.len())
+            .filter(|&at| self.caller.tools[at].for_repeating().is_some());
         tools
             .filter_map(|at| {
                 operations
                     .iter()
-                    .position(|it| it.id == self.tools[at].id && it.has_worked())
+                    .position(|it| it.id == self.caller.tools[at].id && it.has_worked())
             })
             .collect()
     }
@@ -61,7 +66,8 @@ impl Prober<'_> {
         };
         self.announce(&format!("stability of {}", tool.id));
         tool.begin_phase();
-        let (in_a_row, at_once) = if tool.is_unhurried() {
+        // A tool that writes may rightly refuse a repeat, and the walker calls it many times anyway.
+        let (in_a_row, at_once) = if tool.is_unhurried() || tool.writes {
             (FEW, FEW)
         } else {
             (IN_A_ROW, AT_ONCE)
@@ -82,15 +88,17 @@ impl Prober<'_> {
         if !std::mem::replace(&mut self.has_watched_memory, true) {
             let mut readers = self.repeatable_operations();
             readers.retain(|&index| {
-                let tool = &self.tools[self.tool_of(index)];
+                let tool = &self.caller.tools[self.tool_of(index)];
                 !tool.writes && !tool.is_unhurried()
             });
-            self.watch_memory(&readers).await;
+            self.within(Share::AtMost(TIME_FOR_MEMORY))
+                .watch_memory(&readers)
+                .await;
         }
     }
 
     async fn repeat_listing(&mut self) {
-        let Some(client) = self.session.client().await else {
+        let Some(client) = self.caller.session.client().await else {
             return;
         };
         let send = async |probe| {
@@ -130,33 +138,10 @@ impl Prober<'_> {
         let Some(alone) = self.one_by_one(tool, &sets).await else {
             return;
         };
-        let Some(client) = self.session.client().await else {
-            return;
-        };
-        let send = async |arguments| {
-            let (method, params) = tool.request(arguments);
-            client
-                .request_as(
-                    Some(Probe::AtOnce),
-                    method,
-                    params,
-                    client.options().timeout,
-                )
-                .await
-        };
-        let together = join_all(sets.iter().map(send)).await;
-        if together
-            .iter()
-            .any(|answer| matches!(answer, Err(mcprove_wire::RequestError::Unanswered(_))))
-        {
-            self.session.discard().await;
-        }
+        let all: Vec<_> = sets.iter().collect();
+        let together = self.caller.call_together(tool, Probe::AtOnce, &all).await;
         // A second round alone shows whether the answers would have differed anyway.
-        if alone
-            .iter()
-            .zip(&together)
-            .any(|(alone, together)| together.as_ref().ok() != Some(alone))
-        {
+        if !together.is_ok_and(|answers| answers.iter().map(|it| &it.body).eq(&alone)) {
             self.one_by_one(tool, &sets).await;
         }
     }
@@ -170,23 +155,19 @@ impl Prober<'_> {
     }
 
     async fn drop_a_request(&mut self, tools: &[Callable]) {
-        let Some(client) = self.session.client().await else {
+        let Some(client) = self.caller.session.client().await else {
             return;
         };
         let call = tools
             .iter()
-            .find_map(|tool| Some(tool.request(&tool.for_repeating()?)));
-        let message = call.map_or_else(
-            || harmless(&client),
-            |(method, params)| client.message(method, params),
-        );
-        // Just long enough for the request to leave. Giving up closes its socket, and cancels it.
-        client
-            .send_within(
-                &client.frame(&message, Some(Probe::Abandoned)),
-                Duration::from_millis(1),
-            )
-            .await;
+            .find_map(|tool| Some((tool, tool.for_repeating()?)));
+        let is_sent = match call {
+            Some((tool, arguments)) => self.caller.abandon(tool, &arguments).await.is_ok(),
+            None => false,
+        };
+        if !is_sent {
+            caller::abandon(&client, &harmless(&client)).await;
+        }
         self.try_probe(Probe::AfterDrop, |client: &Client| {
             client.frame(&harmless(client), Some(Probe::AfterDrop))
         })
@@ -194,7 +175,7 @@ impl Prober<'_> {
     }
 
     async fn watch_memory(&mut self, readers: &[usize]) {
-        if self.session.connector().host().process().is_none() {
+        if self.caller.session.connector().host().process().is_none() {
             return self.skip(
                 SkipCause::NotPossible,
                 "memory growth",
@@ -211,29 +192,25 @@ impl Prober<'_> {
             );
         }
         self.announce("memory");
-        self.session.close().await;
-        let deadline = Instant::now() + TIME_FOR_MEMORY;
-        let deadline = self
-            .deadline
-            .map_or(deadline, |of_run| of_run.min(deadline));
+        self.caller.session.close().await;
         let mut least_calls = 2 * CALLS_A_SAMPLE;
         for &index in readers {
             let tool = &mut self.prepare(index).await;
             let Some(arguments) = tool.for_repeating() else {
                 continue;
             };
-            match self.grows(tool, &arguments, least_calls, deadline).await {
+            match self.grows(tool, &arguments, least_calls).await {
                 // One leak is enough to report, and more calls would only feed it.
-                Some(true)
+                Ok(true)
                     if self
                         .findings_so_far()
                         .iter()
                         .any(|finding| has_trait(finding, Trait::WatchesMemory)) =>
                 {
-                    return self.session.discard().await;
+                    return self.caller.session.discard().await;
                 }
-                Some(_) => least_calls = CALLS_A_SAMPLE,
-                None => {
+                Ok(_) => least_calls = CALLS_A_SAMPLE,
+                Err(_) => {
                     return self.skip(
                         SkipCause::NotPossible,
                         "memory growth",
@@ -251,29 +228,30 @@ impl Prober<'_> {
         tool: &mut Callable,
         arguments: &Value,
         least_calls: usize,
-        deadline: Instant,
-    ) -> Option<bool> {
+    ) -> Result<bool, Stop> {
         // What a first call loads is not a leak.
-        self.call(tool, Probe::Valid, arguments).await?;
-        let client = self.session.client().await?;
-        let start = client.sample_memory()?;
+        self.caller.call(tool, Probe::Valid, arguments).await?;
+        let client = self.caller.session.client().await.ok_or(Stop::NoAnswer)?;
+        let sample = || client.sample_memory().ok_or(Stop::NoAnswer);
+        let start = sample()?;
         for made in (CALLS_A_SAMPLE..=Thresholds::MEMORY_CALLS).step_by(CALLS_A_SAMPLE) {
             for _ in 0..CALLS_A_SAMPLE {
-                self.call(tool, Probe::Memory, arguments)
-                    .await
-                    .filter(|_| Instant::now() < deadline)?;
+                self.caller.call(tool, Probe::Memory, arguments).await?;
+                if self.caller.is_out_of_time() {
+                    return Err(Stop::OutOfTime);
+                }
             }
-            let growth = client.sample_memory()?.saturating_sub(start);
+            let growth = sample()?.saturating_sub(start);
             if growth >= Thresholds::MEMORY_BYTES {
                 break;
             }
             if made >= least_calls
                 && growth / made as u64 <= self.settings.thresholds.memory_bytes_per_call
             {
-                return Some(false);
+                return Ok(false);
             }
         }
-        Some(true)
+        Ok(true)
     }
 }
 

@@ -16,7 +16,7 @@ use mcprove_model::{
 };
 use mcprove_rules::payload::upstream::{self as payload, CHOSEN_HOST, OTHER_PATH, PLAIN_SEGMENT};
 use mcprove_schema::words;
-use mcprove_wire::{RequestError, Session, upstream::Answerer};
+use mcprove_wire::{RequestError, upstream::Answerer};
 use serde_json::{Value, json};
 
 use super::{Callable, Prober};
@@ -79,7 +79,7 @@ pub struct UpstreamLane<'p> {
 impl<'p> Prober<'p> {
     /// None if no tool has turned to the network where a stand-in could answer.
     pub fn upstream_lane(&self) -> Option<UpstreamLane<'p>> {
-        let connector = self.session.connector();
+        let connector = self.caller.session.connector();
         let has_gate = [Gate::Security, Gate::Behaviour]
             .into_iter()
             .any(|gate| self.settings.has_gate(gate));
@@ -101,20 +101,13 @@ impl<'p> Prober<'p> {
         };
         Some(UpstreamLane {
             revision: cut_off.first()?.revision?,
-            wrappers: self.tools.iter().filter_map(with_arguments).collect(),
-            prober: Self {
-                tools: self.tools.clone(),
-                explorer: self.explorer.clone(),
-                places: self.places.clone(),
-                ownership: self.ownership.clone(),
-                deadline: self.deadline,
-                ..Self::new(
-                    Session::new(connector.fork_with_stand_in().ok()?),
-                    self.contract.clone(),
-                    self.settings,
-                    self.control,
-                )
-            },
+            wrappers: self
+                .caller
+                .tools
+                .iter()
+                .filter_map(with_arguments)
+                .collect(),
+            prober: self.through(connector.fork_with_stand_in().ok()?),
         })
     }
 }
@@ -122,7 +115,11 @@ impl<'p> Prober<'p> {
 impl UpstreamLane<'_> {
     pub async fn run(mut self) {
         // Failing to connect on a chosen revision is not held against the server.
-        self.prober.session.switch_to(Some(self.revision)).await;
+        self.prober
+            .caller
+            .session
+            .switch_to(Some(self.revision))
+            .await;
         let settings = self.prober.settings;
         let wrappers = std::mem::take(&mut self.wrappers);
         let (mut reached, mut first) = (0, None);
@@ -144,7 +141,7 @@ impl UpstreamLane<'_> {
             // Outside the sandbox, a request for another host would really leave.
             if reached == 1 && settings.has_gate(Gate::Security) && self.prober.is_sandboxed() {
                 // A tool that refused our address before may take one that starts as the API's does.
-                for other in self.prober.tools.clone() {
+                for other in self.prober.caller.tools.clone() {
                     let known = wrappers.iter().find(|(it, _)| it.id == other.id);
                     let arguments = known.map_or(&other.full, |(_, arguments)| arguments);
                     self.steer_host(&other, arguments, &request.host()).await;
@@ -155,22 +152,24 @@ impl UpstreamLane<'_> {
         if let Some((tool, arguments)) = first.filter(|_| settings.has_gate(Gate::Behaviour)) {
             self.call(tool, arguments, Fault::Silence).await;
         }
-        self.prober.dismiss().await;
+        self.prober.caller.dismiss().await;
     }
 
     /// Gives the requests that the call led to.
     async fn call(&mut self, tool: &Callable, arguments: &Value, fault: Fault) -> Vec<Request> {
         let prober = &mut self.prober;
-        if prober.could_harm(tool, arguments)
-            || prober.has_no_time_for("the upstream's faults", "some probes")
+        if prober.caller.permit(tool, arguments).is_err()
+            || prober
+                .caller
+                .has_no_time_for("the upstream's faults", "some probes")
         {
             return Vec::new();
         }
-        let Ok(Some(upstream)) = prober.session.connector().prepare().await else {
+        let Ok(Some(upstream)) = prober.caller.session.connector().prepare().await else {
             return Vec::new();
         };
         upstream.answer_with(Arc::new(Fault::None));
-        let client = match prober.session.connected().await {
+        let client = match prober.caller.session.connected().await {
             Ok(client) => client,
             Err(error) => {
                 let reason = format!("the server does not start beside a stand-in ({error})");
@@ -184,10 +183,7 @@ impl UpstreamLane<'_> {
             }
         };
         upstream.answer_with(Arc::new(fault));
-        let (patience, (method, params)) = (
-            PATIENCE.min(client.options().timeout),
-            tool.request(arguments),
-        );
+        let patience = PATIENCE.min(client.options().timeout);
         let ask_if_alive = |patience| {
             let method = if client.revision().is_stateless() {
                 "server/discover"
@@ -203,20 +199,21 @@ impl UpstreamLane<'_> {
             }
         };
         let (outcome, ()) = tokio::join!(
-            client.request_as(Some(Probe::Upstream), method, params, patience),
+            prober
+                .caller
+                .provoke(tool, Probe::Upstream, arguments, patience),
             meanwhile
         );
         let asked = client.latest_upstream();
         // An unhandled rejection ends a process just after it has answered.
-        let is_stuck = matches!(&outcome, Err(RequestError::Unanswered(_)));
-        if is_stuck
+        if outcome.is_err()
             || (fault != Fault::None
                 && matches!(
                     ask_if_alive(patience).await,
                     Err(RequestError::Unanswered(_))
                 ))
         {
-            prober.session.discard().await;
+            prober.caller.session.discard().await;
         }
         asked.into_iter().map(|it| it.request).collect()
     }

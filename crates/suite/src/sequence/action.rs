@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use mcprove_base::{json, text};
 use mcprove_doc::variables::Variables;
-use mcprove_model::{ItemKind, Probe, arguments, rpc};
+use mcprove_model::{ItemKind, arguments, rpc};
 use mcprove_wire::{Client, RequestError, Subscription};
 use serde_json::{Value, json};
 
@@ -175,12 +175,11 @@ impl Action {
     pub async fn perform(
         &self,
         client: &Client,
-        probe: Option<Probe>,
         open: &mut HashMap<String, Subscription>,
         patience: Duration,
     ) -> Result<Value, RequestError> {
         if let Some((method, params)) = self.request() {
-            return client.request_as(probe, method, params, patience).await;
+            return client.request_as(None, method, params, patience).await;
         }
         match self {
             Self::List { kind, cursor } => {

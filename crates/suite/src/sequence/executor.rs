@@ -10,7 +10,7 @@ use std::{
 use futures_util::future::join_all;
 use mcprove_base::{json, numbers};
 use mcprove_doc::variables::Variables;
-use mcprove_model::{Probe, transcript::Failure};
+use mcprove_model::transcript::Failure;
 use mcprove_wire::{Client, Prepared, RequestError, Subscription};
 use serde_json::Value;
 
@@ -34,8 +34,6 @@ pub struct Executor<'e> {
     pub variables: Cow<'e, Variables>,
     /// For all steps together. Without one, each gets the connection's time-out.
     pub deadline: Option<Instant>,
-    /// Why the requests are sent, if nobody wrote them.
-    pub probe: Option<Probe>,
     subscriptions: HashMap<String, Subscription>,
 }
 
@@ -140,7 +138,6 @@ impl<'e> Executor<'e> {
             tools,
             variables,
             deadline: None,
-            probe: None,
             subscriptions: HashMap::new(),
         }
     }
@@ -291,7 +288,7 @@ impl<'e> Executor<'e> {
         let action = step.filled(&self.variables, self.tools);
         // A request times itself out, and is then cancelled. This bounds whatever takes several.
         let bound = patience + Duration::from_millis(250);
-        let performing = action.perform(self.client(), self.probe, subscriptions, patience);
+        let performing = action.perform(self.client(), subscriptions, patience);
         let outcome = match tokio::time::timeout(bound, performing).await {
             Ok(outcome) => outcome,
             Err(_) => Err(Failure::timeout(patience).into()),

@@ -1,7 +1,7 @@
 //! `Sequence`: steps that are run in order on one connection, each with what to expect of it and
 //! what to capture from it.
 //!
-//! Suites, load and shrinking all run theirs through the one [`Executor`], and differ only in the
+//! Suites and load both run theirs through the one [`Executor`], and differ only in the
 //! [`Hooks`] that they give it.
 
 pub mod action;
@@ -25,15 +25,7 @@ pub struct Sequence {
 }
 
 impl Sequence {
-    /// The calls that show a finding. Any answer will do for each, a refusal included.
-    pub fn of_calls(calls: &[Call]) -> Self {
-        Self {
-            steps: calls.iter().map(Step::of_call).collect(),
-            ..Self::default()
-        }
-    }
-
-    /// The same calls as the `steps` of a test, which passes once `rule` is content with them.
+    /// A finding's calls as the `steps` of a test, which passes once `rule` is content with them.
     pub fn written(calls: &[Call], rule: &str) -> Value {
         let step = |call: &Call| json!({"tool": call.tool, "args": call.arguments, "expect": {"answered": true}});
         let mut steps: Vec<Value> = calls.iter().map(step).collect();

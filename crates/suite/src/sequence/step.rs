@@ -5,7 +5,7 @@ use mcprove_doc::{
     Fields, Node, Parsed, Position, Problem,
     variables::{FIXTURE, Variables, mentions},
 };
-use mcprove_model::{ItemKind, finding::Call, rpc, server::read_command};
+use mcprove_model::{ItemKind, rpc, server::read_command};
 use serde_json::{Value, json};
 
 pub use super::capture::Capture;
@@ -116,23 +116,6 @@ impl Step {
             expect: Vec::new(),
             capture: Vec::new(),
             parallel: Vec::new(),
-        }
-    }
-
-    /// A call for which any answer will do.
-    pub fn of_call(call: &Call) -> Self {
-        let at = Position::default();
-        let action = Action::Call {
-            tool: call.tool.clone(),
-            args: call.arguments.clone(),
-        };
-        Self {
-            expect: vec![Expectation {
-                at,
-                key: "answered",
-                check: Check::Answered,
-            }],
-            ..Self::bare(at, action)
         }
     }
 

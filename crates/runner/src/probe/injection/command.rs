@@ -42,7 +42,7 @@ impl Prober<'_> {
         let Some(allowed) = self.allowed_command(callable, place).await else {
             return;
         };
-        let folders = self.session.connector().host().folders().to_vec();
+        let folders = self.caller.session.connector().host().folders().to_vec();
         let chained = command::chained().map(|form| product::fill(&form, a, b));
         for ending in chained.chain(command::redirections(&folders)) {
             callable.begin_phase();

@@ -48,7 +48,7 @@ impl Prober<'_> {
         for &is_deep in passes {
             for index in 0..self.operations().len() {
                 let id = self.operations()[index].id.clone();
-                if self.has_no_time_in(
+                if self.caller.has_no_time_in(
                     Gate::Security,
                     &id,
                     if is_deep {
@@ -90,12 +90,16 @@ impl Prober<'_> {
         let is_off = |rule: &str| self.settings.severities.get(rule) == Some(&None);
         let is_unwanted = INJECTION_RULES.into_iter().all(is_off)
             && (!self.is_sandboxed() || is_off("option-injection"));
-        if places.is_empty() || callable.is_broken() || is_unwanted || !self.may_attack(callable) {
+        if places.is_empty()
+            || callable.is_broken()
+            || is_unwanted
+            || !self.caller.may_attack(callable, &self.contract)
+        {
             return Vec::new();
         }
         self.announce(&format!("injection probes on {}", callable.id));
-        if self.listener.is_none() {
-            self.listener = self.session.connector().listener().ok();
+        if self.caller.listener.is_none() {
+            self.caller.listener = self.caller.session.connector().listener().ok();
         }
         places
     }
@@ -144,10 +148,14 @@ impl Prober<'_> {
             }
             if callable.is_broken() {
                 continue;
-            } else if self.has_no_time_in(Gate::Security, &callable.id, "some injection probes") {
+            } else if self.caller.has_no_time_in(
+                Gate::Security,
+                &callable.id,
+                "some injection probes",
+            ) {
                 return;
             } else if callable.is_out_of_time() {
-                return self.spare(
+                return self.caller.spare(
                     Gate::Security,
                     callable,
                     "some injection probes, as it is slow",

@@ -41,14 +41,14 @@ impl Prober<'_> {
                 .take(MOST_ENTRIES)
                 .any(|entry| is_called_so(&entry.path()))
         };
-        let folders = self.session.connector().host().folders();
+        let folders = self.caller.session.connector().host().folders();
         folders.iter().any(|folder| is_in(folder))
             || self.recorder().transcript().events.iter().any(is_written)
     }
 
     pub(super) async fn send_planted_paths(&mut self, callable: &mut Callable, place: &Place) {
         let usual = Path::new(&place.value);
-        let folders = self.session.connector().host().folders().to_vec();
+        let folders = self.caller.session.connector().host().folders().to_vec();
         let is_folder = folders.iter().any(|folder| folder.join(usual).is_dir());
         let targets = targets(place, is_folder, callable.writes);
         let holder = folders.iter().position(|folder| usual.starts_with(folder));

@@ -39,7 +39,7 @@ impl Prober<'_> {
         pointer: &str,
         value: Value,
     ) -> Option<Answer> {
-        if callable.is_out_of_time() || self.is_out_of_time() {
+        if callable.is_out_of_time() || self.caller.is_out_of_time() {
             return None;
         }
         let arguments = json::with(&place.arguments, pointer, Some(value));
@@ -58,7 +58,7 @@ impl Prober<'_> {
         place: &Place,
         forms: &[&str],
     ) -> Proof {
-        let port = self.listener.as_ref().map(|listener| listener.port);
+        let port = self.caller.listener.as_ref().map(|listener| listener.port);
         for form in forms
             .iter()
             .filter(|form| port.is_some() || !form.contains("<URL>"))
@@ -119,7 +119,7 @@ impl Prober<'_> {
 
     /// A new address on our listener, if there is one.
     pub(super) fn address_for(&mut self, place: &Place, host: &str) -> Option<String> {
-        let port = self.listener.as_ref()?.port;
+        let port = self.caller.listener.as_ref()?.port;
         let wants_bare_host =
             text::has_word(&place.name, &["host", "hostname"]) && !place.value.contains("://");
         let scheme = if wants_bare_host { "" } else { "http://" };

@@ -126,7 +126,7 @@ impl Prober<'_> {
             if !self.needs_care(callable) {
                 forms.push((Family::Shell, nap(shell::DELAY[1])));
             }
-            if let Some(listener) = &self.listener {
+            if let Some(listener) = &self.caller.listener {
                 let url = format!("http://127.0.0.1:{}{}", listener.port, request::VISIT);
                 forms.push((Family::Shell, shell::CALLBACK.replace("<URL>", &url)));
             }

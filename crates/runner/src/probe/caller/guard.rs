@@ -1,25 +1,33 @@
 //! The last word on whether a generated call may be sent.
 
 use mcprove_base::json;
-use mcprove_explore::NO_SUCH_RECORD;
-use mcprove_model::{ItemKind, contract, report::SkipCause};
+use mcprove_explore::{NO_SUCH_RECORD, Stop};
+use mcprove_model::{Contract, ItemKind, contract, report::SkipCause};
 use mcprove_state::name::Name;
 use serde_json::Value;
 
-use super::{Callable, Prober};
+use super::{Callable, Caller};
 
 /// Process ids up to this may be in use, and 0 and those below it stand for groups of processes.
 const LARGEST_PROCESS_ID: f64 = 4_194_304.0;
 
-impl Prober<'_> {
+impl Caller<'_> {
+    /// Every generated call passes here before it is sent.
+    pub fn permit(&self, callable: &Callable, arguments: &Value) -> Result<(), Stop> {
+        match callable.is_private_file() || self.could_harm(callable, arguments) {
+            true => Err(Stop::NotAllowed),
+            false => Ok(()),
+        }
+    }
+
     /// Whether it may be sent attack payloads. If not, the report says why.
-    pub fn may_attack(&self, callable: &Callable) -> bool {
+    pub fn may_attack(&self, callable: &Callable, contract: &Contract) -> bool {
         if self.is_sandboxed() || self.settings.active {
             return true;
         }
         let (subject, reason) = if !self.session.connector().endpoint().is_local() {
             ("injection probes", "the server is not on this machine")
-        } else if self.may_be_open_world(callable) {
+        } else if may_be_open_world(callable, contract) {
             (
                 callable.id.as_str(),
                 "injection probes, as there is no sandbox and it is not marked openWorldHint: false",
@@ -31,17 +39,8 @@ impl Prober<'_> {
         false
     }
 
-    /// A call goes by name, so one namesake that may reach outside is enough.
-    fn may_be_open_world(&self, callable: &Callable) -> bool {
-        let mut tools = self.contract.tools().iter();
-        callable.kind == ItemKind::Tool
-            && tools.any(|tool| {
-                ItemKind::Tool.id_of(tool) == callable.id && !contract::is_closed_world(tool)
-            })
-    }
-
     /// Whether a call could end a process or, outside the sandbox, touch something that we did not make.
-    pub fn could_harm(&self, callable: &Callable, arguments: &Value) -> bool {
+    fn could_harm(&self, callable: &Callable, arguments: &Value) -> bool {
         if callable.kind != ItemKind::Tool || !callable.writes {
             return false;
         }
@@ -72,6 +71,15 @@ impl Prober<'_> {
         });
         could_harm
     }
+}
+
+/// A call goes by name, so one namesake that may reach outside is enough.
+fn may_be_open_world(callable: &Callable, contract: &Contract) -> bool {
+    let mut tools = contract.tools().iter();
+    callable.kind == ItemKind::Tool
+        && tools.any(|tool| {
+            ItemKind::Tool.id_of(tool) == callable.id && !contract::is_closed_world(tool)
+        })
 }
 
 /// As a lenient server would read it: from its leading digits, and `true` or an empty text as a number too.

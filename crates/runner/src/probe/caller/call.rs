@@ -6,17 +6,15 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use mcprove_base::json;
+use mcprove_explore::Stop;
 use mcprove_model::{
     Effect, Gate, ItemKind, Probe, answer, report::SkipCause, transcript::Failure,
 };
 use mcprove_wire::{Client, RequestError, Session};
 use serde_json::Value;
 
-use super::{
-    Callable, Prober,
-    callable::{BULKY, MOST_CRASHES},
-};
+use super::{Callable, Caller};
+use crate::probe::callable::{BULKY, MOST_CRASHES};
 
 /// After this long the sandbox is left to wait for the answer by itself, and the work goes on in another.
 const STALL: Duration = Duration::from_secs(5);
@@ -59,10 +57,51 @@ async fn request(client: Arc<Client>, probe: Probe, method: &str, params: Value)
         .await
 }
 
-impl Prober<'_> {
+/// Waits just long enough for the request to leave. Giving up closes its socket, and cancels it.
+pub async fn abandon(client: &Client, message: &Value) {
+    let frame = client.frame(message, Some(Probe::Abandoned));
+    client.send_within(&frame, Duration::from_millis(1)).await;
+}
+
+impl Caller<'_> {
     /// Whether more of its answers would be too much to hold until they are judged.
     pub fn has_heard_enough(&self, callable: &Callable) -> bool {
         callable.received_bytes > self.settings.wire.limits.message_bytes as u64 / 2
+    }
+
+    /// Whether the policy, the allowance and the tool's health let these calls be made.
+    pub(super) fn admit(&self, callable: &Callable, all: &[&Value]) -> Result<(), Stop> {
+        if callable.allowance < all.len() {
+            return Err(Stop::OutOfTime);
+        }
+        all.iter().try_for_each(|it| self.permit(callable, it))?;
+        match callable.is_broken() || self.has_heard_enough(callable) {
+            true => Err(Stop::Refused(callable.id.clone())),
+            false => Ok(()),
+        }
+    }
+
+    fn note_ruled_out(&self, callable: &Callable, probe: Probe, stop: &Stop) {
+        if callable.is_private_file() {
+            let reason = "it looks like a private file";
+            self.skip(
+                SkipCause::NotPossible,
+                &callable.id,
+                reason,
+                Some("mcprove test"),
+            );
+        } else if matches!(stop, Stop::Refused(_)) && !callable.is_broken() {
+            let gate = probe.gate().unwrap_or(Gate::Behaviour);
+            self.spare(
+                gate,
+                callable,
+                "some probes, since its answers are so large",
+            );
+        }
+    }
+
+    async fn client(&mut self) -> Result<Arc<Client>, Stop> {
+        self.session.client().await.ok_or(Stop::NoAnswer)
     }
 
     /// After a time-out or a dropped connection this starts the server again and tries once more,
@@ -72,35 +111,15 @@ impl Prober<'_> {
         callable: &mut Callable,
         probe: Probe,
         arguments: &Value,
-    ) -> Option<Answer> {
-        if callable.is_private_file() {
-            let reason = "it looks like a private file";
-            self.skip(
-                SkipCause::NotPossible,
-                &callable.id,
-                reason,
-                Some("mcprove test"),
-            );
-            return None;
-        }
-        if self.could_harm(callable, arguments) {
-            return None;
-        }
-        let (method, params) = callable.request(&self.with_new_markers(callable, probe, arguments));
+    ) -> Result<Answer, Stop> {
+        let (method, params) = callable.request(arguments);
         for is_second_try in [false, true] {
-            if callable.is_broken() || callable.allowance == 0 {
-                break;
-            } else if self.has_heard_enough(callable) {
-                let gate = probe.gate().unwrap_or(Gate::Behaviour);
-                self.spare(
-                    gate,
-                    callable,
-                    "some probes, since its answers are so large",
-                );
-                break;
+            if let Err(stop) = self.admit(callable, &[arguments]) {
+                self.note_ruled_out(callable, probe, &stop);
+                return Err(if is_second_try { Stop::NoAnswer } else { stop });
             }
             callable.allowance -= 1;
-            let client = self.session.client().await?;
+            let client = self.client().await?;
             let (began, received_before) = (Instant::now(), self.recorder().received_bytes());
             let Some(outcome) = self.unless_stalled(&client, probe, method, &params).await else {
                 callable.hangs = true;
@@ -130,7 +149,7 @@ impl Prober<'_> {
                                 .map_or(took, |quickest| quickest.min(took)),
                         );
                     }
-                    return Some(answer);
+                    return Ok(answer);
                 }
                 Err(RequestError::Unanswered(
                     failure @ (Failure::Timeout { .. } | Failure::Dropped { .. }),
@@ -154,7 +173,7 @@ impl Prober<'_> {
                 }
             }
         }
-        None
+        Err(Stop::NoAnswer)
     }
 
     /// Sends the calls at once. There are no answers unless each has one.
@@ -163,12 +182,10 @@ impl Prober<'_> {
         callable: &mut Callable,
         probe: Probe,
         all: &[&Value],
-    ) -> Option<Vec<Answer>> {
-        if all.iter().any(|it| self.could_harm(callable, it)) {
-            return None;
-        }
-        callable.allowance = callable.allowance.checked_sub(all.len())?;
-        let (client, began) = (self.session.client().await?, Instant::now());
+    ) -> Result<Vec<Answer>, Stop> {
+        self.admit(callable, all)?;
+        callable.allowance -= all.len();
+        let (client, began) = (self.client().await?, Instant::now());
         let mut pending = Vec::new();
         for (method, params) in all.iter().map(|it| callable.request(it)) {
             pending.push(request(client.clone(), probe, method, params));
@@ -180,27 +197,35 @@ impl Prober<'_> {
         if answers.is_err() {
             self.session.discard().await;
         }
-        answers.ok()
+        answers.or(Err(Stop::NoAnswer))
     }
 
-    /// A tool that makes things would refuse each probe after the first for naming one that exists.
-    fn with_new_markers(&mut self, callable: &Callable, probe: Probe, arguments: &Value) -> Value {
-        let mut arguments = arguments.clone();
-        if matches!(
-            probe,
-            Probe::Injection | Probe::Boundary | Probe::Invalid | Probe::Repeat
-        ) {
-            for pointer in &callable.fresh {
-                let prepared = callable.full.pointer(pointer);
-                if let Some(place) = arguments
-                    .pointer_mut(pointer)
-                    .filter(|it| it.is_string() && Some(&**it) == prepared)
-                {
-                    *place = self.explorer.with_new_markers(json::text(place)).into();
-                }
-            }
+    /// For a call that is meant to go wrong. The policy holds, but a tool that has failed is still
+    /// called, nothing is tried again, and nothing counts against the tool.
+    pub async fn provoke(
+        &mut self,
+        callable: &Callable,
+        probe: Probe,
+        arguments: &Value,
+        patience: Duration,
+    ) -> Result<(), Stop> {
+        self.permit(callable, arguments)?;
+        let (client, (method, params)) = (self.client().await?, callable.request(arguments));
+        match client
+            .request_as(Some(probe), method, params, patience)
+            .await
+        {
+            Err(RequestError::Unanswered(_)) => Err(Stop::NoAnswer),
+            _ => Ok(()),
         }
-        arguments
+    }
+
+    /// Sends a call, and gives it up at once.
+    pub async fn abandon(&mut self, callable: &Callable, arguments: &Value) -> Result<(), Stop> {
+        self.permit(callable, arguments)?;
+        let (client, (method, params)) = (self.client().await?, callable.request(arguments));
+        abandon(&client, &client.message(method, params)).await;
+        Ok(())
     }
 
     async fn unless_stalled(
@@ -225,8 +250,7 @@ impl Prober<'_> {
         let (Some(next), Some(second)) = (self.other_sandbox(), self.other_sandbox()) else {
             return Some(pending.await);
         };
-        let mut first = std::mem::replace(&mut self.session, Session::new(next));
-        self.listener = None;
+        let mut first = self.move_to(Session::new(next));
         if self.stalled.len() < MOST_STALLED {
             let (mut second, params) = (Session::new(second), params.clone());
             self.stalled.spawn(async move {
