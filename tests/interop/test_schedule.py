@@ -1,0 +1,81 @@
+"""How `check` spends its time and its servers, and what the one path of a call lets through."""
+
+import json
+import sys
+from pathlib import Path
+
+from harness import LEGACY, SERVERS, brief, findings, report
+from sandbox_harness import needs_sandbox
+
+BEHAVIOUR = ["--protocol", LEGACY, "--gates", "behaviour"]
+SAVING = ["--save-transcript", "run.jsonl"]
+UNSANDBOXED = ["--sandbox", "off", "--allow", "*"]
+
+
+def errands(mode):
+    return ["--", sys.executable, "-S", SERVERS / "errands.py", mode]
+
+
+def events(kind):
+    every = map(json.loads, Path("run.jsonl").read_text().splitlines())
+    return [event for event in every if event.get("event") == kind]
+
+
+def calls():
+    """The connection, the probe and the `params` of each."""
+    sent = [(event, json.loads(event["text"])) for event in events("send") if '"tools/call"' in event["text"]]
+    return [(event["conn"], event.get("probe"), message["params"]) for event, message in sent]
+
+
+def answered(result):
+    return [tool["name"] for tool in result["tools"] if tool["answered"]]
+
+
+@needs_sandbox
+def test_every_slow_tool_gets_a_first_call():
+    result = report("check", *BEHAVIOUR, "--budget", "18s", *errands("charts"), status=0)
+    assert len(answered(result)) == 12
+
+
+@needs_sandbox
+def test_a_tool_that_was_never_called_is_put_down_to_time():
+    result = report("check", *BEHAVIOUR, "--budget", "3s", *errands("charts"), status=0)
+    uncalled = {tool["name"] for tool in result["tools"]} - set(answered(result))
+    assert uncalled and uncalled <= {it["subject"] for it in result["skipped"] if it["cause"] == "limit"}
+    assert "no generated arguments" not in json.dumps(result["skipped"])
+
+
+def test_a_key_is_taken_from_a_list_with_no_sandbox():
+    result = report("check", *BEHAVIOUR, *UNSANDBOXED, *errands("orders"))
+    assert sorted(answered(result)) == ["add_order_line", "create_order", "list_products"]
+
+
+@needs_sandbox
+def test_a_correct_server_is_not_started_as_a_spare():
+    result = report("check", *BEHAVIOUR, *SAVING, *errands("notes"), status=0)
+    assert brief(findings(result, "error", "warning")) == []
+    # No number is passed over, as that of a spare that was never used would be.
+    opened = sorted(event["conn"] for event in events("open"))
+    assert opened == list(range(1, len(opened) + 1))
+    assert len(opened) <= 4
+
+
+@needs_sandbox
+def test_faults_are_confirmed_on_spares_in_the_same_order_each_time():
+    def run():
+        result = report("check", *BEHAVIOUR, "--budget", "10m", *SAVING, *errands("bad-notes"), status=1)
+        assert {"update-wrong", "removal-wrong"} <= {it["rule"] for it in findings(result, "error")}
+        assert {event["conn"] for event in events("open")} == {conn for conn, _, _ in calls()}
+        # The number of memory samples depends on the machine.
+        return [(probe, params["name"], params["arguments"]) for _, probe, params in calls() if probe != "memory"]
+
+    assert run() == run()
+    assert brief(findings(report("check", "run.jsonl", status=1), "error")) != []
+
+
+def test_shrinking_names_no_process_that_could_exist():
+    result = report("fuzz", "--protocol", LEGACY, "--runs", 20, *UNSANDBOXED, *SAVING, *errands("jobs"), status=1)
+    assert "stop_job" in [it["subject"] for it in findings(result, "error")]
+    pids = [params["arguments"].get("pid") for _, _, params in calls()]
+    numbers = [pid for pid in pids if isinstance(pid, int)]
+    assert numbers and min(numbers) > 2**22
