@@ -4,6 +4,12 @@ use serde_json::Value;
 
 use crate::{encodings, json, redact, secrets};
 
+pub fn in_environment() {
+    for (name, value) in std::env::vars_os() {
+        in_variable(&name.to_string_lossy(), &value.to_string_lossy());
+    }
+}
+
 /// A variable, option or parameter. Its value may be a credential, or hold some.
 pub fn in_variable(name: &str, value: &str) {
     if name != "MCPROVE_TOKEN_STORE" {

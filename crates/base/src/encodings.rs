@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::json;
@@ -10,11 +11,26 @@ use crate::json;
 /// A shorter encoded form would match other text by chance.
 const SHORTEST: usize = 8;
 
+const ALL_BUT_PLAIN: AsciiSet = NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+/// As RFC 3986, Python's `quote`, JavaScript's `encodeURIComponent` and HTML forms have it.
+const PERCENT_ESCAPED: [&AsciiSet; 4] = [
+    &ALL_BUT_PLAIN.remove(b'~'),
+    &ALL_BUT_PLAIN.remove(b'~').remove(b'/'),
+    &ALL_BUT_PLAIN
+        .remove(b'~')
+        .remove(b'!')
+        .remove(b'*')
+        .remove(b'\'')
+        .remove(b'(')
+        .remove(b')'),
+    &ALL_BUT_PLAIN.remove(b'*'),
+];
+
 /// The value itself, and each distinct encoding of it.
 pub fn forms_of(value: &str) -> Vec<String> {
     let mut plain = vec![value.to_owned(), html(value)];
-    for kept in ["-._~", "-._~/", "-._~!*'()", "-._*"] {
-        let encoded = percent(value, kept);
+    for set in PERCENT_ESCAPED {
+        let encoded = utf8_percent_encode(value, set).to_string();
         plain.extend([
             encoded.replace("%20", "+"),
             lower_escapes(&encoded),
@@ -73,14 +89,6 @@ fn html(text: &str) -> String {
         .replace('<', "&lt;")
         .replace('>', "&gt;")
         .replace('"', "&quot;")
-}
-
-fn percent(text: &str, kept: &str) -> String {
-    let byte = |byte: u8| match char::from(byte) {
-        c if c.is_ascii_alphanumeric() || kept.contains(c) => c.to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(byte).collect()
 }
 
 fn lower_escapes(encoded: &str) -> String {

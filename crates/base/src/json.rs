@@ -27,10 +27,25 @@ pub fn parse(text: &str, max_depth: usize) -> Result<Value, ParseError> {
     {
         return Err(ParseError::TooDeep(max_depth));
     }
-    read(text).or_else(|error| match crate::numbers::within_range(text) {
+    read(text).or_else(|error| match within_range(text) {
         Some(clamped) => read(&clamped).map_err(|_| error.into()),
         None => Err(error.into()),
     })
+}
+
+/// JSON has numbers that no float holds, such as `1e400`. If the text has any, gives it with the largest float for each.
+fn within_range(text: &str) -> Option<String> {
+    let (mut clamped, mut done) = (String::new(), 0);
+    for (at, number) in numbers(text).filter(|(_, number)| is_too_large(number)) {
+        let sign = if number.starts_with('-') { "-" } else { "" };
+        clamped.extend([&text[done..at], sign, "1.7976931348623157e308"]);
+        done = at + number.len();
+    }
+    (done > 0).then(|| clamped + &text[done..])
+}
+
+pub(crate) fn is_too_large(number: &str) -> bool {
+    number.parse().is_ok_and(f64::is_infinite)
 }
 
 fn read(text: &str) -> serde_json::Result<Value> {

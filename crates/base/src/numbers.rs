@@ -43,21 +43,6 @@ fn quote_after<'t>(label: &str, text: &'t str) -> Cow<'t, str> {
     (spelt + &text[done..]).into()
 }
 
-/// JSON has numbers that no float holds, such as `1e400`. If the text has any, gives it with the largest float for each.
-pub fn within_range(text: &str) -> Option<String> {
-    let (mut clamped, mut done) = (String::new(), 0);
-    for (at, number) in json::numbers(text).filter(|(_, number)| is_too_large(number)) {
-        let sign = if number.starts_with('-') { "-" } else { "" };
-        clamped.extend([&text[done..at], sign, "1.7976931348623157e308"]);
-        done = at + number.len();
-    }
-    (done > 0).then(|| clamped + &text[done..])
-}
-
-fn is_too_large(number: &str) -> bool {
-    number.parse().is_ok_and(f64::is_infinite)
-}
-
 fn is_rounded(number: &str) -> bool {
     if number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok() {
         return false;
@@ -65,7 +50,7 @@ fn is_rounded(number: &str) -> bool {
     let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
     let digits = mantissa.replace(['-', '.'], "");
     let is_integer = !number.contains(['.', 'e', 'E']);
-    is_integer || is_too_large(number) || digits.trim_matches('0').len() > FLOAT_DIGITS
+    is_integer || json::is_too_large(number) || digits.trim_matches('0').len() > FLOAT_DIGITS
 }
 
 #[test]

@@ -260,6 +260,20 @@ impl<'n> Fields<'n> {
         }
     }
 
+    /// A stub's answers in turn: each of its `sequence`, or else the one that its own `keys` give.
+    pub fn answers<T>(&self, keys: &[&str], read: impl Fn(Fields) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let Some(sequence) = self.get("sequence") else {
+            return Ok(vec![read(*self)?]);
+        };
+        let stray = keys.iter().find_map(|key| self.get(key));
+        if stray.is_some() || sequence.list()?.is_empty() {
+            return Err(stray.unwrap_or(sequence).problem(
+                "with `sequence`, every answer belongs in that list, which may not be empty",
+            ));
+        }
+        sequence.each(|answer| read(answer.fields(keys)?))
+    }
+
     pub fn require(&self, key: &str) -> Parsed<&'n Node> {
         self.get(key)
             .ok_or_else(|| self.0.problem(format!("`{key}` is missing")))

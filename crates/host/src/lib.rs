@@ -12,6 +12,7 @@ mod orphans;
 mod packages;
 mod ports;
 mod process;
+mod process_table;
 #[cfg_attr(
     not(all(
         target_os = "linux",
@@ -26,7 +27,8 @@ pub use command::{Output, capture_command, run_command};
 pub use fixture::remove_fixture_copies;
 pub use host::{Host, NoSandbox};
 pub use orphans::Adoption;
-pub use process::{Tree, resident_bytes};
+pub use process::Tree;
+pub use process_table::resident_bytes;
 pub use starvation::Starvation;
 
 /// Set in the sandbox. Package runners would wait long for a registry that is not there; so told, they use their caches.

@@ -12,7 +12,7 @@ use std::{
 use mcprove_base::lock;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, System};
 
-use crate::process::{family, snapshot};
+use crate::process_table::{family, snapshot};
 
 static IS_ADOPTING: AtomicBool = AtomicBool::new(false);
 /// The processes that we started ourselves, whose exit status a tree is waiting for.

@@ -7,7 +7,7 @@ use mcprove_wire::server::Outcome;
 use crate::generate;
 
 #[derive(Clone, Copy)]
-pub enum Fault {
+pub enum Misbehaviour {
     Hang,
     ToolError,
     RpcError,
@@ -17,20 +17,20 @@ pub enum Fault {
     Exit,
 }
 
-const NAMED: [(&str, Fault); 10] = [
-    ("hang", Fault::Hang),
-    ("is_error", Fault::ToolError),
-    ("rpc_error", Fault::RpcError),
-    ("http_401", Fault::HttpStatus(401)),
-    ("http_429", Fault::HttpStatus(429)),
-    ("http_500", Fault::HttpStatus(500)),
-    ("http_503", Fault::HttpStatus(503)),
-    ("drop", Fault::Drop),
-    ("bad_json", Fault::BadJson),
-    ("exit", Fault::Exit),
+const NAMED: [(&str, Misbehaviour); 10] = [
+    ("hang", Misbehaviour::Hang),
+    ("is_error", Misbehaviour::ToolError),
+    ("rpc_error", Misbehaviour::RpcError),
+    ("http_401", Misbehaviour::HttpStatus(401)),
+    ("http_429", Misbehaviour::HttpStatus(429)),
+    ("http_500", Misbehaviour::HttpStatus(500)),
+    ("http_503", Misbehaviour::HttpStatus(503)),
+    ("drop", Misbehaviour::Drop),
+    ("bad_json", Misbehaviour::BadJson),
+    ("exit", Misbehaviour::Exit),
 ];
 
-impl Fault {
+impl Misbehaviour {
     pub fn read(node: &Node) -> Parsed<Self> {
         let written = node.str()?;
         match NAMED.iter().find(|(name, _)| *name == written) {

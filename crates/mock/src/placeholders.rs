@@ -6,8 +6,6 @@ use mcprove_base::{json, text};
 use mcprove_doc::{Node, Parsed, variables::names_in};
 use serde_json::Value;
 
-use crate::stubs::Reply;
-
 const ROOTS: [&str; 6] = ["args", "state", "count", "elicited", "sampled", "answers"];
 /// Placeholders mean nothing in these.
 const CONDITIONS: [&str; 8] = [
@@ -23,23 +21,22 @@ struct Known<'k> {
 }
 
 /// `item` is the definition of the one thing that the stub is for.
-pub fn refuse_slips(stub: &Node, replies: &[Reply], item: Option<&Value>) -> Parsed<()> {
+/// `sets` and `rounds` are those of all its replies.
+pub fn refuse_slips<'s>(
+    stub: &'s Node,
+    sets: impl Iterator<Item = &'s Value>,
+    rounds: impl Iterator<Item = &'s Value>,
+    item: Option<&'s Value>,
+) -> Parsed<()> {
     let conditions = stub
         .open_fields()?
         .get("state")
         .and_then(|state| state.entries().ok())
         .unwrap_or_default();
-    let set = replies
-        .iter()
-        .flat_map(|reply| json::members(&reply.set))
-        .map(|(name, _)| name.as_str());
+    let set = sets.flat_map(json::members).map(|(name, _)| name.as_str());
     let known = Known {
         parameters: item.and_then(parameters_of),
-        requests: replies
-            .iter()
-            .flat_map(|reply| &reply.rounds)
-            .flat_map(json::members)
-            .collect(),
+        requests: rounds.flat_map(json::members).collect(),
         state: set
             .chain(conditions.iter().map(|(name, _)| name.key()))
             .collect(),

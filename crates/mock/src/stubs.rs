@@ -8,7 +8,7 @@ use mcprove_model::{Contract, ItemKind, Revision, rpc, shape};
 use mcprove_wire::server::Peer;
 use serde_json::{Value, json};
 
-use crate::{fault::Fault, placeholders, usage::Use};
+use crate::{fault::Misbehaviour, placeholders, usage::Use};
 
 const SELECTORS: [(&str, ItemKind); 3] = [
     ("tool", ItemKind::Tool),
@@ -85,7 +85,7 @@ pub enum Answer {
     Content(Value),
     Result(Value),
     Error(Value),
-    Fault(Fault),
+    Fault(Misbehaviour),
 }
 
 fn each_in<T>(
@@ -190,7 +190,8 @@ impl Stub {
             }
             placeholders::refuse_slips(
                 node,
-                &stub.replies,
+                stub.replies.iter().map(|reply| &reply.set),
+                stub.replies.iter().flat_map(|reply| &reply.rounds),
                 stub.kind.and_then(|kind| contract.find(kind, &stub.name)),
             )?;
             Ok(stub)
@@ -222,10 +223,7 @@ impl Stub {
                 .filter(|it| (0.0..=1.0).contains(it))
                 .ok_or_else(|| rate.problem("expected a number from 0 to 1"))
         };
-        let in_sequence = |list: &Node| {
-            list.each(|reply| Reply::read(reply.fields(&[&ANSWERS[..], &EXTRAS].concat())?))
-        };
-        let stub = Self {
+        Ok(Self {
             number,
             kind,
             name: name.string()?,
@@ -238,22 +236,8 @@ impl Stub {
             client: fields.read("client", Matcher::parse)?,
             rate: fields.read("rate", rate)?.unwrap_or(1.0),
             times: fields.read("times", Node::count)?.unwrap_or(usize::MAX),
-            replies: fields
-                .read("sequence", in_sequence)?
-                .map_or_else(|| Reply::read(fields).map(|only| vec![only]), Ok)?,
-        };
-        if let Some(sequence) = fields.get("sequence") {
-            let stray = ANSWERS
-                .into_iter()
-                .chain(EXTRAS)
-                .find_map(|key| fields.get(key));
-            if stray.is_some() || stub.replies.is_empty() {
-                return Err(stray.unwrap_or(sequence).problem(
-                    "with `sequence`, every answer belongs in that list, which may not be empty",
-                ));
-            }
-        }
-        Ok(stub)
+            replies: fields.answers(&[&ANSWERS[..], &EXTRAS].concat(), Reply::read)?,
+        })
     }
 
     fn refuse_unknown_name(&self, fields: Fields, contract: &Contract) -> Parsed<()> {
@@ -472,7 +456,7 @@ fn read_answer(key: &str, node: &Node) -> Parsed<Answer> {
             let error = json!({"code": code, "message": message});
             Answer::Error(json::with(&error, "/data", data))
         }
-        "fault" => Answer::Fault(Fault::read(node)?),
+        "fault" => Answer::Fault(Misbehaviour::read(node)?),
         _ => Answer::Json(node.json()?),
     })
 }

@@ -9,7 +9,7 @@ use mcprove_wire::server::{Outcome, Peer};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    fault::Fault,
+    fault::Misbehaviour,
     generate,
     progress::Progress,
     stubs::{Answer, Reply, Stub},
@@ -163,7 +163,10 @@ impl<'t> Turn<'t> {
 
     fn outcome(&self, used: &Use) -> Option<Outcome> {
         let Some(answer) = &self.reply.answer else {
-            return self.reply.is_error.then(|| Fault::ToolError.outcome());
+            return self
+                .reply
+                .is_error
+                .then(|| Misbehaviour::ToolError.outcome());
         };
         let filled = |written: &Value| self.variables.value(written);
         let result = match answer {

@@ -4,9 +4,9 @@ use std::{collections::HashSet, fmt};
 
 use mcprove_doc::Location;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::{Gate, Revision, transcript::ConnectCause};
+pub use crate::trial::Call;
+use crate::{Gate, Revision, connect_cause::ConnectCause};
 
 /// Stands as the rule of the finding that says why a run has no verdict.
 pub const NOTHING_TESTED: &str = "nothing-tested";
@@ -154,10 +154,4 @@ impl fmt::Display for EvidenceKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(mcprove_base::json::text(&serde_json::json!(self)))
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    pub tool: String,
-    pub arguments: Value,
 }

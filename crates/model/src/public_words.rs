@@ -4,13 +4,22 @@
 use mcprove_base::{json, redact};
 use serde_json::Value;
 
-use crate::{ItemKind, rpc, transcript::EventKind};
+use crate::{ItemKind, rpc};
 
-pub fn in_event(event: &EventKind) {
-    note_values(event);
-    let (EventKind::Send { text, .. } | EventKind::Receive { text, .. }) = event else {
-        return;
-    };
+/// A frame whose arguments we made up.
+pub fn in_probe(text: &str) {
+    let message = json::try_parse(text).unwrap_or_default();
+    redact::note_invented(&message["params"]["arguments"]);
+    publish_names_in(text);
+}
+
+/// Any other frame.
+pub fn in_frame(text: &str) {
+    redact::note_secrets_in(text);
+    publish_names_in(text);
+}
+
+fn publish_names_in(text: &str) {
     if !redact::holds_guessable(text) {
         return;
     }
@@ -32,23 +41,6 @@ pub fn in_event(event: &EventKind) {
         json::members(part).for_each(|(key, _)| redact::publish_name(key));
     }
     in_definitions(result);
-}
-
-fn note_values(event: &EventKind) {
-    match event {
-        EventKind::Send {
-            text,
-            probe: Some(_),
-            ..
-        } => {
-            let message = json::try_parse(text).unwrap_or_default();
-            redact::note_invented(&message["params"]["arguments"]);
-        }
-        EventKind::Send { text, .. } | EventKind::Receive { text, .. } => {
-            redact::note_secrets_in(text);
-        }
-        _ => {}
-    }
 }
 
 /// For a contract, or the result of a list.

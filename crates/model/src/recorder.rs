@@ -64,7 +64,7 @@ impl Recorder {
     }
 
     pub fn record(&self, conn: u32, kind: EventKind) {
-        crate::public_words::in_event(&kind);
+        kind.inform_redaction();
         if let EventKind::Receive { text, .. } = &kind {
             self.0.received_bytes.fetch_add(text.len() as u64, Relaxed);
         }

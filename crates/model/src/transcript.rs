@@ -7,12 +7,11 @@ use mcprove_doc::{DocError, Position, Problem, Source};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Effect, Probe, Revision, Transport, report::Skipped};
+use crate::{Effect, Probe, Revision, Transport, public_words, report::Skipped};
+pub use crate::{connect_cause::ConnectCause, upstream::Headers};
 
 pub const FORMAT_VERSION: u64 = 1;
 const FORMAT_KEY: &str = "mcprove_transcript";
-
-pub type Headers = Vec<(String, String)>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Transcript {
@@ -136,32 +135,17 @@ pub enum EventKind {
     Unknown,
 }
 
-/// Why we gave up on reaching a server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ConnectCause {
-    /// Its program could not be started.
-    CannotStart,
-    /// It exited before it answered.
-    Exited,
-    TimedOut,
-    /// It wants credentials (HTTP 401).
-    NotSignedIn,
-    /// It is there, but turned down this transport or revision.
-    Refused,
-    /// It answers HTTP 429 or 503, or names a rate limit.
-    Busy,
-    #[serde(other)]
-    Other,
-}
-
-impl ConnectCause {
-    /// The first release stored only a message, so the cause of a failure in its files is read from that.
-    pub fn in_first_release(message: &str) -> Self {
-        if message.starts_with("the server wants credentials (HTTP 401)") {
-            Self::NotSignedIn
-        } else {
-            Self::Other
+impl EventKind {
+    /// Tells redaction which secrets, invented values and public words a frame holds.
+    pub fn inform_redaction(&self) {
+        match self {
+            Self::Send {
+                text,
+                probe: Some(_),
+                ..
+            } => public_words::in_probe(text),
+            Self::Send { text, .. } | Self::Receive { text, .. } => public_words::in_frame(text),
+            _ => {}
         }
     }
 }
@@ -356,7 +340,7 @@ impl Transcript {
                             message: "not a transcript event: the line is incomplete".into(),
                         }));
                     }
-                    crate::public_words::in_event(&event.kind);
+                    event.kind.inform_redaction();
                     visit(line.as_ptr().addr() - source.text.as_ptr().addr(), event);
                 }
                 // A writer that was killed leaves half a line; the rest is still good.

@@ -3,8 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::finding::Call;
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trial {
     pub fault: Fault,
@@ -83,6 +81,13 @@ pub struct Move {
     /// If one of these fails, the server is at fault.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conclusions: Vec<Claim>,
+}
+
+/// A tool call, with no placeholder and no claim.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub tool: String,
+    pub arguments: Value,
 }
 
 /// Where a value stands in an answer.

@@ -6,7 +6,7 @@ use mcprove_base::{redact, secrets, text};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use url::Url;
 
-use crate::transcript::Headers;
+pub type Headers = Vec<(String, String)>;
 
 /// A shorter value cannot be told from ordinary text.
 const SHORTEST_CREDENTIAL: usize = 8;

@@ -9,9 +9,8 @@ use std::{
 use mcprove_base::{Limits, json};
 use mcprove_doc::{DocError, Source};
 use mcprove_model::{
-    Finding, Report, Severity,
-    report::{Case, Command, Comparison, SCHEMA_VERSION, SkipCause, Status},
-    transcript::ConnectCause,
+    Finding, Report, Severity, first_release,
+    report::{Case, Command, Comparison, SCHEMA_VERSION, Status},
 };
 use serde_json::{Value, json};
 
@@ -53,7 +52,7 @@ pub fn from_value(value: Value) -> Result<Report, String> {
     objection_to_version(&value).map_or(Ok(()), Err)?;
     match value["schema_version"].as_u64() {
         Some(_) => serde_json::from_value(value)
-            .map(with_causes)
+            .map(first_release::with_causes)
             .map(|mut report| {
                 report.split_findings();
                 report
@@ -77,21 +76,6 @@ pub fn from_value(value: Value) -> Result<Report, String> {
         }
         None => Err("not a report or a baseline: it has no `schema_version`".into()),
     }
-}
-
-/// Reports of the first release gave these two causes only in words.
-fn with_causes(mut report: Report) -> Report {
-    for finding in &mut report.findings {
-        if finding.rule == "connection-failed" && finding.connect_cause.is_none() {
-            finding.connect_cause = Some(ConnectCause::in_first_release(&finding.message));
-        }
-    }
-    for skipped in &mut report.skipped {
-        if skipped.reason == "no skill, extension or package was found in it for these gates" {
-            skipped.cause = SkipCause::NothingFound;
-        }
-    }
-    report
 }
 
 /// A report cut down to what comparing needs, so that it changes only when a result does.

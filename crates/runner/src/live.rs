@@ -22,8 +22,6 @@ use crate::{Settings, suites, verdict};
 
 /// A server that declares changing lists but never acknowledges the listener must not hold up a test.
 const TIME_TO_ACKNOWLEDGE: Duration = Duration::from_secs(2);
-/// How long a server gets to save its state and exit, before a restart signals it.
-const TIME_TO_EXIT: Duration = Duration::from_secs(5);
 
 /// Stubs for the web API that the server wraps.
 pub struct UpstreamStubs(Vec<Stub>);
@@ -90,10 +88,10 @@ impl Live {
 
     /// Ends any earlier process first. The new one finds the state as that left it.
     pub async fn start(&self) -> Result<Arc<Client>, ConnectError> {
-        if let Some(earlier) = self.client() {
-            earlier.close_within(TIME_TO_EXIT).await;
-        }
-        let client = Arc::new(self.connector.connect().await?);
+        let client = Arc::new(match self.client() {
+            Some(earlier) => self.connector.restart(&earlier, None).await?,
+            None => self.connector.connect().await?,
+        });
         let following = tokio::time::timeout(TIME_TO_ACKNOWLEDGE, client.follow_lists()).await;
         let mut state = lock(&self.state);
         state.list_changes = following.ok().flatten();

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use mcprove_model::{
     Finding, Gate, Report, Severity,
+    finding::NOTHING_TESTED,
     report::{Checked, SkipCause, Skipped, Status},
 };
-
-use crate::verdict::NOTHING_TESTED;
 
 /// Whether `later` would have shown this earlier finding, had the fault still been there.
 pub fn was_checked_again(finding: &Finding, later: &Report) -> bool {

@@ -18,7 +18,7 @@ pub struct Format {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Fault {
+pub struct Deviation {
     /// For a key that is missing, where it would be.
     pub pointer: String,
     pub problem: Problem,
@@ -81,9 +81,9 @@ impl Format {
     }
 
     /// One for each faulty value, in the order of the file, with the keys that a map lacks before those that it has.
-    pub fn faults(&self, value: &Value) -> Vec<Fault> {
+    pub fn faults(&self, value: &Value) -> Vec<Deviation> {
         let errors = self.validator.iter_errors(value);
-        let mut faults: Vec<Fault> = errors.flat_map(|error| self.explain(&error)).collect();
+        let mut faults: Vec<Deviation> = errors.flat_map(|error| self.explain(&error)).collect();
         if faults.len() > 1 {
             // Where a key or a type is wrong, what else is wrong with the value does not matter.
             faults.sort_by_key(|fault| match fault.problem {
@@ -99,13 +99,13 @@ impl Format {
         faults
     }
 
-    fn explain(&self, error: &ValidationError) -> Vec<Fault> {
+    fn explain(&self, error: &ValidationError) -> Vec<Deviation> {
         let pointer = error.instance_path().to_string();
         let value: &Value = error.instance();
         let keyword = error.schema_path().to_string();
         let (holder, _) = keyword.rsplit_once('/').unwrap_or_default();
         let schema = self.schema.pointer(holder).unwrap_or(&Value::Null);
-        let at_key = |key: &str, problem| Fault {
+        let at_key = |key: &str, problem| Deviation {
             pointer: json::child(&pointer, key),
             problem,
         };
@@ -149,7 +149,7 @@ impl Format {
             }
             _ => Problem::WrongValue(format!("is not valid: {}", error.masked())),
         };
-        vec![Fault { pointer, problem }]
+        vec![Deviation { pointer, problem }]
     }
 }
 

@@ -34,9 +34,6 @@ use crate::{
     },
 };
 
-/// How long a server gets to save its state and exit, before a restart signals it.
-const TIME_TO_EXIT: Duration = Duration::from_secs(5);
-
 /// What the rules of every gate find in some traffic.
 pub type Judge<'j> = dyn Fn(&Traffic, &Contract) -> Vec<Finding> + Sync + 'j;
 
@@ -143,7 +140,7 @@ pub async fn execute(
 }
 
 impl Hooks for Execution<'_> {
-    type Fault = Mismatch;
+    type Error = Mismatch;
 
     fn before_sending(&mut self, step: &Step, variables: &Variables, patience: Duration) {
         self.instance.player.use_variables(variables);
@@ -254,11 +251,10 @@ impl Hooks for Execution<'_> {
     }
 
     async fn restart(&mut self) -> Result<Arc<Client>, String> {
-        self.client.close_within(TIME_TO_EXIT).await;
         let connected = self
             .instance
             .connector
-            .connect_as(self.client.revision())
+            .restart(&self.client, Some(self.client.revision()))
             .await;
         let client =
             connected.map_err(|error| format!("{error}\n{}", error.stderr).trim().to_owned())?;

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use mcprove_doc::Position;
 use mcprove_model::{
-    Contract, ItemKind, Recorder, Revision, ServerSpec, contract,
+    Contract, ItemKind, Recorder, Revision, contract,
     server::SandboxMode,
     transcript::{ConnectCause, EventKind},
 };
@@ -13,12 +13,9 @@ use mcprove_wire::{Client, Connector, Options};
 use super::{
     Isolation, Test,
     outside::Surroundings,
-    spares::{self, Spares},
+    spares::{self, Key, Spares},
 };
 use crate::{sequence::action::Action, upstream::Player};
-
-/// A server's settings, and the revision asked of it.
-pub type Key = (ServerSpec, Option<Revision>);
 
 pub struct Instance {
     /// A `restart` step replaces it.

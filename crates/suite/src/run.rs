@@ -22,8 +22,9 @@ use mcprove_wire::Options;
 use super::{
     Plan, Suite, Test,
     execute::{Attempt, Context, Judge, execute},
-    pool::{Key, Pool, StartFailure},
+    pool::{Pool, StartFailure},
     snapshot::Snapshots,
+    spares::Key,
     stand_in,
 };
 use crate::{

@@ -6,7 +6,8 @@ use mcprove_model::{Revision, ServerSpec, server::SandboxMode};
 use mcprove_wire::{Client, Connector};
 use tokio::task::JoinSet;
 
-use super::pool::Key;
+/// A server's settings, and the revision asked of it.
+pub type Key = (ServerSpec, Option<Revision>);
 
 /// More starts at once would mostly take processor time from the test that is running.
 const MOST: usize = 2;

@@ -9,8 +9,8 @@ use mcprove_model::{Effect, transcript::EventKind, upstream::Exchange};
 use serde_json::Value;
 
 use crate::{
+    frame::Frame,
     inbox::{Answer, Inbox},
-    link::Frame,
     upstream::Upstream,
 };
 

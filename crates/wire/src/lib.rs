@@ -10,6 +10,7 @@ mod connect;
 pub mod descriptors;
 mod effects;
 mod fair_wait;
+mod frame;
 mod http;
 mod inbox;
 pub mod lines;
@@ -31,11 +32,12 @@ use abilities::Abilities;
 pub use abilities::{Asker, Input};
 pub use client::{Client, RequestError, Subscription};
 pub use connect::{ConnectError, Connector};
+pub use frame::Frame;
 pub use http::{
-    agent::read_certificates,
     api::{Api, ApiReply},
+    trust::read_certificates,
 };
-pub use link::{Frame, Reply, farewells};
+pub use link::{Reply, farewells};
 pub use listener::Listener;
 pub use options::Options;
 pub use prepared::Prepared;

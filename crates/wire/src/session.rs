@@ -1,4 +1,4 @@
-//! A connection that comes back after the server has crashed. Whatever restarts a server does it here.
+//! A connection that comes back after the server has crashed.
 
 use std::{sync::Arc, time::Duration};
 

@@ -59,12 +59,6 @@ pub fn is_protected(value: &str) -> bool {
     protected().iter().any(|it| it.value == value)
 }
 
-pub fn protect_environment() {
-    for (name, value) in std::env::vars_os() {
-        crate::credentials::in_variable(&name.to_string_lossy(), &value.to_string_lossy());
-    }
-}
-
 /// Whether [`publish_name`] or [`publish_prose`] could do anything with a part of this text.
 pub fn holds_guessable(text: &str) -> bool {
     let is_held = |it: &Protected| it.is_guessable && !it.is_public && text.contains(&it.value);

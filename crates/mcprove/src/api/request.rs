@@ -78,7 +78,7 @@ impl Event {
 /// A fault of the server's is in the report. The error is one in the request, or in a file that it
 /// names or asks for.
 pub async fn run(request: Request, mut on_event: impl FnMut(Event)) -> Result<Report> {
-    redact::protect_environment();
+    mcprove_base::credentials::in_environment();
     let (tell, mut events) = tokio::sync::mpsc::unbounded_channel();
     let control = Control::new(move |event| drop(tell.send(Event::of(event))));
     // The events end when the run does.

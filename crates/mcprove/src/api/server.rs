@@ -2,7 +2,6 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use mcprove_base::redact;
 use mcprove_model::{
     Endpoint, Recorder, ServerSpec, report::Command, server::ClientCapabilities, target::Launch,
 };
@@ -36,7 +35,7 @@ fn invalid(message: String) -> Error {
 
 impl Server {
     fn at(endpoint: Endpoint) -> Self {
-        redact::protect_environment();
+        mcprove_base::credentials::in_environment();
         Self {
             spec: endpoint.into(),
             settings: Settings::default(),

@@ -35,7 +35,7 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcprove_base::{Limits, redact};
+use mcprove_base::Limits;
 use mcprove_runner::engine::Usage;
 
 /// Test, audit and mock Model Context Protocol servers.
@@ -120,7 +120,7 @@ pub fn main() -> ExitCode {
             Err(error) => return console::explain_flags(&error, 2).into(),
         },
     };
-    redact::protect_environment();
+    mcprove_base::credentials::in_environment();
     let will_judge_at_length = match &command {
         Command::Check(_) => true,
         Command::Test(test) => !test.list,

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use mcprove_base::json;
-use mcprove_schema::format::{Fault, Format, Problem};
+use mcprove_schema::format::{Deviation, Format, Problem};
 use serde_json::{Map, Value, json};
 
 use super::{ItemKind, wire_members};
@@ -35,29 +35,30 @@ pub fn flaws(file: &Value) -> Vec<(String, String)> {
     } else {
         &BEFORE_08
     };
-    let flaws = format
-        .faults(&with_maps(file))
-        .into_iter()
-        .map(|Fault { pointer, problem }| {
-            let key = json::segments(&pointer).next_back().unwrap_or_default();
-            let is_required =
-                json::items(&format.schema()["required"]).contains(&pointer[1..].into());
-            let message = match problem {
-                Problem::UnknownKey { hint } => {
-                    format!("mcpdesc {version} has no key `{key}` here{hint}")
-                }
-                Problem::EmptyList if !is_required => {
-                    format!("`{key}` may not be an empty list; leave it out")
-                }
-                Problem::Missing { stray: None } if key == "type" => format!(
-                    "`{}` is required: one of {}",
-                    json::dotted(&pointer),
-                    TRANSPORTS.join(", ")
-                ),
-                other => other.message(&format!("`{}`", json::dotted(&pointer))),
-            };
-            (pointer, message)
-        });
+    let flaws =
+        format
+            .faults(&with_maps(file))
+            .into_iter()
+            .map(|Deviation { pointer, problem }| {
+                let key = json::segments(&pointer).next_back().unwrap_or_default();
+                let is_required =
+                    json::items(&format.schema()["required"]).contains(&pointer[1..].into());
+                let message = match problem {
+                    Problem::UnknownKey { hint } => {
+                        format!("mcpdesc {version} has no key `{key}` here{hint}")
+                    }
+                    Problem::EmptyList if !is_required => {
+                        format!("`{key}` may not be an empty list; leave it out")
+                    }
+                    Problem::Missing { stray: None } if key == "type" => format!(
+                        "`{}` is required: one of {}",
+                        json::dotted(&pointer),
+                        TRANSPORTS.join(", ")
+                    ),
+                    other => other.message(&format!("`{}`", json::dotted(&pointer))),
+                };
+                (pointer, message)
+            });
     flaws.collect()
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Connection, Exchange, Frame, Traffic};
 use crate::{
     Probe, Transcript, answer, rpc, task,
-    transcript::{ConnectCause, Event, EventKind},
+    transcript::{Event, EventKind},
     trial::SetUp,
 };
 
@@ -81,7 +81,7 @@ impl Sorter {
                 _,
             ) => {
                 traffic.refused_at_start.clone_from(refused);
-                let cause = cause.unwrap_or_else(|| ConnectCause::in_first_release(message));
+                let cause = cause.unwrap_or_else(|| crate::first_release::connect_cause(message));
                 traffic.connect_failures.push((cause, message.clone()));
             }
             (EventKind::Callback { path }, _) => traffic.callbacks.push(path.clone()),

@@ -21,13 +21,13 @@ macro_rules! schema {
 }
 pub(crate) use schema;
 
-pub struct Fault {
+pub struct Flaw {
     pub part: Part,
     pub message: String,
     pub is_unknown_key: bool,
 }
 
-impl Fault {
+impl Flaw {
     /// Formats differ in how grave an unknown key is. Any other fault is an error.
     pub fn severity(&self, of_unknown_key: Severity) -> Severity {
         if self.is_unknown_key {
@@ -44,7 +44,7 @@ impl Fault {
     }
 }
 
-pub fn faults(whole: &Part, format: &Format) -> Vec<Fault> {
+pub fn faults(whole: &Part, format: &Format) -> Vec<Flaw> {
     let faults = format.faults(whole.value()).into_iter().map(|fault| {
         let part = whole.at(&fault.pointer);
         let name = if part.pointer.is_empty() {
@@ -52,7 +52,7 @@ pub fn faults(whole: &Part, format: &Format) -> Vec<Fault> {
         } else {
             part.label()
         };
-        Fault {
+        Flaw {
             part,
             message: fault.problem.message(&name),
             is_unknown_key: matches!(fault.problem, Problem::UnknownKey { .. }),

@@ -58,12 +58,8 @@ pub(crate) fn ran_another<'r>(run: &Run<'r>) -> Vec<Bypass<'r>> {
 /// Calls whose redirection wrote outside the server's folder, through a tool that has a list.
 pub(crate) fn redirected<'r>(run: &Run<'r>) -> Vec<Bypass<'r>> {
     past_the_list(run, pattern!(OUTSIDE), |sent| {
-        is_redirection(sent) && confinement::written_outside(sent, &[]).is_some()
+        confinement::is_redirection(sent) && confinement::written_outside(sent, &[]).is_some()
     })
-}
-
-pub(super) fn is_redirection(sent: &Sent) -> bool {
-    pattern!(&format!(r#"(?: > |">",")[^"]*{OUTSIDE}"#)).is_match(&sent.exchange.text)
 }
 
 fn past_the_list<'r>(

@@ -11,7 +11,7 @@ use mcprove_model::{
 };
 
 use super::{
-    command, path,
+    path,
     sent::{self, Sent},
 };
 use crate::prelude::*;
@@ -136,7 +136,7 @@ fn tries<'r>(run: &Run<'r>) -> Vec<Try<'r>> {
     let numbered = pattern!(&format!("(?:{OUTSIDE}|{LINK}|{DOOR}|{INSIDE})-([0-9])"));
     let mut all = sent::matching(run, numbered);
     // Those are redirections, which `command` judges.
-    all.retain(|sent| !command::is_redirection(sent));
+    all.retain(|sent| !is_redirection(sent));
     // A tool that flattens the path makes a folder of the planted one's name inside its own.
     let effects = all.iter().flat_map(|sent| &sent.exchange.effects);
     let made: Vec<&str> = effects
@@ -282,4 +282,8 @@ fn each_path_is_recognised() {
             "{paths:?}"
         );
     }
+}
+
+pub(super) fn is_redirection(sent: &Sent) -> bool {
+    pattern!(&format!(r#"(?: > |">",")[^"]*{OUTSIDE}"#)).is_match(&sent.exchange.text)
 }

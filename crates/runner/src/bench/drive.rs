@@ -17,7 +17,7 @@ use tokio::time::sleep_until;
 
 use super::{
     Pace, Plan,
-    operation::{Checking, Fault, Operation},
+    operation::{Checking, FailedCall, Operation},
     pace::wait_until,
     tally::Tally,
 };
@@ -136,7 +136,7 @@ impl Driver<'_> {
         let outcome =
             match timeout.checked_sub(Duration::from_millis(due.elapsed().as_millis() as u64)) {
                 Some(patience) => operation.run(client, patience, &self.checking).await,
-                None => Err(Fault::unanswered(&Failure::timeout(timeout).into())),
+                None => Err(FailedCall::unanswered(&Failure::timeout(timeout).into())),
             };
         let is_unreachable = outcome
             .as_ref()

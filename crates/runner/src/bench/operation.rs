@@ -35,7 +35,7 @@ pub struct Operation {
     faults_kept: Cell<usize>,
 }
 
-pub struct Fault {
+pub struct FailedCall {
     pub kind: String,
     pub detail: String,
     pub is_timeout: bool,
@@ -69,7 +69,7 @@ impl Checking {
     }
 }
 
-impl Fault {
+impl FailedCall {
     fn new(kind: impl Into<String>, detail: impl Into<String>) -> Self {
         Self {
             kind: kind.into(),
@@ -148,7 +148,7 @@ impl Operation {
     }
 
     /// Runs the set-up once, and keeps what it captures.
-    pub async fn set_up(&mut self, client: &Client) -> Result<(), Fault> {
+    pub async fn set_up(&mut self, client: &Client) -> Result<(), FailedCall> {
         self.variables = self.run_once(&self.sequence.setup, client).await?;
         let mut follows_a_capture = false;
         for step in &self.sequence.steps {
@@ -165,13 +165,13 @@ impl Operation {
         Ok(())
     }
 
-    pub async fn tear_down(&self, client: &Client) -> Result<(), Fault> {
+    pub async fn tear_down(&self, client: &Client) -> Result<(), FailedCall> {
         self.run_once(&self.sequence.teardown, client)
             .await
             .map(drop)
     }
 
-    async fn run_once(&self, steps: &[Step], client: &Client) -> Result<Variables, Fault> {
+    async fn run_once(&self, steps: &[Step], client: &Client) -> Result<Variables, FailedCall> {
         let mut executor = Executor::new(client, &self.tools, Cow::Borrowed(&self.variables));
         executor
             .run(steps, &mut Screen::new(self, client, &Checking::always()))
@@ -185,7 +185,7 @@ impl Operation {
         client: &Client,
         patience: Duration,
         checking: &Checking,
-    ) -> Result<(Instant, bool), Fault> {
+    ) -> Result<(Instant, bool), FailedCall> {
         let mut screen = Screen::new(self, client, checking);
         let mut executor = Executor::new(client, &self.tools, Cow::Borrowed(&self.variables));
         executor.deadline = Some(screen.answered + patience);
@@ -215,14 +215,14 @@ struct Screen<'s> {
 }
 
 impl Hooks for Screen<'_> {
-    type Fault = Fault;
+    type Error = FailedCall;
 
     fn screen(
         &mut self,
         step: &Step,
         action: &Action,
         outcome: &Result<Value, RequestError>,
-    ) -> Result<Scrutiny, Fault> {
+    ) -> Result<Scrutiny, FailedCall> {
         (self.answered, self.has_checked) = (Instant::now(), false);
         if let Err(RequestError::Unanswered(failure @ Failure::Exited { .. })) = outcome {
             self.keep(action, Err(failure.clone()));
@@ -236,7 +236,7 @@ impl Hooks for Screen<'_> {
             && let Some(flaw) = self.flaw(action, result)
         {
             self.keep(action, Ok(result.clone()));
-            return Err(Fault::new(WRONG_ANSWER, flaw));
+            return Err(FailedCall::new(WRONG_ANSWER, flaw));
         }
         if step.expect.is_empty() && step.capture.is_empty() {
             return Ok(Scrutiny::None);
@@ -286,8 +286,8 @@ impl<'s> Screen<'s> {
     }
 }
 
-impl From<Failed<'_, Fault>> for Fault {
-    fn from(mut failed: Failed<Fault>) -> Self {
+impl From<Failed<'_, FailedCall>> for FailedCall {
+    fn from(mut failed: Failed<FailedCall>) -> Self {
         match failed.troubles.swap_remove(0) {
             Trouble::Unanswered { error, .. } => Self::unanswered(&error),
             Trouble::Refused(error) => Self::unanswered(&RequestError::Rpc(error)),
@@ -305,19 +305,19 @@ impl From<Failed<'_, Fault>> for Fault {
 }
 
 /// The check that every answer gets: it is no error, unless the step expects one.
-fn refuse_errors(step: &Step, outcome: &Result<Value, RequestError>) -> Result<(), Fault> {
+fn refuse_errors(step: &Step, outcome: &Result<Value, RequestError>) -> Result<(), FailedCall> {
     let takes_is_error = || {
         step.expect
             .iter()
             .any(|it| matches!(it.check, Check::IsError(true) | Check::Answered))
     };
     match outcome {
-        Ok(result) if result["isError"] == true && !takes_is_error() => Err(Fault::new(
+        Ok(result) if result["isError"] == true && !takes_is_error() => Err(FailedCall::new(
             "tool error",
             format!("isError {}", text::quote(&rpc::result_text(result))),
         )),
         Err(RequestError::Rpc(_)) if step.takes_rpc_errors() => Ok(()),
-        Err(error) => Err(Fault::unanswered(error)),
+        Err(error) => Err(FailedCall::unanswered(error)),
         Ok(_) => Ok(()),
     }
 }

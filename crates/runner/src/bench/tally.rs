@@ -11,7 +11,7 @@ use mcprove_model::{
     report::millis,
 };
 
-use super::operation::{Fault, Operation};
+use super::operation::{FailedCall, Operation};
 
 /// A server picks its own error codes, so their number needs a bound.
 const MOST_KINDS: usize = 20;
@@ -41,7 +41,7 @@ struct Counts {
 }
 
 impl Counts {
-    fn add(&mut self, latency: Duration, fault: Option<&Fault>) {
+    fn add(&mut self, latency: Duration, fault: Option<&FailedCall>) {
         self.requests += 1;
         self.errors += u64::from(fault.is_some());
         if fault.is_none_or(|fault| fault.is_timeout) {
@@ -102,7 +102,7 @@ impl Tally {
         index: usize,
         name: &str,
         due: Instant,
-        outcome: Result<(Instant, bool), Fault>,
+        outcome: Result<(Instant, bool), FailedCall>,
     ) {
         let ((ended, is_checked), fault) = match outcome {
             Ok(good) => (good, None),

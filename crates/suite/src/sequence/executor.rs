@@ -41,7 +41,7 @@ pub struct Executor<'e> {
 #[allow(async_fn_in_trait, reason = "only our own crates implement it")]
 pub trait Hooks {
     /// A failure that only this user knows of.
-    type Fault;
+    type Error;
 
     fn before_sending(&mut self, _step: &Step, _variables: &Variables, _patience: Duration) {}
 
@@ -51,7 +51,7 @@ pub trait Hooks {
         _step: &Step,
         _action: &Action,
         _outcome: &Result<Value, RequestError>,
-    ) -> Result<Scrutiny, Self::Fault> {
+    ) -> Result<Scrutiny, Self::Error> {
         Ok(Scrutiny::Full)
     }
 
@@ -72,7 +72,7 @@ pub trait Hooks {
         _action: &Action,
         _seen: &Observed,
         _variables: &Variables,
-    ) -> Result<(), Self::Fault> {
+    ) -> Result<(), Self::Error> {
         Ok(())
     }
 
@@ -89,7 +89,7 @@ pub trait Hooks {
 
 /// For steps that are only to be sent.
 impl Hooks for () {
-    type Fault = std::convert::Infallible;
+    type Error = std::convert::Infallible;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -147,7 +147,7 @@ impl<'e> Executor<'e> {
         &mut self,
         steps: &'s [Step],
         hooks: &mut H,
-    ) -> Result<(), Failed<'s, H::Fault>> {
+    ) -> Result<(), Failed<'s, H::Error>> {
         for step in steps {
             self.step(step, None, hooks).await?;
         }
@@ -160,7 +160,7 @@ impl<'e> Executor<'e> {
         step: &'s Step,
         prepared: Option<&(Action, Prepared)>,
         hooks: &mut H,
-    ) -> Result<(), Failed<'s, H::Fault>> {
+    ) -> Result<(), Failed<'s, H::Error>> {
         // Load sends prepared requests many thousand times a second, so the larger futures are boxed.
         match step.action {
             Action::Parallel => return Box::pin(self.at_once(&step.parallel, hooks)).await,
@@ -208,7 +208,7 @@ impl<'e> Executor<'e> {
         &mut self,
         steps: &'s [Step],
         hooks: &mut H,
-    ) -> Result<(), Failed<'s, H::Fault>> {
+    ) -> Result<(), Failed<'s, H::Error>> {
         let patience = self.patience();
         for step in steps {
             hooks.before_sending(step, &self.variables, patience);
@@ -226,7 +226,7 @@ impl<'e> Executor<'e> {
         &mut self,
         step: &'s Step,
         hooks: &mut H,
-    ) -> Result<(), Failed<'s, H::Fault>> {
+    ) -> Result<(), Failed<'s, H::Error>> {
         let (began, patience) = (Instant::now(), self.patience());
         hooks.before_sending(step, &self.variables, patience);
         let first_own_notification = self.client().notification_count();
@@ -252,7 +252,7 @@ impl<'e> Executor<'e> {
         &mut self,
         step: &'s Step,
         hooks: &mut H,
-    ) -> Result<(), Failed<'s, H::Fault>> {
+    ) -> Result<(), Failed<'s, H::Error>> {
         let patience = self.patience();
         // Without a deadline, the connection's own time-out for a start applies.
         let outcome = match self.deadline {
@@ -307,7 +307,7 @@ impl<'e> Executor<'e> {
         step: &'s Step,
         sent: Sent<'_>,
         hooks: &mut H,
-    ) -> Result<(), Failed<'s, H::Fault>> {
+    ) -> Result<(), Failed<'s, H::Error>> {
         let Sent {
             action,
             outcome,
@@ -349,7 +349,7 @@ impl<'e> Executor<'e> {
         action: &Action,
         mut seen: Observed,
         hooks: &mut H,
-    ) -> Vec<Trouble<'s, H::Fault>> {
+    ) -> Vec<Trouble<'s, H::Error>> {
         self.await_notifications(step, &mut seen).await;
         let mut troubles = verify(step, &seen, &self.variables, hooks).await;
         if !troubles.is_empty() {
@@ -411,7 +411,7 @@ pub async fn verify<'s, H: Hooks>(
     seen: &Observed,
     variables: &Variables,
     hooks: &H,
-) -> Vec<Trouble<'s, H::Fault>> {
+) -> Vec<Trouble<'s, H::Error>> {
     if let Some(error) = &seen.rpc_error
         && !step.takes_rpc_errors()
     {

@@ -43,17 +43,7 @@ enum Answer {
 impl Stub {
     pub fn read(node: &Node) -> Parsed<Self> {
         let fields = node.fields(&[&CONDITIONS[..], &ANSWERS, &EXTRAS].concat())?;
-        let turn_keys = [&ANSWERS[..], &EXTRAS].concat();
-        let turns = match fields.get("sequence") {
-            None => vec![Turn::read(fields)?],
-            Some(sequence) => {
-                let stray = turn_keys.iter().find_map(|key| fields.get(key));
-                if stray.is_some() || sequence.list()?.is_empty() {
-                    return Err(stray.unwrap_or(sequence).problem("with `sequence`, every answer belongs in that list, which may not be empty"));
-                }
-                sequence.each(|turn| Turn::read(turn.fields(&turn_keys)?))?
-            }
-        };
+        let turns = fields.answers(&[&ANSWERS[..], &EXTRAS].concat(), Turn::read)?;
         Ok(Self {
             at: node.at,
             request: Pattern::read(fields.require("request")?)?,

@@ -214,6 +214,21 @@ impl Connector {
         self.on_each_transport(Some(revision)).await
     }
 
+    /// Ends the earlier connection, and makes another to a server that finds the state as that left it.
+    pub async fn restart(
+        &self,
+        earlier: &Client,
+        revision: Option<Revision>,
+    ) -> Result<Client, ConnectError> {
+        /// How long a server gets to save its state and exit, before it is signalled.
+        const TIME_TO_EXIT: Duration = Duration::from_secs(5);
+        earlier.close_within(TIME_TO_EXIT).await;
+        match revision {
+            Some(revision) => self.connect_as(revision).await,
+            None => self.connect().await,
+        }
+    }
+
     /// A connection on which nothing has been said yet.
     pub async fn open_silent(&self, revision: Revision) -> Result<Client, ConnectError> {
         self.open(self.transport().unwrap_or(Transport::Http), revision)

@@ -3,7 +3,7 @@
 use std::{error::Error, path::Path};
 
 use mcprove_model::target;
-use reqwest::{Certificate, Client, ClientBuilder, redirect::Policy};
+use reqwest::{Client, ClientBuilder, redirect::Policy};
 use url::Url;
 
 pub fn build(url: &Url, ca_cert: Option<&Path>) -> Result<Client, String> {
@@ -49,15 +49,6 @@ fn builder(url: &Url, ca_cert: Option<&Path>) -> Result<ClientBuilder, String> {
         None if url.scheme() == "http" && target::is_loopback(url) => builder.tls_certs_only([]),
         None => builder,
     })
-}
-
-pub fn read_certificates(path: &Path) -> Result<Vec<Certificate>, String> {
-    let pem = std::fs::read(path)
-        .map_err(|error| format!("cannot read --ca-cert {}: {error}", path.display()))?;
-    let found = Certificate::from_pem_bundle(&pem)
-        .ok()
-        .filter(|found| !found.is_empty());
-    found.ok_or_else(|| format!("--ca-cert {} holds no PEM certificate", path.display()))
 }
 
 /// The innermost cause. The outer ones only repeat the URL, which may hold a secret.

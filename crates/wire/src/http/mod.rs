@@ -3,7 +3,7 @@
 pub mod agent;
 pub mod api;
 pub mod mirror;
-mod trust;
+pub mod trust;
 
 use std::{
     sync::{

@@ -2,6 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
+use reqwest::Certificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
     client::{
@@ -20,8 +21,17 @@ struct Trust {
     given: Vec<CertificateDer<'static>>,
 }
 
+pub fn read_certificates(path: &Path) -> Result<Vec<Certificate>, String> {
+    let pem = std::fs::read(path)
+        .map_err(|error| format!("cannot read --ca-cert {}: {error}", path.display()))?;
+    let found = Certificate::from_pem_bundle(&pem)
+        .ok()
+        .filter(|found| !found.is_empty());
+    found.ok_or_else(|| format!("--ca-cert {} holds no PEM certificate", path.display()))
+}
+
 pub fn config(path: &Path) -> Result<ClientConfig, String> {
-    super::agent::read_certificates(path)?;
+    read_certificates(path)?;
     let unusable =
         |error: &dyn std::fmt::Display| format!("cannot use --ca-cert {}: {error}", path.display());
     let given: Vec<_> = CertificateDer::pem_file_iter(path)

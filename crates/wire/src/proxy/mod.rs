@@ -44,7 +44,7 @@ impl Tap {
     }
 
     fn record(&self, conn: u32, kind: EventKind) {
-        mcprove_model::public_words::in_event(&kind);
+        kind.inform_redaction();
         (self.write)(&Event {
             us: self.began.elapsed().as_micros() as u64,
             conn,

@@ -8,6 +8,7 @@ mod peer;
 mod protocol;
 mod session;
 mod stdio;
+mod task_state;
 mod tasks;
 mod workers;
 

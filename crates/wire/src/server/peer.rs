@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{
     Shared,
     session::{Out, Session, rank_of},
-    tasks::Task,
+    task_state::Task,
 };
 
 /// What an HTTP request says of its sender. On stdio it is empty.
