@@ -6,7 +6,7 @@ use mcprove_doc::DocError;
 use mcprove_model::{
     Contract, Gate, Recorder, Report, Transcript, report::millis, traffic::Traffic,
 };
-use mcprove_suite::{Caller, Outcome, Plan, Suite, coverage};
+use mcprove_suite::{Inputs, Outcome, Plan, Suite, coverage};
 
 use crate::{Control, Event, Settings, assess};
 
@@ -21,14 +21,14 @@ pub(crate) async fn run(
         gates: Gate::ALL.to_vec(),
         ..settings.clone()
     };
-    let caller = Caller {
+    let inputs = Inputs {
         wire: &settings.wire,
         recorder: &recorder,
         judge: &|traffic, contract| assess::findings(traffic, contract, &with_every_gate),
         on_start: &|test| control.progress(&test.name),
         on_end: &|case| control.tell(Event::Case(case)),
     };
-    let mut outcome = mcprove_suite::run(suite, plan, &caller, control.stopped()).await?;
+    let mut outcome = mcprove_suite::run(suite, plan, &inputs, control.stopped()).await?;
     let transcript = recorder.transcript();
     judge_traffic(&mut outcome.report, &recorder, plan.coverage, settings);
     outcome.report.duration_ms = millis(began.elapsed());

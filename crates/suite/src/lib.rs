@@ -26,7 +26,7 @@ pub mod upstream;
 pub use hint::hint;
 pub use load::{Suite, TEST_KEYS};
 pub use plan::{Isolation, Plan, Shard};
-pub use run::{Caller, Outcome, run, summarise_trials};
+pub use run::{Inputs, Outcome, run, summarise_trials};
 pub use test::Test;
 
 /// The project's settings, which may lie among its tests but hold none.

@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// What a run needs from whoever asks for it.
-pub struct Caller<'c> {
+pub struct Inputs<'c> {
     pub wire: &'c Options,
     /// Gets the traffic of every test.
     pub recorder: &'c Recorder,
@@ -76,7 +76,7 @@ impl Job<'_> {
 pub async fn run(
     suite: &Suite,
     plan: &Plan,
-    caller: &Caller<'_>,
+    inputs: &Inputs<'_>,
     stopped: impl Future<Output = ()>,
 ) -> Result<Outcome, DocError> {
     let mut report = Report::begin(Command::Test);
@@ -89,7 +89,7 @@ pub async fn run(
     let mut jobs = Vec::new();
     for test in plan.select(suite) {
         let server = plan.server_for(test)?;
-        let stubs = test.stubs(plan.record_upstream, &caller.wire.limits)?;
+        let stubs = test.stubs(plan.record_upstream, &inputs.wire.limits)?;
         let revisions = if plan.every_revision && server.is_some() {
             Revision::ALL.map(Some).to_vec()
         } else {
@@ -108,29 +108,29 @@ pub async fn run(
         suite,
         plan.update_snapshots,
         plan.require_snapshots,
-        caller.wire.limits,
+        inputs.wire.limits,
     )?;
     let context = Context {
-        wire: caller.wire,
-        judge: caller.judge,
-        recorder: caller.recorder,
+        wire: inputs.wire,
+        judge: inputs.judge,
+        recorder: inputs.recorder,
         snapshots: &snapshots,
         mutates: plan.mutate,
     };
     let (next, done) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
     let worker = async || {
-        let mut pool = Pool::new(caller.wire, caller.recorder, plan.isolation, plan.coverage);
+        let mut pool = Pool::new(inputs.wire, inputs.recorder, plan.isolation, plan.coverage);
         loop {
             let index = next.fetch_add(1, Relaxed);
             let Some(job) = jobs.get(index) else { break };
-            (caller.on_start)(job.test);
+            (inputs.on_start)(job.test);
             // Several workers keep the processors busy as it is.
             if plan.jobs <= 1 {
                 let coming = jobs[index..].iter().take(LOOK_AHEAD);
                 pool.look_ahead(coming.filter_map(Job::on_server));
             }
             let finished = run_job(job, plan, &context, &mut pool).await;
-            (caller.on_end)(&finished.0);
+            (inputs.on_end)(&finished.0);
             lock(&done).insert(index, finished);
         }
         pool.close_all().await;
@@ -186,7 +186,7 @@ pub async fn run(
     Ok(Outcome {
         report,
         snapshot_updates,
-        recordings: stand_in::recordings(recorded, &caller.wire.limits)?,
+        recordings: stand_in::recordings(recorded, &inputs.wire.limits)?,
     })
 }
 
