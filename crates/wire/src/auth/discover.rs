@@ -36,7 +36,8 @@ impl Web {
             .timeout(self.timeout.map_or(PATIENCE, |given| given.min(PATIENCE)));
         let response = build(request).send().await.map_err(unreachable)?;
         let status = response.status().as_u16();
-        if let (301..=303, Some(place)) = (status, crate::http::header(&response, "location")) {
+        if let (301..=303, Some(place)) = (status, crate::http::api::header(&response, "location"))
+        {
             return Ok((status, place.into()));
         }
         let body = body_within(response, MOST_BYTES)

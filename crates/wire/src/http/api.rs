@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use url::Url;
 
-use super::{agent, header};
+use super::agent;
 
 pub struct Api {
     agent: reqwest::Client,
@@ -89,4 +89,11 @@ pub fn retry_after(response: &reqwest::Response) -> Option<Duration> {
                 .unwrap_or_default(),
         )
     })
+}
+
+pub fn header(response: &reqwest::Response, name: &str) -> Option<String> {
+    response
+        .headers()
+        .get(name)
+        .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
 }

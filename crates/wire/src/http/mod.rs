@@ -231,7 +231,7 @@ impl Http {
         });
         if frame.opens_session
             && !self.has_session()
-            && let Some(session) = header(&response, SESSION)
+            && let Some(session) = api::header(&response, SESSION)
         {
             self.send_always(SESSION, &session);
         }
@@ -449,13 +449,6 @@ pub fn authorizer_for(remote: &Remote, options: &Options) -> Option<Arc<Authoriz
             .auth
             .for_server(&remote.url, options.ca_cert.as_deref())
     })
-}
-
-pub fn header(response: &Response, name: &str) -> Option<String> {
-    response
-        .headers()
-        .get(name)
-        .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
 }
 
 pub fn is_event_stream(response: &Response) -> bool {

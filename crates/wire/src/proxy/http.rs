@@ -152,7 +152,7 @@ impl HttpProxy {
             },
         );
         lock(&self.connections)
-            .extend(crate::http::header(&response, "mcp-session-id").map(|id| (id, conn)));
+            .extend(crate::http::api::header(&response, "mcp-session-id").map(|id| (id, conn)));
         let reply = headers.iter().fold(
             hyper::Response::builder().status(status),
             |it, (name, value)| it.header(name, value),
