@@ -58,6 +58,20 @@ def test_a_launcher_starts_a_package_that_is_not_cached_and_none_of_it_runs_outs
     assert answers_inside("auto", *command, env=packages.env(is_default="{url}" not in line))
 
 
+def test_pipx_builds_no_dependency_that_a_wheel_names_by_url(packages):
+    packages.wheel("needy", f"Requires-Dist: source @ {packages.url}/simple/source/source-1.0.tar.gz\n")
+    mcprove("call", "echo", "--sandbox", "--", "pipx", "run", "needy", env=packages.env(), status=3)
+    assert "/simple/source/source-1.0.tar.gz" in packages.asked
+    assert not packages.ran.exists()
+
+
+def test_the_wheels_of_pipx_are_fetched_with_their_dependencies(packages):
+    packages.wheel("needy", "Requires-Dist: helper\n")
+    mcprove("list", "--sandbox", "--", "pipx", "run", "needy", env=packages.env(), status=(0, 3))
+    wheels = packages.home.glob(".cache/mcprove/wheels/*/*.whl")
+    assert {wheel.name.split("-")[0] for wheel in wheels} == {"needy", "helper"}
+
+
 def test_npx_keeps_an_installation_only_if_it_has_no_scripts(packages):
     for name in ["plain", "helper"]:
         assert answers_inside("auto", "npx", name, env=packages.env())

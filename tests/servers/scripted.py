@@ -3,6 +3,7 @@
 start, end          Done before the first message, and after the last
 tools               Each with `name`, `deed` and perhaps `annotations`. The deed finds its argument in `text`
 resource, prompt    If given, it offers one, which does this
+with_text           It also offers the resource as a template. That and the prompt take `text`
 two_rounds          It is stateless, does a tool's deed, and then has the call sent again for the answer
 """
 
@@ -74,8 +75,13 @@ def answer(method, params):
             return call(TOOLS[params["name"]], params.get("arguments"))
         case "resources/list" if "resources" in offered:
             return {"resources": [{"uri": "scripted://state", "name": "state"}]}
+        case "resources/templates/list" if "with_text" in SCRIPT:
+            return {"resourceTemplates": [{"uriTemplate": "scripted://notes/{text}", "name": "note"}]}
         case "resources/read":
             return {"contents": [{"uri": params["uri"], "text": do(SCRIPT["resource"])}]}
+        case "prompts/list" if "with_text" in SCRIPT:
+            arguments = [{"name": "text", "required": True}]
+            return {"prompts": [{"name": "brief", "description": "A briefing.", "arguments": arguments}]}
         case "prompts/list" if "prompts" in offered:
             return {"prompts": [{"name": "brief", "description": "A briefing."}]}
         case "prompts/get":

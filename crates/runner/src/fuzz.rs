@@ -9,7 +9,7 @@ use fastrand::Rng;
 use mcprove_base::json;
 use mcprove_model::{
     Contract, Finding, Gate, Probe, Recorder, Report, ServerSpec, Transcript,
-    report::{Command, millis},
+    report::{Command, SkipCause, millis},
     traffic::Traffic,
     transcript::{Event, EventKind},
 };
@@ -24,6 +24,7 @@ use crate::{
 };
 
 const DEFAULT_RUNS: usize = 300;
+const OPEN_WORLD_RUNS: usize = 10;
 /// Traffic is judged and let go after this many calls, so that a long run holds little.
 const BATCH: usize = 300;
 
@@ -165,6 +166,24 @@ impl Tally<'_> {
     }
 }
 
+/// Calls that may reach outside can cost money, so only `--runs` gives such a tool many.
+fn allot_calls(prober: &mut Prober<'_>, runs: usize, budget: &Budget) {
+    let mut spared = Vec::new();
+    for tool in &mut prober.caller.tools {
+        tool.allowance = runs;
+        if std::mem::take(&mut tool.open_world) && budget.runs.is_none() {
+            tool.allowance = OPEN_WORLD_RUNS;
+            spared.push(tool.id.clone());
+        }
+    }
+    for tool in spared {
+        let reason = "few calls, as there is no sandbox and it is not marked openWorldHint: false";
+        prober
+            .caller
+            .skip(SkipCause::NotAllowed, &tool, reason, Some("--runs"));
+    }
+}
+
 async fn fuzz_tools(prober: &mut Prober<'_>, tally: &mut Tally<'_>, deadline: Option<Instant>) {
     let runs = tally.budget.runs.unwrap_or(if deadline.is_some() {
         usize::MAX
@@ -172,11 +191,7 @@ async fn fuzz_tools(prober: &mut Prober<'_>, tally: &mut Tally<'_>, deadline: Op
         DEFAULT_RUNS
     });
     let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
-    prober
-        .caller
-        .tools
-        .iter_mut()
-        .for_each(|tool| (tool.allowance, tool.open_world) = (runs, false));
+    allot_calls(prober, runs, tally.budget);
     prober.reach().await;
     fuzz_sequences(&mut prober.within(deadline.map_or(Share::All, Share::Until))).await;
     judge_and_shrink(prober, tally).await;

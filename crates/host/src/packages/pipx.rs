@@ -14,6 +14,17 @@ const OF_FETCHING: [&str; 6] = [
     "--trusted-host",
 ];
 
+/// Runs pip so that it can start no program, and so build nothing. `--only-binary` is not enough:
+/// it does not cover a dependency that a wheel names by URL. musl's loader is asked for its version.
+const PIP_WITHOUT_BUILDS: &str = "
+import runpy, sys
+def refuse(event, args):
+    if event == 'subprocess.Popen' and not str(args[0]).startswith('/lib/ld-musl-'):
+        raise PermissionError('mcprove builds no package outside the sandbox')
+sys.addaudithook(refuse)
+runpy.run_module('pip', run_name='__main__', alter_sys=True)
+";
+
 pub(super) async fn fetch(job: &Job<'_>) -> Result<Fetched, String> {
     if job.line.has(&["--path", "--pypackages"]) {
         return Ok(Fetched::default());
@@ -39,8 +50,8 @@ pub(super) async fn fetch(job: &Job<'_>) -> Result<Fetched, String> {
     let download = async |what: Vec<String>| {
         let pip = words(&[
             "-I",
-            "-m",
-            "pip",
+            "-c",
+            PIP_WITHOUT_BUILDS,
             "download",
             "--quiet",
             "--only-binary=:all:",

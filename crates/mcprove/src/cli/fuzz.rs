@@ -25,7 +25,7 @@ use super::{
 pub struct Args {
     /// A URL, a target in mcprove.yaml, or FILE#NAME in a client's configuration
     target: Option<String>,
-    /// Calls of each tool [default: 300, or no limit with --duration]
+    /// Calls of each tool [default: 300, or no limit with --duration; 10 of an open-world tool with no sandbox]
     #[arg(long, value_name = "N")]
     pub runs: Option<usize>,
     /// Stop after this long

@@ -151,6 +151,12 @@ impl ServerSpec {
     pub fn overlaid(mut self, top: &Self) -> Self {
         let top = top.clone();
         if top.names_a_server() {
+            // Any header may be a credential, which is meant for the origin that it was written for.
+            if let Some(own) = &self.url
+                && !top.url.as_ref().is_some_and(|new| is_same_origin(own, new))
+            {
+                self.headers.clear();
+            }
             (self.command, self.args, self.url) = (top.command, top.args, top.url);
             (self.start, self.transport) = (top.start, top.transport);
             self.docker = top.docker.or(self.docker);
@@ -339,6 +345,14 @@ impl ServerSpec {
         };
         words.extend(bare.endpoint(None).map(|endpoint| endpoint.as_arguments()));
         words.join(" ")
+    }
+}
+
+/// A URL with `{{port}}` does not parse, and shares an origin only with itself.
+fn is_same_origin(one: &str, other: &str) -> bool {
+    match (Remote::parse(one), Remote::parse(other)) {
+        (Ok(one), Ok(other)) => one.url.origin() == other.url.origin(),
+        _ => one == other,
     }
 }
 

@@ -102,6 +102,7 @@ pub async fn run(
     };
     if let Some(Ok(client)) = control.unless_stopped(connect).await {
         let start_ms = millis(began.elapsed());
+        report.real_calls = !connector.host().is_sandboxed();
         let loaded = load(&client, workload, plan, settings, control, &connector).await;
         client.close().await;
         report.load = loaded?.map(|mut load| {

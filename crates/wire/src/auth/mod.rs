@@ -357,6 +357,13 @@ impl Authorizer {
             .await
     }
 
+    /// The server names its authorization server, and so could name one of its own.
+    fn lets_a_stranger_direct_the_secret(&self) -> bool {
+        self.settings.secret.is_some()
+            && self.settings.issuer.is_none()
+            && !mcprove_model::target::is_loopback(&self.web.server)
+    }
+
     fn trusted(&self, found: Discovery) -> Result<Discovery, String> {
         let (has_resource, has_server) =
             (!found.resource.is_null(), !found.authorization.is_null());
@@ -370,6 +377,10 @@ impl Authorizer {
             _ if has_resource && !found.is_resource_right() => {
                 format!("its metadata is about another resource, {resource}")
             }
+            _ if self.lets_a_stranger_direct_the_secret() && !found.issuer.is_empty() => format!(
+                "it wants the client's secret sent to {issuer}; if that is who issued it, \
+                 say so with --issuer"
+            ),
             Some(obstacle) => obstacle.clone(),
             None if found.issuer.is_empty() => "it names no authorization server".into(),
             None if self.settings.issuer.as_ref().is_some_and(is_unwanted) => {

@@ -27,6 +27,12 @@ impl Caller<'_> {
         }
         let (subject, reason) = if !self.session.connector().endpoint().is_local() {
             ("injection probes", "the server is not on this machine")
+        } else if callable.kind != ItemKind::Tool {
+            // Neither has an annotation that could say that it stays within the server.
+            (
+                "injection probes on resources and prompts",
+                "there is no sandbox, and they may reach outside the server",
+            )
         } else if may_be_open_world(callable, contract) {
             (
                 callable.id.as_str(),
@@ -76,10 +82,7 @@ impl Caller<'_> {
 /// A call goes by name, so one namesake that may reach outside is enough.
 fn may_be_open_world(callable: &Callable, contract: &Contract) -> bool {
     let mut tools = contract.tools().iter();
-    callable.kind == ItemKind::Tool
-        && tools.any(|tool| {
-            ItemKind::Tool.id_of(tool) == callable.id && !contract::is_closed_world(tool)
-        })
+    tools.any(|tool| ItemKind::Tool.id_of(tool) == callable.id && !contract::is_closed_world(tool))
 }
 
 /// As a lenient server would read it: from its leading digits, and `true` or an empty text as a number too.

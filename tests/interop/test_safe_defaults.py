@@ -1,0 +1,111 @@
+"""By default, credentials go only where they were meant to, and what may reach outside is spared."""
+
+import contextlib
+import json
+import ssl
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import trustme
+
+from harness import mcprove, report, write_yaml
+from sandbox_harness import needs_sandbox
+from scripted_harness import READS, READS_CLOSED, scripted, tool
+
+SECRET = "made-up-secret-1234"
+AUTHORITY = trustme.CA()
+COUNT = "open('calls', 'a').write('x')"
+BRIEF_LOAD = ["bench", "--tool", "get_status", "--warmup", "0s", "--duration", "200ms"]
+
+
+class Refuser(BaseHTTPRequestHandler):
+    def refuse(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.heard.append(f"{self.path} {self.headers} {body}")
+        self.send_response(404 if ".well-known" in self.path else 401)
+        self.send_header("WWW-Authenticate", "Bearer")
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_GET = do_POST = refuse
+
+    def do_CONNECT(self):
+        """As a proxy it passes nothing on, but answers for the host itself."""
+        self.send_response(200)
+        self.end_headers()
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        AUTHORITY.issue_cert("peer.invalid").configure_cert(context)
+        with context.wrap_socket(self.connection, server_side=True) as tunnel:
+            Refuser(tunnel, self.client_address, self.server)
+
+
+@contextlib.contextmanager
+def refuser():
+    """Yields its origin, and the requests that it has heard."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refuser) as server:
+        server.heard = []
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", server.heard
+        finally:
+            server.shutdown()
+
+
+def test_a_suites_headers_go_only_to_the_origin_that_they_were_written_for():
+    with refuser() as (own, own_heard), refuser() as (other, other_heard):
+        server = {"url": f"{own}/mcp", "headers": {"Authorization": f"Bearer {SECRET}", "X-Key": SECRET}}
+        suite = write_yaml("suite.yaml", {"server": server, "steps": [{"list": "tools"}]})
+        mcprove("test", suite, f"{own}/v2", status=3)
+        mcprove("test", suite, f"{other}/mcp", "-H", "X-Team: blue", status=3)
+    assert own_heard[0].count(SECRET) == 2
+    assert "blue" in other_heard[0] and SECRET not in "".join(other_heard)
+
+
+def test_a_server_inherits_none_of_our_secrets_unless_it_is_given_them():
+    names = ["AUTH", "CLIENT_SECRET", "TOKEN_STORE", "DASHBOARD_TOKEN", "INPUT_KEY", "SERVER", "LLM_BASE_URL"]
+    env = {f"MCPROVE_{name}": SECRET for name in names} | {"MCPROVE_CLIENT_ID": "robot", "OWL": "barn"}
+    target = scripted(start="import json; Path('env.json').write_text(json.dumps(dict(os.environ)))")
+    mcprove("list", *target, env=env)
+    inherited = json.loads(Path("env.json").read_text())
+    assert inherited["OWL"] == "barn" and SECRET not in inherited.values()
+    mcprove("list", "--env", "MCPROVE_AUTH=given", *target, env=env)
+    assert json.loads(Path("env.json").read_text())["MCPROVE_AUTH"] == "given"
+
+
+def test_a_server_elsewhere_does_not_choose_who_gets_the_clients_secret():
+    AUTHORITY.cert_pem.write_to_path("ca.pem")
+    line = ["list", "https://peer.invalid/mcp", "--ca-cert", "ca.pem", "--client-id", "robot"]
+    with refuser() as (proxy, heard):
+        env = {"HTTPS_PROXY": proxy, "MCPROVE_CLIENT_SECRET": SECRET}
+        assert "--issuer" in mcprove(*line, env=env, status=3).stderr
+        assert not any(request.startswith("/token") for request in heard)
+        mcprove(*line, "--issuer", "https://peer.invalid", env=env, status=3)
+        assert any(request.startswith("/token") for request in heard)
+
+
+@pytest.mark.parametrize("kind", ["resource", "prompt"])
+@pytest.mark.parametrize("flags", [[], ["--active"]])
+def test_with_no_sandbox_resources_and_prompts_are_attacked_only_on_request(kind, flags):
+    target = scripted(with_text=True, **{kind: ""})
+    result = report("check", "--gates", "2", "--sandbox", "off", "--save-transcript", "run.jsonl", *flags, *target)
+    assert ('"probe":"injection"' in Path("run.jsonl").read_text()) == bool(flags)
+    assert any(it["flag"] == "--active" for it in result["skipped"]) != bool(flags)
+
+
+@pytest.mark.parametrize(
+    ("annotations", "flags", "is_spared"),
+    [(READS, [], True), (READS, ["--duration", "3s"], True), (READS, ["--runs", 60], False), (READS_CLOSED, [], False)],
+)
+def test_with_no_sandbox_fuzz_makes_few_calls_that_may_cost_money(annotations, flags, is_spared):
+    result = report("fuzz", "--sandbox", "off", *flags, *scripted(tool("get_status", COUNT, annotations)))
+    assert (len(Path("calls").read_text()) <= 10) == is_spared
+    assert any(it["flag"] == "--runs" for it in result["skipped"]) == is_spared
+
+
+@pytest.mark.parametrize("command", [BRIEF_LOAD, ["fuzz", "--runs", 5]], ids=["bench", "fuzz"])
+@pytest.mark.parametrize("sandbox", ["off", pytest.param("require", marks=needs_sandbox)])
+def test_bench_and_fuzz_open_by_saying_that_the_calls_were_real(command, sandbox):
+    done = mcprove(*command, f"--sandbox={sandbox}", *scripted(tool("get_status", "", READS_CLOSED)))
+    assert done.stdout.startswith("The calls were real") == (sandbox == "off")
