@@ -109,3 +109,9 @@ def test_with_no_sandbox_fuzz_makes_few_calls_that_may_cost_money(annotations, f
 def test_bench_and_fuzz_open_by_saying_that_the_calls_were_real(command, sandbox):
     done = mcprove(*command, f"--sandbox={sandbox}", *scripted(tool("get_status", "", READS_CLOSED)))
     assert done.stdout.startswith("The calls were real") == (sandbox == "off")
+
+
+def test_a_suite_that_is_wholly_skipped_earns_no_green_badge():
+    suite = write_yaml("suite.yaml", {"skip": True, "server": "unused", "steps": [{"list": "tools"}]})
+    mcprove("test", suite, "--report", "badge.json")
+    assert json.loads(Path("badge.json").read_text())["message"] == "not tested"

@@ -1,19 +1,24 @@
 //! Badges: `passing`, a score where a run passed with less than all, or `failing`.
 
-use mcprove_model::{Report, report::Verdict};
+use mcprove_model::{
+    Report,
+    report::{Status, Verdict},
+};
 use serde_json::json;
 
 /// The message, its shields.io colour, and that colour in hex.
 fn standing(report: &Report) -> (String, &'static str, &'static str) {
-    let has_failures = report.cases_with(mcprove_model::report::Status::Fail) > 0
+    let has_failures = report.cases_with(Status::Fail) > 0
         || (report.cases.is_empty() && !report.gates.is_empty() && report.score() < 100.0);
+    let ran_nothing =
+        !report.cases.is_empty() && report.cases_with(Status::Skip) == report.cases.len();
     match report.verdict {
         Verdict::Passed if has_failures => {
             (format!("{}%", report.score().floor()), "yellow", "#9a6700")
         }
-        Verdict::Passed => ("passing".into(), "brightgreen", "#1a7f37"),
+        Verdict::Passed if !ran_nothing => ("passing".into(), "brightgreen", "#1a7f37"),
         Verdict::Failed => ("failing".into(), "red", "#cf222e"),
-        Verdict::Untested => ("not tested".into(), "lightgrey", "#6e7781"),
+        Verdict::Passed | Verdict::Untested => ("not tested".into(), "lightgrey", "#6e7781"),
     }
 }
 

@@ -178,9 +178,7 @@ fn allot_calls(prober: &mut Prober<'_>, runs: usize, budget: &Budget) {
     }
     for tool in spared {
         let reason = "few calls, as there is no sandbox and it is not marked openWorldHint: false";
-        prober
-            .caller
-            .skip(SkipCause::NotAllowed, &tool, reason, Some("--runs"));
+        prober.skip(SkipCause::NotAllowed, &tool, reason, Some("--runs"));
     }
 }
 
