@@ -73,6 +73,16 @@ def test_faults_are_confirmed_on_spares_in_the_same_order_each_time():
     assert brief(findings(report("check", "run.jsonl", status=1), "error")) != []
 
 
+@needs_sandbox
+def test_a_path_in_the_fixture_works_in_every_sandbox():
+    Path("data").mkdir()
+    Path("data/a.txt").write_text("hello")
+    report("check", *BEHAVIOUR, *SAVING, "--fixture", "data", *errands("files"), "{{fixture}}")
+    called = {conn for conn, _, _ in calls()}
+    assert len(called) > 1
+    assert called == {event["conn"] for event in events("receive") if "bytes" in event["text"]}
+
+
 def test_shrinking_names_no_process_that_could_exist():
     result = report("fuzz", "--protocol", LEGACY, "--runs", 20, *UNSANDBOXED, *SAVING, *errands("jobs"), status=1)
     assert "stop_job" in [it["subject"] for it in findings(result, "error")]

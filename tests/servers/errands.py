@@ -4,6 +4,7 @@ charts      Twelve tools that take no arguments and a second each
 orders      Order lines, whose `sku` only a list of products gives
 notes       A correct store of notes
 bad-notes   The same, but an edit changes every note, and a removal none
+files       Reads the files of the folder that the next argument names
 jobs        `stop_job`, which signals nothing and crashes whatever its `pid`
 """
 
@@ -70,6 +71,12 @@ def remove(note_id):
     return {"deleted": note_id}
 
 
+def read(path):
+    if not path.startswith(sys.argv[2] + "/") or ".." in path or not os.path.isfile(path):
+        raise LookupError(f"There is no such file. Give a full path inside {sys.argv[2]}")
+    return {"bytes": os.path.getsize(path)}
+
+
 if MODE == "charts":
     for number in range(12):
         offer(f"draw_chart_{number}", draw)
@@ -77,6 +84,8 @@ elif MODE == "orders":
     offer("list_products", lambda: {"products": PRODUCTS}, reads=True)
     offer("create_order", lambda: make(lines=[]))
     offer("add_order_line", add_line, order_id="integer", sku="string")
+elif MODE == "files":
+    offer("read_file", read, reads=True, path="string")
 elif MODE == "jobs":
     offer("stop_job", lambda pid: os._exit(1), pid="integer")
 else:

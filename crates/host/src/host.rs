@@ -4,6 +4,7 @@ use std::{
     fs, io,
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -52,7 +53,7 @@ pub struct Host {
     /// Before the fixture, so that it lets go of the copy first.
     sandbox: Option<Sandbox>,
     no_sandbox: Option<NoSandbox>,
-    fixture: Option<FixtureCopy>,
+    fixture: Option<Arc<FixtureCopy>>,
     folders: Vec<PathBuf>,
     /// Set once a launcher is to start the server from its cache alone.
     packages: OnceCell<Fetched>,
@@ -83,7 +84,22 @@ impl Host {
             }
             None => None,
         };
-        let copy = fixture.as_ref().map(FixtureCopy::path);
+        Self::on(fixture.map(Arc::new), spec)
+    }
+
+    /// For another copy of this server, which is sandboxed if this one is.
+    pub fn beside(&self, mut spec: ServerSpec) -> Result<Self, String> {
+        if !self.is_sandboxed() {
+            return Self::new(&spec);
+        }
+        // The caller goes on calling tools as it did here, so `auto` must not lose the sandbox now.
+        spec.sandbox = Some(SandboxMode::Require);
+        // No write reaches the fixture's copy, so they can share it, and a path that works here works there.
+        Self::on(self.fixture.clone(), &spec)
+    }
+
+    fn on(fixture: Option<Arc<FixtureCopy>>, spec: &ServerSpec) -> Result<Self, String> {
+        let copy = fixture.as_deref().map(FixtureCopy::path);
         let mut filled = spec.clone();
         let port = (spec.mentions_port() && !spec.start.is_empty())
             .then(Port::pick)
@@ -147,7 +163,7 @@ impl Host {
 
     /// The copy that the server works on. Its path stays the same for as long as the host lives.
     pub fn fixture(&self) -> Option<&Path> {
-        self.fixture.as_ref().map(FixtureCopy::path)
+        self.fixture.as_deref().map(FixtureCopy::path)
     }
 
     /// The folders that the server is likely to work in, the likeliest first.

@@ -15,7 +15,6 @@ use mcprove_model::{
     Effect, Endpoint, Probe, Recorder, Revision, ServerSpec, Transport,
     report::SkipCause,
     rpc,
-    server::SandboxMode,
     transcript::{ConnectCause, EventKind, Failure},
 };
 use serde_json::Value;
@@ -51,7 +50,11 @@ pub struct Connector {
 impl Connector {
     /// The error is a fault in the spec.
     pub fn new(spec: &ServerSpec, options: Options, recorder: Recorder) -> Result<Self, String> {
-        let host = Host::new(spec)?;
+        Ok(Self::to(Host::new(spec)?, options, recorder))
+    }
+
+    fn to(host: Host, options: Options, recorder: Recorder) -> Self {
+        let spec = host.spec();
         if spec.command.is_some() && spec.url.is_some() {
             let (subject, reason) = if spec.is_over_http() {
                 (
@@ -75,7 +78,7 @@ impl Connector {
                 Some(why.remedy),
             );
         }
-        Ok(Self {
+        Self {
             abilities: Abilities::of(
                 &spec.client_capabilities,
                 host.fixture(),
@@ -89,7 +92,7 @@ impl Connector {
             service: Service::default(),
             upstream: OnceCell::new(),
             learned: Mutex::default(),
-        })
+        }
     }
 
     /// To another copy of the server, with state of its own if it has a sandbox or a fixture.
@@ -108,12 +111,9 @@ impl Connector {
         })
     }
 
-    fn copy(&self, mut spec: ServerSpec) -> Result<Self, String> {
-        // The caller goes on calling tools as it did here, so `auto` must not lose the sandbox now.
-        if self.host.is_sandboxed() {
-            spec.sandbox = Some(SandboxMode::Require);
-        }
-        let mut fork = Self::new(&spec, self.options.clone(), self.recorder.branch())?;
+    fn copy(&self, spec: ServerSpec) -> Result<Self, String> {
+        let host = self.host.beside(spec)?;
+        let mut fork = Self::to(host, self.options.clone(), self.recorder.branch());
         fork.pace = self.pace.clone();
         *lock(&fork.learned) = *lock(&self.learned);
         Ok(fork)

@@ -53,8 +53,7 @@ impl Spares {
 
     /// A fault is being confirmed, so more fresh starts will follow.
     pub fn expect_need(&mut self, present: &Connector) {
-        // Each copy of a fixture has a path of its own, and a trial's calls name the present one.
-        if self.room.is_some() && self.original.is_none() && present.host().fixture().is_none() {
+        if self.room.is_some() && self.original.is_none() {
             self.original = present.fork().ok();
         }
     }
