@@ -4,6 +4,7 @@ use std::{collections::HashSet, fmt};
 
 use mcprove_doc::Location;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use crate::trial::Call;
 use crate::{Gate, Revision, connect_cause::ConnectCause};
@@ -64,6 +65,9 @@ pub struct Finding {
     /// Where the calls build on each other or on earlier ones: all of those, with what each captures and must show.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trial: Vec<crate::trial::Act>,
+    /// How `trial` went: what was sent and answered, and which answer is wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
     /// A command line that repeats the last of `calls`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,
@@ -105,6 +109,13 @@ impl Finding {
         let mut seen = HashSet::new();
         let named = self.each().iter().filter_map(|it| it.subject.as_deref());
         named.filter(|name| seen.insert(*name)).collect()
+    }
+
+    /// Its evidence, without the messages that its `steps` show already.
+    pub fn further_evidence(&self) -> impl Iterator<Item = &Evidence> {
+        let is_message = |kind| matches!(kind, EvidenceKind::Sent | EvidenceKind::Received);
+        let all = self.evidence.iter();
+        all.filter(move |it| self.steps.is_empty() || !is_message(it.kind))
     }
 
     pub fn is_connection_failure(&self) -> bool {
@@ -154,4 +165,39 @@ impl fmt::Display for EvidenceKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(mcprove_base::json::text(&serde_json::json!(self)))
     }
+}
+
+/// One call of a trial, or a restart between two.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    pub deed: Deed,
+    /// The tool, or the resource's URI.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub arguments: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_refused: bool,
+    /// It was sent before the step before it had been answered.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_with_previous: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_wrong: bool,
+    /// For a wrong answer, each thing that it should have been, as in "a refusal".
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expected: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Deed {
+    /// Of a resource.
+    Read,
+    Restart,
+    #[default]
+    #[serde(other)]
+    Call,
 }

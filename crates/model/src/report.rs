@@ -14,6 +14,7 @@ use crate::{
     Finding, Gate, Reason, Revision, Severity, Transport,
     judgement::{Judgement, Review},
     load::Load,
+    tested::Tested,
 };
 
 pub const SCHEMA_VERSION: u64 = 1;
@@ -52,6 +53,9 @@ pub struct Report {
     /// Of a live server that has tools.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reach: Option<Reach>,
+    /// What was put to the test of the records that a server keeps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tested: Option<Tested>,
     /// What the best-known clients would refuse or cut.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub clients: Vec<crate::client::Fit>,
@@ -97,6 +101,7 @@ pub enum Command {
     Call,
     Dump,
     Diff,
+    Map,
     /// Reports of several commands, merged; or a file that does not say.
     #[default]
     #[serde(other)]
@@ -365,6 +370,9 @@ pub struct ToolOutcome {
     /// It gave a real answer to a later probe or beside the stand-in upstream, if to no ordinary call.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub answered_a_probe: bool,
+    /// Nothing says that it only reads: not its annotations, the user, or what it was seen to do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_write: bool,
     /// An estimate of what its definition costs in a model's context.
     pub tokens: usize,
     /// The start of its first real answer, or else of its first refusal.
@@ -542,6 +550,12 @@ impl Report {
         };
         let with = |wanted| statuses.iter().filter(|status| **status == wanted).count();
         percent(with(Status::Pass), statuses.len() - with(Status::Skip))
+    }
+
+    pub fn add_tested(&mut self, tested: Tested) {
+        if !tested.kinds.is_empty() || !tested.unfollowed.is_empty() {
+            self.tested.get_or_insert_default().absorb(tested);
+        }
     }
 
     pub fn was_cut_short(&self) -> bool {

@@ -84,13 +84,14 @@ pub fn render(report: &Report) -> String {
         status
             .set_type(escape_line(&finding.rule))
             .set_message(escape_line(&headline(finding)));
+        let steps = crate::steps::lines(&finding.steps);
+        let steps: String = steps.iter().map(|line| format!("\n{line}")).collect();
         let evidence = finding
-            .evidence
-            .iter()
+            .further_evidence()
             .map(|it| format!("\n{}: {}", it.kind, it.text))
             .collect::<String>();
         status.set_description(escape_block(&format!(
-            "{}\nfix: {}{evidence}",
+            "{}\nfix: {}{steps}{evidence}",
             finding.message, finding.remedy
         )));
         let name = format!(

@@ -13,8 +13,10 @@ mod load;
 pub mod markdown;
 mod redaction;
 mod sarif;
+pub mod steps;
 pub mod summary;
 pub mod terminal;
+mod tested;
 mod tools;
 
 use std::{path::Path, time::Duration};

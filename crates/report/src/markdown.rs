@@ -6,9 +6,10 @@ use mcprove_base::text;
 use mcprove_model::{
     Report, Severity,
     report::{Status, Verdict},
+    tested::{Property, Tested},
 };
 
-use crate::{details, load, summary};
+use crate::{details, load, summary, tested};
 
 /// GitHub refuses a summary over 1 MiB, and nobody reads further than this.
 const MOST_ROWS: usize = 100;
@@ -127,6 +128,9 @@ pub fn render(report: &Report) -> String {
             .map(row)
             .collect(),
     );
+    if let Some(tested) = &report.tested {
+        add_tested(&mut page, tested);
+    }
     if report.reach.is_some() {
         page.push_str("\n<details><summary>Tools</summary>\n");
         let rows = report
@@ -169,6 +173,28 @@ pub fn render(report: &Report) -> String {
         page.push_str("\n</details>\n");
     }
     page
+}
+
+fn add_tested(page: &mut String, all: &Tested) {
+    page.push_str("\n<details><summary>What was tested</summary>\n");
+    for kind in all.kinds.iter().take(MOST_ROWS) {
+        let _ = writeln!(page, "\n**{}**", escape(&tested::title(kind)));
+        let row = |it: &Property| {
+            let grounds = tested::grounds(it);
+            let cells = [it.fault.property(), tested::word(&it.outcome), &grounds];
+            cells.map(escape).to_vec()
+        };
+        let rows = kind.properties.iter().map(row).collect();
+        table(page, &["Property", "Outcome", "Why"], rows);
+        let changes = kind.changes.iter().map(|it| vec![escape(it)]);
+        table(page, &["Changes of state that worked"], changes.collect());
+    }
+    if all.kinds.len() > MOST_ROWS {
+        page.push_str("\nMore kinds are in the JSON report.\n");
+    }
+    let rows = (all.unfollowed.iter()).map(|it| vec![escape(&it.operation), escape(&it.reason)]);
+    table(page, &["Not followed", "Why"], rows.collect());
+    page.push_str("\n</details>\n");
 }
 
 pub fn table(page: &mut String, heads: &[&str], rows: Vec<Vec<String>>) {

@@ -3,7 +3,7 @@
 //! Only text that came from outside is touched. Keys, verdicts, rule ids and checksums are ours,
 //! and stay even if a protected value happens to be one of their words.
 
-use mcprove_model::trial;
+use mcprove_model::{tested, trial};
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcprove_base::redact;
@@ -106,7 +106,7 @@ fields! {
         redact: [
             target, reasons, servers, artifacts, findings, ignored, cases, tools, timings, skipped,
             coverage, mutation, load, judgement, review, surface, baseline, differences, unused_ignores,
-            clients
+            clients, tested
         ],
         keep: [
             schema_version, mcprove_version, command, started_at, duration_ms, verdict, strict,
@@ -116,11 +116,19 @@ fields! {
     Location { redact: [file], keep: [line, column] }
 
     Finding {
-        redact: [subject, message, remedy, location, evidence, calls, trial, reproduce, model, parts, pointer],
+        redact: [subject, message, remedy, location, evidence, calls, trial, steps, reproduce, model, parts, pointer],
         keep: [rule, gate, severity, count, fingerprint, cause, revisions, connect_cause, needs_sandbox, needs_apps, in_definition]
     }
     finding::Evidence { redact: [text], keep: [kind] }
     finding::Call { redact: [tool, arguments], keep: [] }
+    finding::Step {
+        redact: [name, arguments, answer, expected],
+        keep: [deed, is_refused, is_with_previous, is_wrong]
+    }
+    tested::Tested { redact: [kinds, unfollowed], keep: [is_cut_short] }
+    tested::KindTested { redact: [name, made_by, properties, changes], keep: [] }
+    tested::Property { redact: [reason], keep: [fault, outcome, held] }
+    tested::Unfollowed { redact: [operation, reason], keep: [is_for_lack_of_time] }
     trial::Move { redact: [tool, uri, arguments], keep: [captures, premises, conclusions] }
 
     report::Server { redact: [name, version, target], keep: [transport, revisions] }
@@ -133,7 +141,7 @@ fields! {
         keep: [line, status, duration_ms, transport, revision, trials]
     }
     report::Mismatch { redact: [message, location, source, expected, actual, hint], keep: [] }
-    report::ToolOutcome { redact: [name, preview, effects, unreached], keep: [findings, calls, answered, answered_a_probe, tokens, earned_annotations] }
+    report::ToolOutcome { redact: [name, preview, effects, unreached], keep: [findings, calls, answered, answered_a_probe, may_write, tokens, earned_annotations] }
     report::Timing { redact: [name], keep: [count, min_ms, mean_ms, max_ms, variance] }
     report::Skipped { redact: [subject, reason, flag], keep: [cause, gate] }
     report::Coverage { redact: [tools, parameters, resources, prompts], keep: [] }

@@ -8,12 +8,12 @@ use mcprove_base::{json, redact, text};
 use mcprove_doc::Location;
 use mcprove_model::{
     Finding, Gate, Probe, Revision, Severity,
-    finding::{Call, Evidence, EvidenceKind},
+    finding::{Call, Evidence, EvidenceKind, Step},
     traffic::{Exchange, Frame},
     transcript::ConnectCause,
 };
 
-use crate::{Rule, Run, Trait, run::Item};
+use crate::{Rule, Run, Trait, run::Item, steps};
 
 const EVIDENCE_CHARS: usize = 1200;
 const EXCHANGES_SHOWN: usize = 4;
@@ -48,6 +48,7 @@ pub struct Sighting {
     remedy: Option<String>,
     unrepeatable: bool,
     trial: Vec<Act>,
+    steps: Vec<Step>,
 }
 
 impl Findings {
@@ -269,8 +270,8 @@ impl Sighting {
         self
     }
 
-    pub fn trial(&mut self, acts: &[Act]) -> &mut Self {
-        self.trial = acts.to_vec();
+    pub fn trial(&mut self, acts: &[Act], steps: Vec<Step>) -> &mut Self {
+        (self.trial, self.steps) = (acts.to_vec(), steps);
         self
     }
 
@@ -315,10 +316,6 @@ impl Sighting {
                 .iter()
                 .map(|&index| &run.traffic.exchanges[index])
         };
-        let evidence = exchanges()
-            .skip(self.exchanges.len().saturating_sub(EXCHANGES_SHOWN))
-            .flat_map(show)
-            .chain(self.notes.iter().cloned());
         let call = |exchange: &Exchange| {
             if self.unrepeatable || exchange.method() != "tools/call" || !exchange.is_regular() {
                 return None;
@@ -329,12 +326,25 @@ impl Sighting {
             })
         };
         let calls: Vec<Call> = exchanges().filter_map(call).collect();
-        let trial = match exchanges().find_map(|it| it.set_up.as_ref()) {
+        let (trial, steps) = match exchanges().find_map(|it| it.set_up.as_ref()) {
             Some(set_up) if self.trial.is_empty() && !calls.is_empty() => {
-                set_up.followed_by(&calls)
+                let own: Vec<&Exchange> = exchanges().collect();
+                let steps = steps::after_set_up(set_up, &own, run.traffic);
+                (set_up.followed_by(&calls), steps)
             }
-            _ => self.trial.clone(),
+            _ => (self.trial.clone(), self.steps.clone()),
         };
+        // Steps tell every call, so only the one that went wrong is also given as it was on the wire.
+        let shown = if steps.is_empty() { EXCHANGES_SHOWN } else { 1 };
+        let left_out = self.exchanges.len().saturating_sub(shown);
+        let gap = (left_out > 0 && steps.is_empty()).then(|| {
+            let earlier = text::count(left_out, "earlier exchange");
+            let note = format!("not shown here: {earlier}, which --save-transcript keeps");
+            (EvidenceKind::Note, note)
+        });
+        let evidence = (gap.into_iter())
+            .chain(exchanges().skip(left_out).flat_map(show))
+            .chain(self.notes.iter().cloned());
         Finding {
             rule: rule.id.to_owned(),
             gate: self.gate.unwrap_or(rule.gate),
@@ -360,6 +370,7 @@ impl Sighting {
                 .collect(),
             calls,
             trial,
+            steps,
             reproduce: None,
             parts: Vec::new(),
             pointer: self.pointer.clone(),

@@ -22,6 +22,7 @@ mod run;
 mod security;
 mod skills;
 mod state;
+mod steps;
 mod tools;
 mod upstream;
 mod warm_up;

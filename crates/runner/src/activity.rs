@@ -11,13 +11,13 @@ use mcprove_model::{
 };
 use serde_json::Value;
 
-use crate::assess;
+use crate::{Settings, assess};
 
 /// Of each kind.
 const EFFECTS_SHOWN: usize = 3;
 
-/// Adds the rows, and what was left unchecked.
-pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract) {
+/// Adds the rows, what was tested of the state, and what was left unchecked.
+pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract, settings: &Settings) {
     let mut calls: HashMap<&str, Vec<&Exchange>> = HashMap::new();
     for call in &traffic.exchanges {
         if call.method() == "tools/call" && call.is_regular() {
@@ -31,6 +31,7 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract) {
         let row = |tool| ToolOutcome {
             name: text::clip(ItemKind::Tool.id_of(tool), 300),
             tokens: mcprove_rules::estimate_tokens(tool),
+            may_write: !settings.is_read_only(tool),
             ..ToolOutcome::default()
         };
         report.tools = contract.tools().iter().map(row).collect();
@@ -40,6 +41,13 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract) {
             continue;
         };
         row.calls += calls.len();
+        // A tool that says that it writes may keep what it is sent where we cannot see it.
+        let says_it_writes = |tool: &Value| tool["annotations"]["readOnlyHint"] == false;
+        if traffic.readers.contains(&row.name) {
+            row.may_write = contract
+                .find(ItemKind::Tool, &row.name)
+                .is_some_and(says_it_writes);
+        }
         let mut ordinary = calls.clone();
         ordinary.retain(|call| matches!(call.probe, None | Some(Probe::Valid)));
         add_answer(row, &ordinary);
@@ -61,6 +69,9 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract) {
         }
     }
     add_answers_to_probes(report, traffic);
+    for tested in &traffic.tested {
+        report.add_tested(tested.clone());
+    }
     assess::add_skipped(report, traffic);
 }
 

@@ -37,6 +37,7 @@ pub async fn server(
     let settings = &settings;
     let mut as_host = server.clone();
     as_host.client_capabilities.apps = true;
+    let given_map = crate::map_file::GivenMap::load(settings)?;
     let connector = Prober::connector(&as_host, settings, &recorder)?;
     if dry_run {
         connector.host().forgo_fetching("--dry-run fetches nothing");
@@ -68,6 +69,9 @@ pub async fn server(
             return Ok(());
         };
         prober.has_chosen_tools()?;
+        if prober.is_fit() {
+            given_map.give_to(&mut prober.explorer)?;
+        }
         if dry_run {
             prober.note_plan();
         } else {
@@ -142,7 +146,7 @@ fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settin
         .iter_mut()
         .for_each(|finding| finding.needs_apps = uses_apps);
     add_clients(report, &traffic, &contract, settings);
-    crate::activity::add_to(report, &traffic, &contract);
+    crate::activity::add_to(report, &traffic, &contract, settings);
     assess::add_probes_turned_away(report, &traffic);
     assess::add_unchecked_schemas(report, &run);
     report.timings = assess::timings(&traffic);
@@ -206,7 +210,7 @@ pub fn file(source: &Source, settings: &Settings) -> Result<Report, DocError> {
             }
             assess::add_findings(&mut report, findings, settings);
             add_clients(&mut report, &traffic, &contract, settings);
-            crate::activity::add_to(&mut report, &traffic, &contract);
+            crate::activity::add_to(&mut report, &traffic, &contract, settings);
             report.servers = vec![Server {
                 target: target.clone(),
                 ..assess::server_of(&contract, &traffic)

@@ -11,7 +11,7 @@ use crate::{Glob, Ignore, Settings};
 
 pub const FILE_NAME: &str = mcprove_suite::CONFIG_FILE_NAME;
 
-pub const KEYS: [&str; 25] = [
+pub const KEYS: [&str; 26] = [
     "version",
     "targets",
     "fixture",
@@ -33,6 +33,7 @@ pub const KEYS: [&str; 25] = [
     "strict",
     "arguments",
     "values",
+    "map",
     "thresholds",
     "severities",
     "ignore",
@@ -60,6 +61,7 @@ impl Config {
             Self::read(&source.document()?).map_err(|problem| source.error(problem))?;
         let folder = path.parent().unwrap_or(Path::new(""));
         config.fixture = config.fixture.map(|fixture| folder.join(fixture));
+        config.settings.map = config.settings.map.map(|map| folder.join(map));
         Ok(config)
     }
 
@@ -115,6 +117,10 @@ impl Config {
             fields.read("arguments", read_arguments)?,
         );
         set(&mut settings.values, fields.read("values", Node::object)?);
+        set(
+            &mut settings.map,
+            fields.read("map", |path| Ok(Some(path.string()?.into())))?,
+        );
         set(
             &mut settings.thresholds,
             fields.read("thresholds", read_thresholds)?,

@@ -60,6 +60,7 @@ pub async fn run(
         budget,
     };
     let recorder = tally.recorder.clone();
+    let given_map = crate::map_file::GivenMap::load(settings)?;
     let connector = Prober::connector(server, settings, &recorder)?;
     let mut contract = Contract::default();
     let work = async {
@@ -68,6 +69,9 @@ pub async fn run(
         };
         contract = prober.contract.clone();
         prober.has_chosen_tools()?;
+        if prober.is_fit() {
+            given_map.give_to(&mut prober.explorer)?;
+        }
         tally.report.real_calls = !prober.is_sandboxed();
         tally.report.servers = vec![assess::server_of(
             &contract,
@@ -153,7 +157,7 @@ impl Tally<'_> {
             self.kept.events.extend(fresh);
         }
         if counts {
-            crate::activity::add_to(&mut self.report, &traffic, contract);
+            crate::activity::add_to(&mut self.report, &traffic, contract, settings);
         }
         let mut findings = assess::findings(&traffic, contract, settings);
         // A batch may lack the opening exchange that these need, and `check` covers them.

@@ -21,6 +21,7 @@ pub mod init;
 mod judging;
 pub mod live;
 mod locate;
+pub mod map_file;
 mod merge;
 mod probe;
 mod reach;

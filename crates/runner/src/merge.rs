@@ -93,6 +93,9 @@ fn join(mut all: Report, next: Report) -> Report {
     }
     all.differences.extend(next.differences);
     all.tools.extend(next.tools);
+    if let Some(tested) = next.tested {
+        all.add_tested(tested);
+    }
     let unseen: Vec<Skipped> = next
         .skipped
         .into_iter()

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use mcprove_model::{
     Gate, Report, Severity,
     report::{Checked, Command, Reach, SkipCause, Skipped, Status, ToolOutcome},
+    tested::Tested,
 };
 
 /// Works from the report alone, so that merged reports get the same treatment.
@@ -44,6 +45,7 @@ pub fn add_to(report: &mut Report) {
     if !matches!(report.command, Command::Check | Command::Fuzz) {
         return;
     }
+    note_untested_state(report);
     let mut gates = std::mem::take(&mut report.gates);
     for gate in gates.iter_mut().filter(|it| it.status != Status::Skip) {
         gate.checked = Some(checked(gate.number, report, is_live));
@@ -60,6 +62,31 @@ pub fn add_to(report: &mut Report) {
         gate.checked.get_or_insert(Checked::Nothing);
     }
     report.gates = gates;
+}
+
+/// A writer that was never called has a line of its own.
+fn has_untested_state(report: &Report) -> bool {
+    report.tools.iter().any(|it| it.may_write && it.calls > 0)
+        && !report.tested.as_ref().is_some_and(Tested::has_verdict)
+}
+
+fn note_untested_state(report: &mut Report) {
+    let note = Skipped {
+        gate: Some(Gate::Behaviour),
+        ..Skipped::new(
+            SkipCause::NotPossible,
+            "what it stores",
+            "it has tools that may write, but nothing that they write was read back and compared",
+            Some("mcprove map to see what was learned"),
+        )
+    };
+    // Of merged reports, another may have tested what one did not.
+    report.skipped.retain(|it| *it != note);
+    let mut gates = report.gates.iter();
+    if gates.any(|it| it.number == Gate::Behaviour && it.has_judged()) && has_untested_state(report)
+    {
+        report.skipped.push(note);
+    }
 }
 
 fn why_unreached(tool: &ToolOutcome, report: &Report) -> String {
@@ -121,6 +148,7 @@ fn checked(gate: Gate, report: &Report, is_live: bool) -> Checked {
         (Gate::Security | Gate::Behaviour, Some(reach)) if reach.answered < reach.tools => {
             Checked::Partly
         }
+        (Gate::Behaviour, _) if has_untested_state(report) => Checked::Partly,
         _ if has_gap => Checked::Partly,
         _ => Checked::Fully,
     }

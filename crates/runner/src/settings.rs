@@ -1,6 +1,6 @@
 //! Everything about a run that flags or `mcprove.yaml` can set.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, path::PathBuf, time::Duration};
 
 use mcprove_base::{json, text};
 use mcprove_model::{Gate, Severity, server::SandboxMode};
@@ -39,6 +39,8 @@ pub struct Settings {
     pub arguments: Value,
     /// Values for a parameter of any tool, by the parameter's name.
     pub values: Value,
+    /// A saved map, to use in place of a survey.
+    pub map: Option<PathBuf>,
     pub thresholds: Thresholds,
     /// By rule; `None` turns a rule off.
     pub severities: HashMap<String, Option<Severity>>,
@@ -68,6 +70,7 @@ impl Default for Settings {
             clients: Vec::new(),
             arguments: Value::Null,
             values: Value::Null,
+            map: None,
             thresholds: Thresholds::default(),
             severities: HashMap::new(),
             strict_gates: Vec::new(),

@@ -106,5 +106,6 @@ fn as_json(product: engine::Product) -> Value {
         engine::Product::Changes(changes) => redact::value(&json!({"changes": changes})),
         engine::Product::Comparison(comparison) => redact::value(&json!(comparison)),
         engine::Product::Suite(written) => json!(written),
+        engine::Product::Map(map) => mcprove_runner::map_file::written(&map),
     }
 }

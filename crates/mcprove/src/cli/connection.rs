@@ -133,6 +133,9 @@ pub struct Calls {
     /// Makes generated values repeat
     #[arg(long, value_name = "N", env = "MCPROVE_SEED")]
     pub seed: Option<u64>,
+    /// A map that `mcprove map --output` saved, to use in place of finding one
+    #[arg(long, value_name = "FILE")]
+    map: Option<PathBuf>,
 }
 
 /// `--sandbox` for the commands that use it unasked, where it mostly comes with a value.
@@ -147,6 +150,7 @@ impl Calls {
         settings.reads.extend(self.reads);
         settings.active |= self.active;
         settings.seed = self.seed.or(settings.seed);
+        settings.map = self.map.or(settings.map.take());
     }
 }
 

@@ -19,6 +19,7 @@ mod limits;
 mod list;
 mod llm;
 mod login;
+mod map;
 mod mock;
 mod mock_data;
 mod record;
@@ -66,6 +67,8 @@ enum Command {
     Call(call::Args),
     /// Show the tools, resources and prompts that a server offers
     List(list::Args),
+    /// Show the kinds of record that a server keeps, and what each tool does to them
+    Map(map::Args),
     /// Call a server by hand on one connection, and save what was done as a test
     Shell(shell::Args),
     /// Call tools with many generated inputs, and shrink what fails
@@ -175,6 +178,7 @@ async fn run(command: Command) -> Outcome {
         Command::Init(args) => init::run(args).await,
         Command::Call(args) => call::run(args).await,
         Command::List(args) => list::run(args).await,
+        Command::Map(args) => map::run(args).await,
         Command::Shell(args) => shell::run(args).await,
         Command::Fuzz(args) => fuzz::run(args).await,
         Command::Bench(args) => bench::run(args).await,

@@ -22,10 +22,10 @@ pub fn of_report(id: &str, report: &Report, offset: Option<usize>) -> Value {
         .filter(|case| case.status == Status::Fail)
         .collect();
     let finding = |it: &&Finding| {
-        let evidence = it
-            .evidence
-            .iter()
-            .map(|it| format!("{}: {}", it.kind, text::clip(&it.text, 400)))
+        let further = it.further_evidence();
+        let evidence = (mcprove_report::steps::lines(&it.steps).iter())
+            .map(|line| text::clip(line, 400))
+            .chain(further.map(|it| format!("{}: {}", it.kind, text::clip(&it.text, 400))))
             .collect::<Vec<_>>();
         without_blanks(json!({
             "rule": it.rule, "severity": it.severity, "subject": it.subject, "location": it.location.as_ref().map(ToString::to_string),

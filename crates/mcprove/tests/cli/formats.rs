@@ -213,6 +213,12 @@ fn a_newer_version_is_refused_by_name_and_left_as_it_is() {
             "snapshot format 91",
         ),
         (
+            "map.yaml",
+            "mcprove_map: ",
+            "map --map map.yaml -- NOTES",
+            "map format 91",
+        ),
+        (
             "tokens.json",
             "\"mcprove_tokens\": ",
             "login http://127.0.0.1:3000/mcp --forget",

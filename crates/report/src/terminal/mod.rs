@@ -1,6 +1,7 @@
 //! The report for a terminal. It always has colour, which the stream strips where it is not wanted.
 
 mod page;
+mod steps;
 
 use mcprove_base::text;
 use mcprove_model::{
@@ -9,7 +10,7 @@ use mcprove_model::{
     report::{Case, Command, GateOutcome, Status, Verdict},
 };
 
-use crate::{duration, load, summary};
+use crate::{duration, load, summary, tested};
 use page::BLUE;
 pub use page::{BOLD, DIM, GREEN, Page, RED, View, YELLOW, paint, safe};
 
@@ -126,6 +127,9 @@ pub fn ending(report: &Report, view: &View) -> String {
             "unnoticed",
             &format!("in {} more; --verbose lists them", survivors.len() - 20),
         );
+    }
+    for (label, line) in (report.tested.iter()).flat_map(|it| tested::lines(it, view.verbose)) {
+        page.prose(13, label, &line);
     }
     summary::not_checked(report, names_shown)
         .iter()
@@ -310,7 +314,7 @@ fn in_full(page: &mut Page, group: &[&Finding], view: &View) {
         first.model.is_none() && group.iter().all(|finding| finding.subject == first.subject);
     let shown = if is_in_files(first) {
         5
-    } else if is_alone {
+    } else if is_alone && first.steps.is_empty() {
         3
     } else {
         1
@@ -326,7 +330,8 @@ fn in_full(page: &mut Page, group: &[&Finding], view: &View) {
             },
         );
     }
-    if is_in_files(first) && group.len() > shown {
+    steps::write(page, &first.steps, view);
+    if (is_in_files(first) || !first.steps.is_empty()) && group.len() > shown {
         page.prose(
             8,
             "",
@@ -338,7 +343,7 @@ fn in_full(page: &mut Page, group: &[&Finding], view: &View) {
             page.prose(20, "        also", &placed(part));
         }
     }
-    for evidence in &first.evidence {
+    for evidence in first.further_evidence() {
         if view.verbose {
             page.block(
                 20,

@@ -32,7 +32,7 @@ pub(crate) fn judge(run: &Run, out: &mut Findings, fault: Fault) {
             .on(calls[0], trial.story.clone())
             .subject(Some(&trial.subject))
             .cause(&trial.cause)
-            .trial(&trial.acts);
+            .trial(&trial.acts, crate::steps::of_trial(trial, &calls, &answers));
         for call in &calls[1..=broken] {
             sighting.with(call);
         }

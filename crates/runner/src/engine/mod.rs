@@ -8,6 +8,7 @@ mod check;
 mod contracts;
 mod ending;
 mod init;
+mod map;
 mod outcome;
 pub mod request;
 mod test;
@@ -58,6 +59,7 @@ async fn perform(request: &Request, control: &Control, reviews: Reviews) -> Resu
         Job::Fuzz(job) => ending.finish(run_fuzz(job, request, control).await?),
         Job::Bench(job) => ending.finish(run_bench(job, request, control).await?),
         Job::Init(job) => init::run(job, settings, control).await?,
+        Job::Map(server) => map::run(server, settings, control).await?,
         Job::Call(job) => call::run(job, settings, control).await?,
         Job::Dump(target) => contracts::dump(target, settings, control).await?,
         Job::Diff(job) => contracts::diff(job, request, control).await?,

@@ -5,6 +5,7 @@ use mcprove_model::{
     contract::diff::Change,
     report::{Comparison, Verdict},
 };
+use mcprove_state::map::Map;
 use mcprove_wire::RequestError;
 use serde_json::Value;
 
@@ -37,6 +38,7 @@ pub enum Product {
     Changes(Vec<Change>),
     Comparison(Comparison),
     Suite(Written),
+    Map(Map),
 }
 
 /// What came of `call`.

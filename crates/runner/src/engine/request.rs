@@ -48,6 +48,7 @@ pub enum Job {
     Fuzz(Fuzz),
     Bench(Bench),
     Init(Init),
+    Map(ServerSpec),
     Call(Call),
     Dump(Target),
     Diff(Diff),

@@ -1,22 +1,17 @@
 //! What can be expected of an answer, going by two of them.
 
-use std::sync::LazyLock;
-
 use mcprove_base::{json, redact, text};
 use mcprove_model::ItemKind;
 use mcprove_suite::sequence::action::text_of;
-use regex::Regex;
 use serde_json::{Map, Value, json};
+
+use super::clock;
 
 const MOST_FIELDS: usize = 20;
 
-/// Two answers that agree now can still differ tomorrow, if they hold a date or a time.
+/// Two answers that agree now can still differ tomorrow, if they hold a recent date or a time.
 fn is_lasting(said: &str) -> bool {
-    static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-        let days = "(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?";
-        Regex::new(&format!(r"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|[0-9]:[0-9]{{2}}|(?-u:\b)(?:1[6-9][0-9]{{8}}(?:[0-9]{{3}})?|{days})(?-u:\b)")).expect("a valid pattern")
-    });
-    !CLOCK.is_match(said) && !said.contains("[REDACTED") && !said.contains("{{")
+    !clock::may_be_read_in(said) && !said.contains("[REDACTED") && !said.contains("{{")
 }
 
 /// A member named like a variable of this environment would differ on the next machine.
@@ -138,7 +133,10 @@ fn common(first: &Value, second: &Value, budget: &mut usize) -> Value {
                             "pid",
                         ],
                     );
-                    let is_clock_value = is_about_time && !member.is_object() && !member.is_array();
+                    let is_clock_value = is_about_time
+                        && !member.is_object()
+                        && !member.is_array()
+                        && !clock::has_old_date(&json::plain(member));
                     shared.insert(
                         key.clone(),
                         if is_clock_value {

@@ -1,5 +1,6 @@
 //! `init`: writes a suite from what a server really answers.
 
+mod clock;
 mod expectations;
 mod live;
 mod recorded;
@@ -57,6 +58,7 @@ pub async fn draft(
     control: &Control,
 ) -> Result<Result<Draft, Transcript>, String> {
     let recorder = Recorder::default();
+    let given_map = crate::map_file::GivenMap::load(settings)?;
     let connector = Prober::connector(server, settings, &recorder)?;
     let is_sandboxed = connector.host().is_sandboxed();
     let copy = connector
@@ -64,16 +66,19 @@ pub async fn draft(
         .fixture()
         .map(|copy| copy.to_string_lossy().into_owned());
     let work = async {
-        let mut prober = Prober::start(connector, settings, control).await?;
+        let Some(mut prober) = Prober::start(connector, settings, control).await else {
+            return Ok(None);
+        };
         let groups = if prober.is_fit() {
+            given_map.give_to(&mut prober.explorer)?;
             Some(live::observe(&mut prober).await)
         } else {
             None
         };
         prober.caller.session.discard().await;
-        groups
+        Ok::<_, String>(groups)
     };
-    let Some(mut groups) = control.unless_stopped(work).await.flatten() else {
+    let Some(mut groups) = control.unless_stopped(work).await.transpose()?.flatten() else {
         return Ok(Err(recorder.transcript()));
     };
     if let Some(copy) = &copy {

@@ -23,10 +23,6 @@ pub(super) async fn add_tests(
         None => groups.push(Group::of_tool(tool, vec![test])),
     };
     let budget = prober.settings.budget;
-    prober
-        .within(Share::AtMost(budget / 2))
-        .probe_state(false)
-        .await;
     let workflows = prober
         .within(Share::AtMost(budget))
         .workflows(operations)

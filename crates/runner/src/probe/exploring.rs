@@ -173,6 +173,15 @@ impl Prober<'_> {
         self.caller.record(EventKind::Tested(Box::new(tested)));
     }
 
+    /// For `map`: the first part of `probe_state`, with all of the time.
+    pub async fn survey_state(&mut self) -> mcprove_state::map::Map {
+        self.spare_none_that_is_allowed();
+        let mut explorer = std::mem::take(&mut self.explorer);
+        let map = explorer.survey(self, 1).await;
+        self.explorer = explorer;
+        map
+    }
+
     /// Few servers say whether they reach outside, so there the user's --allow decides. Gives how each tool stood.
     fn spare_none_that_is_allowed(&mut self) -> Vec<bool> {
         let spared = self
