@@ -43,7 +43,8 @@ def list_customers() -> Json:
 
 
 def get_company() -> Json:
-    return {"founding_date": os.environ.get("FOUNDED", "2020-02-29"), "date": database.execute("select date()").fetchone()[0]}
+    (today,) = database.execute("select date()").fetchone()
+    return {"founding_date": os.environ.get("FOUNDED", "2020-02-29"), "date": today}
 
 
 TOOLS: dict[str, Any] = {

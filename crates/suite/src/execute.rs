@@ -82,6 +82,7 @@ pub async fn execute(
 ) -> Attempt {
     let client = &instance.client;
     let mut variables = test.variables_on(instance.connector.host());
+    sequence::unique::draw(&mut variables);
     let listener = if test.wants_listener {
         instance.connector.listener().ok()
     } else {
@@ -230,7 +231,7 @@ impl Hooks for Execution<'_> {
                 || step
                     .capture
                     .iter()
-                    .any(|capture| capture.value_in(&mutant).is_none());
+                    .any(|capture| capture.value_in(&mutant, variables).is_none());
             if is_noticed {
                 self.attempt.mutants_caught += 1;
             } else {

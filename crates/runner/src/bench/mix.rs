@@ -113,6 +113,7 @@ impl Workload {
     ) -> Option<Operation> {
         let mut variables = test.variables.clone();
         variables.set_fixture(fixture);
+        mcprove_suite::sequence::unique::draw(&mut variables);
         let variables = variables.resolved();
         let mut objections = test
             .sequence

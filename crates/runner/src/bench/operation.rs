@@ -307,9 +307,12 @@ impl From<Failed<'_, FailedCall>> for FailedCall {
 /// The check that every answer gets: it is no error, unless the step expects one.
 fn refuse_errors(step: &Step, outcome: &Result<Value, RequestError>) -> Result<(), FailedCall> {
     let takes_is_error = || {
-        step.expect
-            .iter()
-            .any(|it| matches!(it.check, Check::IsError(true) | Check::Answered))
+        step.expect.iter().any(|it| {
+            matches!(
+                it.check,
+                Check::IsError(true) | Check::Answered | Check::Refused(true)
+            )
+        })
     };
     match outcome {
         Ok(result) if result["isError"] == true && !takes_is_error() => Err(FailedCall::new(

@@ -28,6 +28,10 @@ pub(super) async fn add_tests(
         .workflows(operations)
         .await;
     let mut tested = HashSet::new();
+    let written = match prober.is_sandboxed() {
+        true => of_trial::written,
+        false => of_trial::written_with_unique_texts,
+    };
     for workflow in workflows {
         tested.extend(
             workflow
@@ -38,7 +42,7 @@ pub(super) async fn add_tests(
         );
         add(
             &workflow.tool,
-            json!({"name": workflow.name, "steps": of_trial::written(&workflow.acts)}),
+            json!({"name": workflow.name, "steps": written(&workflow.acts)}),
         );
     }
     let is_fault = |it: &Finding| {

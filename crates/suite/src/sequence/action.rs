@@ -73,6 +73,21 @@ impl Observed {
         }
     }
 
+    /// Takes as its text what exploring does, which a trial's claims were made about.
+    pub fn read_whole(&mut self, variables: &Variables) {
+        if self.rpc_error.is_some() {
+            return;
+        }
+        self.text = mcprove_state::answer::Answer::of_result(&self.result).text;
+        // Exploring knows a summary by the markers that it lacks, and `{{unique}}` stands for those.
+        if let Some(data) = self.result.get("structuredContent").map(Value::to_string) {
+            let unique = super::unique::value(variables);
+            if data.matches(&unique).count() > self.text.matches(&unique).count() {
+                self.text = format!("{}\n{data}", self.text);
+            }
+        }
+    }
+
     pub fn is_error(&self) -> bool {
         self.result["isError"] == true
     }

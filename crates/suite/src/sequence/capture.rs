@@ -2,14 +2,11 @@
 
 use std::fmt;
 
-use mcprove_doc::{
-    Node, Parsed, Position,
-    matcher::{self, Path},
-};
+use mcprove_doc::{Node, Parsed, Position, matcher::Path, variables::Variables};
 use regex::Regex;
 use serde_json::Value;
 
-use super::action::Observed;
+use super::{action::Observed, unique};
 
 #[derive(Clone, Debug)]
 pub struct Capture {
@@ -45,17 +42,20 @@ impl Capture {
         })
     }
 
-    pub fn value_in(&self, seen: &Observed) -> Option<Value> {
+    pub fn value_in(&self, seen: &Observed, variables: &Variables) -> Option<Value> {
         match &self.place {
             Place::Path(path) if path.is_root() => Some(seen.text.clone().into()),
-            Place::Path(path) => seen.select(path),
-            Place::Regex(regex) => Some(regex.captures(&seen.text)?.get(1)?.as_str().into()),
+            Place::Path(path) => seen.select(&unique::in_path(path, variables)),
+            Place::Regex(regex) => {
+                let groups = unique::in_regex(regex, variables).captures(&seen.text)?;
+                Some(groups.get(1)?.as_str().into())
+            }
         }
     }
 }
 
 fn with_group(pattern: &str) -> Result<Regex, String> {
-    let regex = matcher::regex(pattern)?;
+    let regex = unique::regex(pattern)?;
     // The whole match counts as a group.
     if regex.captures_len() < 2 {
         return Err("put the part to capture in parentheses, as in `Created note (\\S+)`".into());

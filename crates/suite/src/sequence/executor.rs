@@ -350,6 +350,9 @@ impl<'e> Executor<'e> {
         mut seen: Observed,
         hooks: &mut H,
     ) -> Vec<Trouble<'s, H::Error>> {
+        if step.whole_answer {
+            seen.read_whole(&self.variables);
+        }
         self.await_notifications(step, &mut seen).await;
         let mut troubles = verify(step, &seen, &self.variables, hooks).await;
         if !troubles.is_empty() {
@@ -372,17 +375,18 @@ impl<'e> Executor<'e> {
 
     /// An integer of over 64 bits is kept as the text of its digits, since a number would round it.
     fn captured(&self, capture: &Capture, seen: &Observed) -> Option<Value> {
-        let value = capture.value_in(seen)?;
+        let value = capture.value_in(seen, &self.variables)?;
         if !numbers::may_be_rounded(&value) {
             return Some(value);
         }
         let frame = self.client().unrounded_frame(&seen.result);
         let reply = frame.and_then(|frame| json::try_parse(&numbers::quote(&frame)));
-        capture.value_in(&Observed {
+        let unrounded = Observed {
             text: numbers::quote(&seen.text).into_owned(),
             result: reply.map_or_else(|| seen.result.clone(), |mut it| it["result"].take()),
             ..Observed::default()
-        })
+        };
+        capture.value_in(&unrounded, &self.variables)
     }
 
     async fn await_notifications(&self, step: &Step, seen: &mut Observed) {

@@ -11,6 +11,7 @@ pub mod expect;
 pub mod mask;
 pub mod of_trial;
 pub mod step;
+pub mod unique;
 
 pub use executor::{Executor, Failed, Hooks, Scrutiny, Trouble, verify};
 use mcprove_model::finding::Call;

@@ -28,7 +28,7 @@ const ACTION_KEYS: [&str; 12] = [
     "restart",
     "run",
 ];
-pub const STEP_KEYS: [&str; 17] = [
+pub const STEP_KEYS: [&str; 18] = [
     "name",
     "tool",
     "read",
@@ -46,6 +46,7 @@ pub const STEP_KEYS: [&str; 17] = [
     "expect",
     "capture",
     "capture_progress",
+    "whole_answer",
 ];
 
 #[derive(Clone, Debug)]
@@ -55,6 +56,8 @@ pub struct Step {
     pub action: Action,
     pub expect: Vec<Expectation>,
     pub capture: Vec<Capture>,
+    /// Where its text is only a summary, `structuredContent` counts as text too.
+    pub whole_answer: bool,
     /// The steps of `Action::Parallel`.
     pub parallel: Vec<Step>,
     /// What it sends or expects holds `{{fixture}}`. Its name is only shown, and does not count.
@@ -101,9 +104,12 @@ impl Step {
     }
 
     pub fn takes_rpc_errors(&self) -> bool {
-        self.expect
-            .iter()
-            .any(|it| matches!(it.check, Check::RpcError(_) | Check::Answered))
+        self.expect.iter().any(|it| {
+            matches!(
+                it.check,
+                Check::RpcError(_) | Check::Answered | Check::Refused(true)
+            )
+        })
     }
 
     pub fn bare(at: Position, action: Action) -> Self {
@@ -115,6 +121,7 @@ impl Step {
             action,
             expect: Vec::new(),
             capture: Vec::new(),
+            whole_answer: false,
             parallel: Vec::new(),
         }
     }
@@ -198,13 +205,18 @@ impl Step {
         };
         let mut step = Self {
             name: fields.read("name", Node::string)?,
+            whole_answer: fields.read_or_default("whole_answer", Node::boolean)?,
             ..Self::checked(node.at, action, fields)?
         };
         // A step that fails quietly would make the later ones mean nothing.
         if !step.expect.iter().any(|it| {
             matches!(
                 it.check,
-                Check::IsError(_) | Check::RpcError(_) | Check::Answered | Check::Snapshot(Some(_))
+                Check::IsError(_)
+                    | Check::RpcError(_)
+                    | Check::Answered
+                    | Check::Refused(_)
+                    | Check::Snapshot(Some(_))
             )
         }) {
             step.expect.insert(

@@ -9,24 +9,25 @@ use std::{fmt, sync::Arc, time::Duration};
 use mcprove_base::json;
 use mcprove_doc::{
     Node, Parsed, Position,
-    matcher::{self, Matcher, Path},
+    matcher::{Matcher, Path},
 };
 use mcprove_model::server::read_command;
 use mcprove_schema::Schema;
 use regex::Regex;
 use serde_json::Value;
 
-use super::mask::Mask;
+use super::{mask::Mask, unique};
 pub use crate::miss::{Miss, unless};
 use crate::upstream::Requests;
 
 pub use verify::loosely_same;
 
-pub const KEYS: [&str; 34] = [
+pub const KEYS: [&str; 35] = [
     "not_error",
     "is_error",
     "rpc_error",
     "answered",
+    "refused",
     "not_empty",
     "equals",
     "contains",
@@ -72,6 +73,8 @@ pub enum Check {
     RpcError(Option<Matcher>),
     /// A result or a JSON-RPC error; either will do.
     Answered,
+    /// Whether the answer is not real, in whichever way a server may say so.
+    Refused(bool),
     NotEmpty,
     Equals(String),
     ContainsAny(Vec<String>),
@@ -206,6 +209,7 @@ pub fn read(node: &Node) -> Parsed<Vec<Expectation>> {
                 Err(value.problem(format!("`{key}: false` checks nothing; leave it out")))
             }
             "answered" => one(Check::Answered),
+            "refused" => one(Check::Refused(value.boolean()?)),
             "not_empty" => one(Check::NotEmpty),
             "rpc_error" => rpc_error(value),
             "equals" => one(Check::Equals(value.string()?)),
@@ -213,9 +217,9 @@ pub fn read(node: &Node) -> Parsed<Vec<Expectation>> {
             "contains_any" => one(Check::ContainsAny(value.strings()?)),
             "not_contains" => each(&|part| part.string().map(Check::NotContains)),
             "in_order" => one(Check::InOrder(value.strings()?)),
-            "matches_regex" => each(&|pattern| pattern.parse(matcher::regex).map(Check::Matches)),
+            "matches_regex" => each(&|pattern| pattern.parse(unique::regex).map(Check::Matches)),
             "not_matches_regex" => {
-                each(&|pattern| pattern.parse(matcher::regex).map(Check::NotMatches))
+                each(&|pattern| pattern.parse(unique::regex).map(Check::NotMatches))
             }
             "json_path" => each_entry(&|path, wanted| {
                 Ok(Check::JsonPath(path.parse(Path::parse)?, wanted.json()?))

@@ -7,13 +7,13 @@ use mcprove_doc::{
     matcher::{Matcher, Path},
     variables::Variables,
 };
-use mcprove_model::rpc;
+use mcprove_model::{answer, rpc};
 use serde_json::Value;
 
 use super::{Check, Part, Tally};
 use crate::{
     miss::{Miss, SHOWN, unless},
-    sequence::action::Observed,
+    sequence::{action::Observed, unique},
 };
 
 /// Two long texts may be alike for more than is shown of them.
@@ -98,6 +98,11 @@ impl Check {
                     )
                 }),
             },
+            Self::Refused(wanted) => {
+                let is_refused = seen.rpc_error.is_some() || !answer::is_real(&seen.result);
+                let expected = if *wanted { "a refusal" } else { "no refusal" };
+                about_text(is_refused == *wanted, expected.into())
+            }
             Self::NotEmpty => about_text(
                 !["", "null", "[]", "{}"].contains(&said.trim()),
                 "text that is not empty".into(),
@@ -132,12 +137,16 @@ impl Check {
                 )
             }
             Self::Matches(pattern) => {
+                let pattern = unique::in_regex(pattern, variables);
                 about_text(pattern.is_match(said), format!("text matching /{pattern}/"))
             }
-            Self::NotMatches(pattern) => about_text(
-                !pattern.is_match(said),
-                format!("text that does not match /{pattern}/"),
-            ),
+            Self::NotMatches(pattern) => {
+                let pattern = unique::in_regex(pattern, variables);
+                about_text(
+                    !pattern.is_match(said),
+                    format!("text that does not match /{pattern}/"),
+                )
+            }
             Self::JsonPath(path, wanted) => {
                 let (found, wanted) = (seen.select(path), variables.value(wanted));
                 let holds = found
