@@ -12,6 +12,7 @@ from harness import ROOT, SERVERS, findings, mcprove, report, write_yaml
 LEDGER = ["--", sys.executable, SERVERS / "ledger.py"]
 REALLY = ["--sandbox", "off", "--allow", "*"]
 BEHAVIOUR = ["--gates", "behaviour", "--budget", "10m", *REALLY]
+KEPT_MAP = ROOT / "crates/mcprove/tests/formats/v1/map.yaml"
 IGNORES_UPDATES = {"VARIANT": "update_ignored"}
 
 
@@ -71,9 +72,8 @@ def test_a_map_is_shown_saved_corrected_and_given_back():
 
 
 def test_the_kept_map_opens_whole():
-    kept = ROOT / "crates/mcprove/tests/formats/v1/map.yaml"
-    mcprove("map", *REALLY, "--map", kept, "--output", "again.json", *LEDGER)
-    assert json.loads(Path("again.json").read_text()) == yaml.safe_load(kept.read_text())
+    mcprove("map", *REALLY, "--map", KEPT_MAP, "--output", "again.json", *LEDGER)
+    assert json.loads(Path("again.json").read_text()) == yaml.safe_load(KEPT_MAP.read_text())
 
 
 @pytest.mark.parametrize("command", ["check", "fuzz", "init", "map"])
@@ -94,8 +94,8 @@ def test_a_wrong_map_is_a_usage_error(command, use, said):
     "env", [{"VARIANT": "updates_nobody"}, IGNORES_UPDATES | {"SUMMARY": "1"}], ids=["no refusal", "summary"]
 )
 def test_an_emitted_test_fails_until_the_fault_is_fixed(env):
-    found = findings(report("check", *BEHAVIOUR, "--emit-tests", "found", *LEDGER, env=env), "error", "warning")
-    fault = next(it for it in found if it.get("steps"))
+    result = report("check", *BEHAVIOUR, "--map", KEPT_MAP, "--emit-tests", "found", *LEDGER, env=env)
+    fault = next(it for it in findings(result, "error", "warning") if it["rule"] == "update-wrong")
     (test,) = Path("found").glob(f"*-{fault['fingerprint'][:6]}.yaml")
     mcprove("test", test, env=env, status=1)
     mcprove("test", test, env=env | {"VARIANT": ""})
@@ -104,7 +104,7 @@ def test_an_emitted_test_fails_until_the_fault_is_fixed(env):
 @pytest.mark.parametrize("summary", ["", "1"])
 def test_init_without_a_sandbox_writes_a_suite_that_passes_again_and_can_fail(summary):
     env = {"DB": str(Path("store.db").resolve()), "SUMMARY": summary}
-    mcprove("init", *REALLY, "--output", "suite", *LEDGER, env=env)
+    mcprove("init", *REALLY, "--map", KEPT_MAP, "--output", "suite", *LEDGER, env=env)
     for _ in range(2):
         assert {it["status"] for it in report("test", "suite", env=env, status=0)["cases"]} == {"pass"}
     mcprove("test", "suite", env=env | IGNORES_UPDATES, status=1)

@@ -65,7 +65,10 @@ def definition(name: str) -> Json:
 
 def call(params: Json) -> Json:
     try:
-        data = TOOLS[params["name"]](**params.get("arguments", {}))
+        tool, arguments = TOOLS[params["name"]], params.get("arguments", {})
+        if any(type(value) is not tool.__annotations__.get(key) for key, value in arguments.items()):
+            raise ValueError("an argument is unknown, or of the wrong type")
+        data = tool(**arguments)
     except Exception as error:
         return {"content": [{"type": "text", "text": f"Error: {error}"}], "isError": True}
     if os.environ.get("SUMMARY"):

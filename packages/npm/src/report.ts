@@ -100,6 +100,8 @@ export interface CheckOptions extends ServerOptions {
   allow?: string[];
   /** Outside the sandbox, these unannotated tools count as read-only. */
   reads?: string[];
+  /** A file that `mcprove map --output` saved. */
+  map?: string;
   active?: boolean;
   budget?: Duration;
   seed?: number;

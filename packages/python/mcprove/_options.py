@@ -76,6 +76,7 @@ class CheckOptions(ServerOptions, total=False):
     """Only tools that match these globs are called."""
     allow: Sequence[str]
     reads: Sequence[str]
+    map: str
     active: bool
     budget: Duration
     seed: int
