@@ -91,11 +91,13 @@ def test_a_wrong_map_is_a_usage_error(command, use, said):
 
 
 @pytest.mark.parametrize(
-    "env", [{"VARIANT": "updates_nobody"}, IGNORES_UPDATES | {"SUMMARY": "1"}], ids=["no refusal", "summary"]
+    ("env", "rule"),
+    [({"VARIANT": "updates_nobody"}, "parameter-wrong"), (IGNORES_UPDATES | {"SUMMARY": "1"}, "update-wrong")],
+    ids=["no refusal", "summary"],
 )
-def test_an_emitted_test_fails_until_the_fault_is_fixed(env):
+def test_an_emitted_test_fails_until_the_fault_is_fixed(env, rule):
     result = report("check", *BEHAVIOUR, "--map", KEPT_MAP, "--emit-tests", "found", *LEDGER, env=env)
-    fault = next(it for it in findings(result, "error", "warning") if it["rule"] == "update-wrong")
+    fault = next(it for it in findings(result, "error", "warning") if it["rule"] == rule)
     (test,) = Path("found").glob(f"*-{fault['fingerprint'][:6]}.yaml")
     mcprove("test", test, env=env, status=1)
     mcprove("test", test, env=env | {"VARIANT": ""})

@@ -1,7 +1,5 @@
 //! `map`: finds out what a server stores, and which operation does what to it.
 
-use std::time::Instant;
-
 use mcprove_model::{
     Recorder, Report, ServerSpec,
     report::{Command, Verdict},
@@ -9,7 +7,7 @@ use mcprove_model::{
 };
 
 use super::{Outcome, Product, Usage, ending};
-use crate::{Control, Settings, assess, map_file::GivenMap, probe::Prober};
+use crate::{Control, Settings, assess, map_file::GivenMap, probe::{Prober, Share}};
 
 pub async fn run(
     server: &ServerSpec,
@@ -26,13 +24,13 @@ pub async fn run(
             return Ok(None);
         };
         given.give_to(&mut prober.explorer)?;
-        prober.deadline = Instant::now().checked_add(settings.budget);
+        let mut prober = prober.within(Share::AtMost(settings.budget));
         // A map that was given needs no call.
         if prober.explorer.map().is_none() {
             prober.reach().await;
         }
         let map = prober.survey_state().await;
-        prober.session.discard().await;
+        prober.caller.session.discard().await;
         Ok::<_, String>(Some(map))
     };
     let map = control.unless_stopped(work).await.transpose()?.flatten();

@@ -62,9 +62,8 @@ async fn record_answers(prober: &mut Prober<'_>) -> (Vec<Group>, Vec<String>) {
         }
     }
     // Where the store outlives the process, what these writes change differs between the answers.
-    prober.deadline = Instant::now().checked_add(prober.settings.budget / 2);
-    prober.probe_state(false).await;
-    prober.deadline = None;
+    let half = Share::AtMost(prober.settings.budget / 2);
+    prober.within(half).probe_state(false).await;
     // A second process, in a later second, shows what depends on the clock or on the run.
     prober.caller.session.discard().await;
     start_afresh(prober).await;

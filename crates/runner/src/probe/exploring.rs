@@ -176,10 +176,7 @@ impl Prober<'_> {
     /// For `map`: the first part of `probe_state`, with all of the time.
     pub async fn survey_state(&mut self) -> mcprove_state::map::Map {
         self.spare_none_that_is_allowed();
-        let mut explorer = std::mem::take(&mut self.explorer);
-        let map = explorer.survey(self, 1).await;
-        self.explorer = explorer;
-        map
+        self.explorer.survey(&mut self.caller, 1).await
     }
 
     /// Few servers say whether they reach outside, so there the user's --allow decides. Gives how each tool stood.
