@@ -7,7 +7,11 @@ use mcprove_model::{
 };
 
 use super::{Outcome, Product, Usage, ending};
-use crate::{Control, Settings, assess, map_file::GivenMap, probe::{Prober, Share}};
+use crate::{
+    Control, Settings, assess,
+    map_file::GivenMap,
+    probe::{Prober, Share},
+};
 
 pub async fn run(
     server: &ServerSpec,
