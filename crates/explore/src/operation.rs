@@ -281,8 +281,15 @@ impl Operation {
         let parameters = self.parameters.iter().map(|it| it.description.as_str());
         let mut habits = habits::described(&parameters.collect::<Vec<_>>().join(". "));
         // A parameter such as `include_deleted` does not describe the calls that leave it out.
-        habits.retain(|it| ![Habit::KeepsHistory, Habit::KeepsParts].contains(it));
-        habits.extend(habits::described(self.description()));
+        habits.retain(|it| {
+            ![Habit::KeepsHistory, Habit::ShowsRemoved, Habit::KeepsParts].contains(it)
+        });
+        let sentences = self.description().split_inclusive(['.', '\n']);
+        habits.extend(habits::described(
+            &sentences
+                .filter(|it| !self.is_about_other_actions(it))
+                .collect::<String>(),
+        ));
         let named = habits::described(&self.name.words().join(" "));
         habits.extend(
             named
@@ -301,6 +308,10 @@ impl Operation {
     }
 
     pub(crate) fn is_for_other_actions(&self, parameter: &Parameter) -> bool {
+        self.is_about_other_actions(&parameter.description)
+    }
+
+    fn is_about_other_actions(&self, said: &str) -> bool {
         let Some(action) = &self.action else {
             return false;
         };
@@ -308,7 +319,7 @@ impl Operation {
             .parameters
             .iter()
             .find(|it| it.is_set && it.sample == **action);
-        let is_named = |action: &str| mentions(&parameter.description, action);
+        let is_named = |action: &str| mentions(said, action);
         !is_named(action)
             && switch.is_some_and(|it| it.choices().iter().any(|other| is_named(json::text(other))))
     }

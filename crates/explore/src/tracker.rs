@@ -189,6 +189,16 @@ impl<'w> Tracker<'w> {
         self.store.records[record].set(field, new)
     }
 
+    /// For a field of which nothing is known any more.
+    pub fn unset(&mut self, record: usize, field: &str) {
+        let empty = Written {
+            value: "".into(),
+            sort: Sort::Empty,
+        };
+        self.set(record, field, empty);
+        self.store.records[record].values.remove(field);
+    }
+
     /// A view's call for a record. There is none if it goes by something that the record lacks.
     pub async fn plan_look(
         &mut self,
@@ -316,6 +326,8 @@ impl<'w> Tracker<'w> {
         let is_sibling = |&other: &usize| {
             other != record
                 && used.role == Role::List
+                && (used.call.links().next().is_none()
+                    || self.store.records[other].parent == self.store.records[record].parent)
                 && used
                     .call
                     .links()

@@ -109,14 +109,17 @@ pub const TEXTS: [(Sort, &str); 10] = [
     (Sort::Mild, " plain text! just as long as any"),
     (Sort::Awkward, " two words"),
     (Sort::Awkward, "-well-known"),
+    (Sort::Awkward, " c++ (a) [b] 5% a_b? end"),
     (Sort::Awkward, "BigOWL"),
     (Sort::Awkward, " $$5 $& $15,000 {0} %s end"),
     (Sort::Awkward, " it's \"so\" a\\b end"),
-    (Sort::Awkward, " c++ (a) [b] 5% a_b? end"),
     (Sort::Awkward, " a, b; c: d|e #f <g> & end"),
     (Sort::Awkward, " a\nb\n---\nc: d\n\n# e\nend"),
     (Sort::Awkward, " Émile 語🙂 end"),
 ];
+
+/// The texts before this one are about searching, for which new records are enough.
+pub const FIRST_FOR_CHANGES: usize = 4;
 
 /// A text that starts with a marker and fills the parameter, up to `most` characters.
 pub fn long_text(parameter: &Parameter, letter: char, most: usize) -> Option<String> {

@@ -16,7 +16,8 @@ pub struct Answer {
     pub text: String,
     /// Its JSON, as a suite's `capture` sees it.
     pub data: Option<Value>,
-    /// The same, or else the JSON that follows a line of prose or fills several blocks.
+    /// The same, or else the JSON that follows a line of prose or fills several blocks. Its texts
+    /// are in lower case.
     pub(crate) tree: Option<Value>,
     pub(crate) lower: String,
 }
@@ -48,7 +49,7 @@ impl Answer {
             is_real: answer::is_real(result),
             data: parsed.or(structured.cloned()),
             lower: text.to_lowercase(),
-            tree,
+            tree: tree.map(lower_case),
             text,
         }
     }
@@ -73,7 +74,8 @@ impl Answer {
 
     /// Whether two answers differ in nothing but the time.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.is_real == other.is_real && timeless(&self.text) == timeless(&other.text)
+        self.is_real == other.is_real
+            && (self.text == other.text || timeless(&self.text) == timeless(&other.text))
     }
 
     /// Grows with the number of records that it lists, and stops growing when a list is full.
@@ -89,6 +91,25 @@ impl Answer {
             Some(tree) => longest_list(tree),
             None => self.text.lines().count(),
         }
+    }
+
+    /// For a JSON list, a text of each item that no other has.
+    pub fn item_signs(&self) -> Option<Vec<String>> {
+        let (tree, size) = (self.tree.as_ref()?, self.size());
+        let mut lists = std::iter::once(tree).chain(json::members(tree).map(|(_, it)| it));
+        let sign = |item: &Value| {
+            let (written, mut texts) = (item.to_string(), Vec::new());
+            json::each_string(item, &mut |it| texts.push(it));
+            let is_plain =
+                |it: &&str| it.len() > 3 && it.chars().all(|c| c.is_ascii_alphabetic() || c == ' ');
+            let mut signs = marker::all_in(&written)
+                .chain(texts.into_iter().filter(is_plain).map(str::to_owned));
+            signs.find(|it| self.times(it) == written.matches(it).count())
+        };
+        json::items(lists.find(|it| json::items(it).len() == size)?)
+            .iter()
+            .map(sign)
+            .collect()
     }
 
     /// Whether its records stand in a JSON list, however short.
@@ -109,6 +130,18 @@ impl Answer {
     pub fn is_json(&self) -> bool {
         self.tree.is_some()
     }
+}
+
+fn lower_case(mut value: Value) -> Value {
+    match &mut value {
+        Value::String(text) => *text = text.to_lowercase(),
+        Value::Array(items) => items.iter_mut().for_each(|it| *it = lower_case(it.take())),
+        Value::Object(members) => members
+            .values_mut()
+            .for_each(|it| *it = lower_case(it.take())),
+        _ => {}
+    }
+    value
 }
 
 fn says_more(data: &Value, text: &str) -> bool {

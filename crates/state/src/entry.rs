@@ -17,7 +17,6 @@ const MOST_CELLS: usize = 300;
 /// The part of an answer that is about one record.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// In lower case.
     pub text: String,
     pub cells: Vec<Cell>,
     pub layout: Layout,
@@ -44,10 +43,12 @@ pub struct Cell {
 /// A value in the one form in which values are compared.
 pub fn spelling(value: &Value) -> String {
     let text = match value {
-        Value::Null => String::new(),
-        Value::Array(_) | Value::Object(_) => String::new(),
+        Value::Null | Value::Array(_) | Value::Object(_) => String::new(),
         other => json::plain(other).to_lowercase(),
     };
+    if !text.starts_with(|c: char| c.is_ascii_digit() || c == '-') {
+        return text;
+    }
     let has_leading_zero = text.starts_with('0') && !text.starts_with("0.") && text.len() > 1;
     match text.parse::<f64>() {
         Ok(number) if number.is_finite() && !has_leading_zero => number.to_string(),
@@ -91,7 +92,7 @@ impl Entry {
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
-        timeless(&self.text) == timeless(&other.text)
+        self.text == other.text || timeless(&self.text) == timeless(&other.text)
     }
 }
 
@@ -100,7 +101,7 @@ impl Answer {
     pub fn whole(&self) -> Entry {
         match &self.tree {
             Some(tree) => json_entry(tree),
-            None => prose_entry(&self.text.lines().collect::<Vec<_>>(), None),
+            None => prose_entry(&self.lower.lines().collect::<Vec<_>>(), None),
         }
     }
 
@@ -123,7 +124,7 @@ impl Answer {
         match &self.tree {
             Some(tree) => json_entry(&without_records(tree)),
             None => {
-                let lines = self.text.lines().filter(|it| !marker::is_in(it));
+                let lines = self.lower.lines().filter(|it| !marker::is_in(it));
                 prose_entry(&lines.collect::<Vec<_>>(), None)
             }
         }
@@ -142,11 +143,8 @@ impl Answer {
     }
 
     fn lines_about(&self, signs: &[&str]) -> Entry {
-        let lines: Vec<&str> = self.text.lines().collect();
-        let own_signs = |line: &str| {
-            let lower = line.to_lowercase();
-            signs.iter().filter(|it| lower.contains(**it)).count()
-        };
+        let lines: Vec<&str> = self.lower.lines().collect();
+        let own_signs = |line: &str| signs.iter().filter(|it| line.contains(**it)).count();
         // An echo of the query comes before the record's own line.
         let fullest = (0..lines.len()).max_by_key(|&at| own_signs(lines[at]));
         let first = fullest.unwrap_or_default();
@@ -177,19 +175,33 @@ impl Answer {
 
 /// The innermost list item that holds all of the signs, or else the whole value.
 fn holder<'v>(tree: &'v Value, signs: &[&str]) -> &'v Value {
-    let holds_all = |text: String| signs.iter().all(|it| text.to_lowercase().contains(it));
+    fn is_key(key: &str, sign: &str) -> bool {
+        key.len() >= sign.len() && key.to_lowercase().contains(sign)
+    }
+    fn holds(value: &Value, sign: &str) -> bool {
+        match value {
+            Value::String(text) => text.contains(sign),
+            Value::Array(items) => items.iter().any(|it| holds(it, sign)),
+            Value::Object(members) => members
+                .iter()
+                .any(|(key, it)| holds(it, sign) || is_key(key, sign)),
+            _ => false,
+        }
+    }
     let (mut here, mut found) = (tree, tree);
     loop {
         // In a table that is kept by name, the key is part of the record.
-        let by_name = |(key, member): &(&String, &Value)| holds_all(format!("{key}{member}"));
+        let by_name = |(key, member): &(&String, &Value)| {
+            signs.iter().all(|it| holds(member, it) || is_key(key, it))
+        };
         if let Some(item) = json::items(here)
             .iter()
-            .find(|it| holds_all(it.to_string()))
+            .find(|item| signs.iter().all(|it| holds(item, it)))
         {
             (here, found) = (item, item);
         } else if let Some((key, member)) = json::members(here)
             .filter(by_name)
-            .max_by_key(|(_, member)| !member.is_string())
+            .max_by_key(|(_, it)| !it.is_string())
         {
             here = member;
             let is_table = json::members(member).any(|(key, _)| marker::is_in(key));
@@ -217,7 +229,7 @@ fn json_entry(value: &Value) -> Entry {
         value,
     });
     Entry {
-        text: value.to_string().to_lowercase(),
+        text: value.to_string(),
         cells: numbered(cells),
         layout: Layout::Json,
     }
@@ -225,7 +237,7 @@ fn json_entry(value: &Value) -> Entry {
 
 fn prose_entry(lines: &[&str], heading: Option<&str>) -> Entry {
     static WORD: LazyLock<Regex> = LazyLock::new(|| {
-        crate::regex(r"\B-[0-9][0-9.]*\b|\w(?:[\w.:/@+-]*\w)?|\[ \]|[^\x00-\x7F\s]")
+        crate::regex(r"(?-u:\B-[0-9][0-9.]*\b|\w(?:[\w.:/@+-]*\w)?|\[ \])|[^\x00-\x7F]+")
     });
     let mut cells = Vec::new();
     for line in lines {
@@ -235,7 +247,7 @@ fn prose_entry(lines: &[&str], heading: Option<&str>) -> Entry {
             for word in WORD.find_iter(part).map(|it| it.as_str()) {
                 let label = before.unwrap_or(title.trim());
                 cells.push(Cell {
-                    label: label.to_lowercase(),
+                    label: label.to_owned(),
                     value: spelling(&word.into()),
                     lead: before.map(str::to_owned),
                 });
@@ -245,7 +257,7 @@ fn prose_entry(lines: &[&str], heading: Option<&str>) -> Entry {
         }
     }
     Entry {
-        text: lines.join("\n").to_lowercase(),
+        text: lines.join("\n"),
         cells: numbered(cells.into_iter()),
         layout: if lines.len() > 1 {
             Layout::Lines

@@ -29,6 +29,7 @@ pub enum Habit {
     QuerySyntax,
     /// It shows what was, and not only what is.
     KeepsHistory,
+    ShowsRemoved,
     /// It leaves a removed record's parts alone, or refuses while there are any.
     KeepsParts,
     /// Seen, never read: it lists every record, and no chosen few.
@@ -39,7 +40,7 @@ pub enum Habit {
     Varies,
 }
 
-const WORDING: [(Habit, &str); 11] = [
+const WORDING: [(Habit, &str); 12] = [
     (
         Habit::ReplacesOthers,
         r"overwrit|merge|replac\w+ (an|any|the) (existing|other)",
@@ -78,7 +79,11 @@ const WORDING: [(Habit, &str); 11] = [
     ),
     (
         Habit::KeepsHistory,
-        r"history|audit|\blog\b|\bever\b|all.time|includ\w+\W+(\w+\W+){0,2}(deleted|removed|archived|trash)|\beven\W+(\w+\W+){0,3}(deleted|removed)",
+        r"history|audit|\blog\b|\bever\b|all.time",
+    ),
+    (
+        Habit::ShowsRemoved,
+        r"includ\w+\W+(\w+\W+){0,2}(deleted|removed|archived|trash)|\beven\W+(\w+\W+){0,3}(deleted|removed)",
     ),
     (
         Habit::KeepsParts,

@@ -19,7 +19,7 @@ pub fn intact(text: &str, is_in_json: bool) -> String {
     let one = |c: char| match c {
         c if c.is_ascii_alphanumeric() => c.to_string(),
         ' ' => " ".to_owned(),
-        '\n' => r"(?:\\+[nr]|<br ?/?>|[^\w\\])+".to_owned(),
+        '\n' => r"(?:\\+[nr]|<br ?/?>|[^a-z0-9\\])+".to_owned(),
         // A table must do something about its own separator.
         '|' if !is_in_json => r"\S{1,6}".to_owned(),
         c if c.is_ascii() && !"\"\\<>&'".contains(c) && is_in_json => regex::escape(&c.to_string()),
@@ -32,7 +32,11 @@ pub fn intact(text: &str, is_in_json: bool) -> String {
                 c.to_lowercase().chain(c.to_uppercase()).map(code).collect();
             codes.dedup();
             let coded = codes.join("|");
-            let entity = if is_in_json { "" } else { r"|&#?\w+;" };
+            let entity = if is_in_json || !c.is_ascii() {
+                ""
+            } else {
+                "|&#?[a-z0-9]+;"
+            };
             format!(r"(?:\\?{}|{coded}{entity})", regex::escape(&c.to_string()))
         }
     };

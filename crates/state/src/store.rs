@@ -1,7 +1,7 @@
 //! The store that we expect: the records that accepted calls have made, and what views showed of them.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, hash_map::Entry::Vacant},
     sync::Arc,
 };
 
@@ -55,7 +55,7 @@ pub struct Record {
     /// Nothing is known of it any more.
     pub is_retired: bool,
     /// By view, how it was shown before anything had changed it.
-    pub first_entries: HashMap<usize, Entry>,
+    pub first_entries: HashMap<usize, Arc<Entry>>,
 }
 
 /// What one view showed of one record.
@@ -67,7 +67,7 @@ pub struct Sight {
     pub role: Role,
     pub step: usize,
     pub answer: Arc<Answer>,
-    pub entry: Option<Entry>,
+    pub entry: Option<Arc<Entry>>,
     /// A sign of the record that it shows or should show, and that it was not sent if there is one.
     pub sign: String,
     /// Where the sign was sent, the words by which the view says that it found nothing.
@@ -311,7 +311,7 @@ impl Store {
             record,
             view,
             step,
-            entry,
+            entry: entry.map(Arc::new),
             sign,
         }
     }
@@ -361,9 +361,10 @@ impl Store {
                 None => (written.sort == Sort::Plain || is_word) && cell.holds(&written.value),
             });
             let is_own = |cell: &&Cell| cell.name().is_like(&Name::of(field));
-            if let Some(cell) = cells.clone().find(is_own).or(cells.next()) {
-                let key = (kind, sight.view, field.clone());
-                self.places.entry(key).or_insert_with(|| cell.label.clone());
+            if let Vacant(place) = self.places.entry((kind, sight.view, field.clone()))
+                && let Some(cell) = cells.clone().find(is_own).or(cells.next())
+            {
+                place.insert(cell.label.clone());
             }
             let key = (kind, sight.view, field.clone(), written.sort == Sort::Long);
             let text = json::text(&written.value);
@@ -397,10 +398,17 @@ impl Store {
             sight.view,
             field.to_owned(),
         );
-        let name = Name::of(field);
         match self.places.get(&key) {
             Some(label) => entry.cell(label),
-            None => entry.cells.iter().find(|cell| cell.name().is_like(&name)),
+            None => {
+                let name = Name::of(field);
+                let stem = name.last().get(..name.last().len().min(3))?;
+                let mut near = entry
+                    .cells
+                    .iter()
+                    .filter(|it| it.label.to_lowercase().contains(stem));
+                near.find(|cell| cell.name().is_like(&name))
+            }
         }
     }
 

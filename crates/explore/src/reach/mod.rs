@@ -21,7 +21,7 @@ use crate::{
     Explorer, Operation, Server, Standing, Stop,
     found::{Found, Source},
     server::attempt,
-    walk::{Scope, Walk},
+    walk::{Plan, Scope, Walk},
 };
 
 /// In each round after the first, in which every operation has one.
@@ -307,6 +307,20 @@ impl<'w> Reach<'w> {
         };
         let linked: Vec<&str> = recipe.flat_map(Recipe::links).map(|(it, ..)| it).collect();
         let has_marker = |found: &Found| marker::is_in(json::text(&found.value));
+        let mut sources = step.plan.needs.clone();
+        for at in 0..self.walk.steps.len() {
+            let Some(&source) = sources.get(at) else {
+                break;
+            };
+            sources.extend(&self.walk.steps[source].plan.needs);
+        }
+        let is_copy = |found: &Found| {
+            let mut earlier = sources.iter().flat_map(|&it| self.walk.steps[it].found());
+            let is_telling = |it: &Found| {
+                json::plain(&it.value).len() > 3 || (it.name == found.name && operation.is_quiet)
+            };
+            !has_marker(found) && earlier.any(|it| it.value == found.value && is_telling(it))
+        };
         // What it took from another operation is that one's to offer, and what a reader was sent is no record.
         let is_own = |found: &&Found| {
             let mut parameters = operation.parameters.iter();
@@ -315,7 +329,10 @@ impl<'w> Reach<'w> {
                 linked.iter().any(|it| is_same(it, found)) && (has_marker(found) || is_echo);
             let is_query = operation.is_quiet
                 && marker::first_in(json::text(&found.value)).is_some_and(|it| sent.contains(&it));
-            !(is_query || is_link || (is_echo && matches!(found.source, Source::Answer(_))))
+            !(is_query
+                || is_link
+                || is_copy(found)
+                || (is_echo && matches!(found.source, Source::Answer(_))))
         };
         let is_made = |found: &Found| match (&found.source, operation.is_quiet) {
             (Source::Argument(_), is_quiet) => {
@@ -360,7 +377,8 @@ impl<'w> Reach<'w> {
             let Some(plan) = attempt(self.walk.plan(&recipe, &mut self.scope).await)? else {
                 continue;
             };
-            let listing = self.walk.send(&plan).await?;
+            let needs = [&plan.needs[..], &[made]].concat();
+            let listing = self.walk.send(&Plan { needs, ..plan }).await?;
             let (made, seen) = (
                 self.walk.steps[made].sent.to_string(),
                 &self.walk.steps[listing],

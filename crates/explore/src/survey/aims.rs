@@ -83,7 +83,11 @@ impl Survey<'_> {
                         !sent().any(is_echo) && !text.contains(':') && text.len() < 80
                     }
                 };
-                let is_known = handles.iter().any(|it| it.found.key == found.key);
+                let is_same = |it: &Handle| {
+                    it.found.key == found.key
+                        || (other.is_look && json::plain(&it.found.value) == text)
+                };
+                let is_known = handles.iter().any(is_same);
                 if is_ours && is_useful && !is_shared && !is_known {
                     handles.push(Handle {
                         from: other.plan.operation.clone(),
@@ -180,8 +184,12 @@ impl Survey<'_> {
                 let is_amount = parameter.sample.is_number()
                     && !parameter.is_identifier()
                     && (is_sent.is_none() || affinity == 0);
-                let is_new_value =
-                    !operation.only_reads() && !is_key && !handle.is_id() && is_sent.is_none();
+                let is_asked_for = if handle.is_id() {
+                    parameter.is_identifier() || affinity >= name::LIKELY
+                } else {
+                    is_key || (operation.name.sounds_like_removing() && affinity >= name::LIKELY)
+                };
+                let is_new_value = !operation.only_reads() && !is_asked_for && is_sent.is_none();
                 if fits
                     && !is_amount
                     && !is_new_value

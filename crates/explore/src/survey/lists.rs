@@ -135,7 +135,10 @@ impl Survey<'_> {
                 self.tracker.walk.operation(&recipe.operation).habits(),
             );
             count.counters = counts.map(|(_, it)| it.label.clone()).collect();
-            if !count.counters.is_empty() && !count.has(Habit::KeepsHistory) {
+            if !count.counters.is_empty()
+                && !count.has(Habit::KeepsHistory)
+                && !count.has(Habit::ShowsRemoved)
+            {
                 self.tracker.map.kinds[kind].uses.push(count);
             }
         }

@@ -246,6 +246,17 @@ impl Survey<'_> {
             .nouns()
             .map(String::as_str)
             .collect();
+        // A name with no verb that we know most likely starts with one.
+        let is_all_nouns = nouns.len() > 1
+            && nouns.len()
+                == self
+                    .tracker
+                    .walk
+                    .operation(maker.title())
+                    .name
+                    .words()
+                    .len();
+        let nouns = &nouns[usize::from(is_all_nouns)..];
         let name = name.unwrap_or(if nouns.is_empty() {
             "record".to_owned()
         } else {

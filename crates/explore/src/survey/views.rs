@@ -1,5 +1,6 @@
 //! Finds the operations that show a kind's records.
 
+use mcprove_base::json;
 use mcprove_model::ItemKind;
 use mcprove_state::{
     answer::Answer,
@@ -75,6 +76,7 @@ impl Survey<'_> {
                 self.make_beside(records[1], &rich).await?,
                 self.make_beside(records[1], &rich).await?,
             ];
+            self.link_to_maker_where_possible(&listing, records);
             if self.handles(records).iter().any(|it| it.from == listing) {
                 self.tracker
                     .walk
@@ -109,6 +111,40 @@ impl Survey<'_> {
             }
         }
         Ok(records)
+    }
+
+    /// An id that the maker gives too need not be looked up in a list each time.
+    fn link_to_maker_where_possible(&mut self, listing: &str, records: [usize; 2]) {
+        let Some(&listed) = self.tracker.scope_of(records[1]).last() else {
+            return;
+        };
+        let found = self.tracker.walk.steps[listed].found().to_vec();
+        for handle in self.handles(records).iter().filter(|it| it.from != listing) {
+            let own = Fill::Link {
+                from: handle.from.clone(),
+                take: handle.found.key.clone(),
+            };
+            let same = found.iter().filter(|it| {
+                json::plain(&it.value) == json::plain(&handle.found.value) && it.beside.is_some()
+            });
+            let links: Vec<Fill> = same
+                .map(|it| Fill::Link {
+                    from: listing.to_owned(),
+                    take: it.key.clone(),
+                })
+                .collect();
+            let recipes = self
+                .tracker
+                .walk
+                .explorer
+                .operations
+                .iter_mut()
+                .flat_map(|it| &mut it.recipe);
+            recipes
+                .flat_map(|it| it.arguments.values_mut())
+                .filter(|it| links.contains(it))
+                .for_each(|it| *it = own.clone());
+        }
     }
 
     /// The operation's recipe, if that names no record of this kind, nor one that does not own it.
@@ -168,6 +204,10 @@ impl Survey<'_> {
             operation.habits(),
         );
         let maker = self.tracker.map.kinds[kind].maker().clone();
+        // The records themselves may be a log, and one record's history hides nothing of its present.
+        if maker.has(Habit::KeepsHistory) || is_keyed {
+            view.habits.remove(&Habit::KeepsHistory);
+        }
         let text_key = recipe.links().find(|(pointer, ..)| {
             is_keyed
                 && plan.values.contains_key(*pointer)
@@ -201,7 +241,7 @@ impl Survey<'_> {
                 return Ok(None);
             };
             let miss = self.tracker.walk.steps[miss].answer.clone();
-            if miss.shows(&mcprove_base::json::plain(&other).to_lowercase()) {
+            if miss.shows(&json::plain(&other).to_lowercase()) {
                 view.when_missing = words_of_a_miss(&miss, &answer);
                 // It gives back whatever it is sent.
                 if view.when_missing.is_none() {
@@ -224,7 +264,7 @@ impl Survey<'_> {
     }
 
     fn is_sign_of(&self, record: usize, value: &serde_json::Value) -> bool {
-        let text = mcprove_base::json::text(value).to_lowercase();
+        let text = json::text(value).to_lowercase();
         self.tracker.store.records[record]
             .signs
             .iter()

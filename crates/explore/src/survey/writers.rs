@@ -72,7 +72,7 @@ impl Experiment {
 
     fn has_dropped(&self, sign: &str) -> bool {
         self.pairs().any(|(before, after)| {
-            before.answer.shows(sign) && after.entry.is_some() && !after.answer.shows(sign)
+            before.answer.shows(sign) && after.answer.is_real && !after.answer.shows(sign)
         })
     }
 }
@@ -86,11 +86,18 @@ impl Survey<'_> {
                 .any(|(_, view)| view.title() == it.title);
             let is_callable = matches!(walk.standing(&it.title), Standing::Free | Standing::Slow)
                 && !it.was_cut_off;
+            let others = self.tracker.map.kinds[..kind]
+                .iter()
+                .flat_map(|it| &it.uses);
+            let is_placed = others
+                .filter(|used| used.role != Role::Move)
+                .any(|used| used.title() == it.title);
             it.kind == ItemKind::Tool
                 && it.has_arguments
                 && is_callable
                 && !it.only_reads()
                 && !is_view
+                && !is_placed
         };
         let mut writers: Vec<Operation> = walk
             .explorer
@@ -146,7 +153,7 @@ impl Survey<'_> {
 
     /// Whether a call leaves a record as it was.
     async fn is_harmless(&mut self, record: usize, recipe: &Recipe) -> Result<bool, Stop> {
-        let experiment = attempt(self.experiment(record, recipe, &[]).await)?;
+        let experiment = attempt(self.experiment(record, recipe, &[], &[]).await)?;
         Ok(experiment.is_none_or(|it| !it.has_changed()))
     }
 
@@ -186,7 +193,7 @@ impl Survey<'_> {
             least = novel.iter().fold(aimed.clone(), |recipe, (it, fill)| {
                 recipe.with(&it.pointer, fill.clone())
             });
-            bare = attempt(self.experiment(record, &least, &needed).await)?;
+            bare = attempt(self.experiment(record, &least, &needed, &[]).await)?;
             if bare.is_some() || novel.is_empty() {
                 break;
             }
@@ -220,9 +227,10 @@ impl Survey<'_> {
                     .walk
                     .explorer
                     .with_part(&least, parameter, fill);
-                if let Some(mut experiment) =
-                    attempt(self.experiment(record, &recipe, &[parameter]).await)?
-                {
+                if let Some(mut experiment) = attempt(
+                    self.experiment(record, &recipe, &[parameter], &change.fields)
+                        .await,
+                )? {
                     has_reached |= self.is_renamed(kind, &mut experiment, &mut change).await?;
                     has_reached |= self
                         .sort_out(kind, &experiment, &recipe, &mut change)
@@ -248,6 +256,10 @@ impl Survey<'_> {
         {
             change.fields.clear();
         }
+        let sends_text = least
+            .arguments
+            .values()
+            .any(|it| matches!(it, Fill::Text(_)));
         let is_plain = needed.is_empty() && optional.iter().all(|it| !it.sample.is_boolean());
         if !change.fields.is_empty() {
             change.known_from = if is_seen_to_set {
@@ -272,7 +284,7 @@ impl Survey<'_> {
             && self.try_view(kind, aimed, records).await?.is_some()
         {
             return Ok(true);
-        } else if is_moved || (is_named_so && !operation.is_quiet) {
+        } else if is_moved || (is_named_so && !operation.is_quiet && !sends_text) {
             let call = Recipe {
                 arguments: aimed.arguments.clone(),
                 ..least
@@ -344,11 +356,13 @@ impl Survey<'_> {
             .collect()
     }
 
+    /// `new` are the parameters whose effect is to be seen, and `known` the fields that it is known to set.
     async fn experiment(
         &mut self,
         record: usize,
         recipe: &Recipe,
         new: &[&Parameter],
+        known: &[Field],
     ) -> Result<Experiment, Stop> {
         let plan = self.tracker.aim(recipe, record).await?;
         let before = self.tracker.look(&[record], &[]).await?;
@@ -362,11 +376,16 @@ impl Survey<'_> {
             ))
         });
         let sent: Vec<_> = sent.collect();
-        let signs = sent
-            .iter()
-            .filter(|(.., it)| it.is_text())
-            .filter_map(|(.., it)| it.sign());
-        self.tracker.store.records[record].signs.extend(signs);
+        for (pointer, value) in &plan.values {
+            let fill = &recipe.arguments[pointer];
+            match known.iter().find(|it| it.parameter == *pointer) {
+                Some(field) => drop(self.tracker.set(record, &field.name, written(fill, value))),
+                None if matches!(fill, Fill::Text(_)) => self.tracker.store.records[record]
+                    .signs
+                    .extend(written(fill, value).sign()),
+                None => {}
+            }
+        }
         let after = self.tracker.look(&[record], &[]).await?;
         Ok(Experiment {
             record,
@@ -474,7 +493,10 @@ impl Survey<'_> {
         // A second call tells a field that had no value from a list that grows.
         let mut again = None;
         if outcomes.iter().any(|it| matches!(it, Outcome::Adds)) {
-            again = attempt(self.experiment(experiment.record, recipe, &[]).await)?;
+            again = attempt(
+                self.experiment(experiment.record, recipe, &[], &change.fields)
+                    .await,
+            )?;
         }
         let mut added = None;
         for ((parameter, fill, new), outcome) in experiment.sent.iter().zip(outcomes) {
@@ -484,7 +506,14 @@ impl Survey<'_> {
                 .is_some_and(|(it, sign)| it.has_dropped(&sign));
             let (name, origin) = match outcome {
                 Outcome::Sets(name, origin) => (name, origin),
-                Outcome::Adds if is_replaced => (parameter.label.clone(), Origin::Experiment),
+                Outcome::Adds if is_replaced => {
+                    let mut fields = self.tracker.map.kinds[kind].maker().fields.iter();
+                    let namesake = fields.find(|it| Name::of(&it.name).is_like(&parameter.name));
+                    (
+                        namesake.map_or(&parameter.label, |it| &it.name).clone(),
+                        Origin::Experiment,
+                    )
+                }
                 Outcome::Adds => {
                     is_any_seen = true;
                     added.get_or_insert(parameter.name.words().join(" "));

@@ -4,7 +4,10 @@ use mcprove_model::{ItemKind, trial::Fault};
 use mcprove_state::map::{Fill, Role};
 
 use super::Walker;
-use crate::{Stop, values::TEXTS};
+use crate::{
+    Stop,
+    values::{FIRST_FOR_CHANGES, TEXTS},
+};
 
 /// A number is the place of a use in its kind, and a text is an operation's title.
 #[derive(Clone, Debug)]
@@ -115,7 +118,10 @@ impl Walker<'_> {
                     .iter()
                     .any(|it| matches!(it.fill, Fill::Text(_)))
                 {
-                    tasks.extend((1..TEXTS.len()).map(|nth| (rank, Task::Text(by, nth))));
+                    tasks.extend(
+                        (if by == 0 { 1 } else { FIRST_FOR_CHANGES }..TEXTS.len())
+                            .map(|nth| (rank, Task::Text(by, nth))),
+                    );
                     tasks.extend([(3, Task::LongText(by)), (3, Task::Collide(by))]);
                 }
                 tasks.push((2, Task::Edges(by)));
@@ -160,7 +166,7 @@ impl Walker<'_> {
             Task::Change(by) => self.change_each_field(kind, by).await,
             Task::Move => self.move_through_states(kind).await,
             Task::Remove(by) => self.remove_and_make(kind, by).await,
-            Task::Text(by, nth) => self.write_text(kind, by, nth).await,
+            Task::Text(by, nth) => self.write_text(kind, by, Some(nth)).await,
             Task::LongText(by) => self.write_long_text(kind, by).await,
             Task::Edges(by) => self.write_edges(kind, by).await,
             Task::Strain(by) => self.strain(kind, by).await,

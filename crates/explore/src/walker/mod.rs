@@ -4,6 +4,7 @@
 
 mod agenda;
 mod at_once;
+mod pages;
 mod parameters;
 mod promises;
 mod queries;
@@ -33,7 +34,7 @@ use crate::{
 
 /// Each costs some starts of the server.
 const MOST_CONFIRMATIONS: usize = 16;
-const MOST_FRESH_STARTS: usize = 4;
+const MOST_FRESH_STARTS: usize = 5;
 
 struct Walker<'w> {
     tracker: Tracker<'w>,
@@ -62,7 +63,38 @@ struct Sent {
 impl Explorer {
     /// Surveys the server unless it has a map, and walks it once. `is_shuffled` mixes the agenda.
     pub async fn walk(&mut self, server: &mut dyn Server, is_shuffled: bool) -> Tested {
+        let is_new = self.map.is_none();
         let map = self.survey(server, 3).await;
+        for k in &map.kinds {
+            eprintln!(
+                "DBG kind {} < {:?} id {:?}: {:?}",
+                k.name,
+                k.parent,
+                k.id_from,
+                k.uses
+                    .iter()
+                    .map(|u| format!(
+                        "{:?} {} {:?} {:?}{}{}",
+                        u.role,
+                        u.title(),
+                        u.call
+                            .links()
+                            .map(|l| format!("{}<{}", l.0, l.2))
+                            .collect::<Vec<_>>(),
+                        u.fields.iter().map(|f| &f.name).collect::<Vec<_>>(),
+                        if u.has(mcprove_state::habits::Habit::ListsAll) {
+                            " ALL"
+                        } else {
+                            ""
+                        },
+                        u.paging
+                            .as_ref()
+                            .map_or(String::new(), |p| format!(" {:?}", p.next))
+                    )
+                    .replace('"', ""))
+                    .collect::<Vec<_>>()
+            );
+        }
         let mut walker = Walker {
             tracker: Tracker::new(Walk::new(self, server, Probe::Story), map),
             tally: Tally::default(),
@@ -74,6 +106,10 @@ impl Explorer {
             needs_room: false,
             fresh_starts: 0,
         };
+        // What the survey has left behind would fill the lists.
+        if is_new && !walker.tracker.map.kinds.is_empty() {
+            walker.begin_again().await;
+        }
         for (kind, task) in walker.agenda(is_shuffled) {
             let outcome = walker.work_on(kind, &task).await;
             walker.tally.note_task(kind, task.fault(), &outcome);
@@ -238,6 +274,28 @@ impl Walker<'_> {
             violation.fault,
             violation.operation.clone(),
             violation.cause,
+        );
+        eprintln!(
+            "DBG {} {} {:?}",
+            self.tracker.walk.bears_out(&violation),
+            violation.message,
+            violation
+                .premises
+                .iter()
+                .chain(&violation.conclusions)
+                .map(|(s, c)| (
+                    s,
+                    format!("{c:?}").chars().take(150).collect::<String>(),
+                    self.tracker.walk.steps[*s]
+                        .answer
+                        .text
+                        .chars()
+                        .take(120)
+                        .collect::<String>()
+                ))
+                .rev()
+                .take(2)
+                .collect::<Vec<_>>()
         );
         let tries = self.unconfirmed.len() + self.tracker.walk.explorer.confirmed.len();
         if self.unconfirmed.contains(&key)

@@ -1,10 +1,10 @@
-//! Questions to the views whose answers follow from the store: pages, filters, searches and counts.
+//! Questions to the views whose answers follow from the store: filters, searches and counts.
 
 use mcprove_base::{json, text};
 use mcprove_model::trial::{Claim, Fault, Spot};
 use mcprove_state::{
     habits::Habit,
-    map::{self, Field, Fill, Next, Role},
+    map::{self, Field, Fill, Role},
     marker, pattern,
     store::{Did, Round, Sight, Sort},
     verdict::Violation,
@@ -12,10 +12,7 @@ use mcprove_state::{
 use serde_json::Value;
 
 use super::Walker;
-use crate::{Stop, server::attempt, values, walk::Plan};
-
-const RECORDS: usize = 5;
-const MOST_PAGES: usize = 14;
+use crate::{Stop, server::attempt, values};
 
 impl Walker<'_> {
     /// What a view shows of a record, with some other arguments.
@@ -36,171 +33,6 @@ impl Walker<'_> {
         });
         let step = self.tracker.walk.look(&plan).await?;
         Ok(self.tracker.read(record, view, step))
-    }
-
-    /// Small pages, joined, hold what one large page does, each record once.
-    pub(super) async fn turn_pages(&mut self, kind: usize, view: usize) -> Result<(), Stop> {
-        let (list, bystander) = (self.used(kind, view), self.bystander(kind).await?);
-        let Some((limit, next)) = list
-            .paging
-            .clone()
-            .and_then(|it| Some((it.limit?, it.next)))
-        else {
-            return Ok(());
-        };
-        let listed = |sights: Vec<Sight>| -> Vec<Sight> {
-            let kind_of =
-                |it: &Sight| it.role == Role::List && it.view == view && it.entry.is_some();
-            sights.into_iter().filter(kind_of).collect()
-        };
-        for _ in listed(self.tracker.look(&[], &[bystander]).await?).len()..RECORDS {
-            self.tracker
-                .make(
-                    kind,
-                    &self.tracker.rich_recipe(kind),
-                    self.shared_scope(kind),
-                )
-                .await?;
-        }
-        let mut all = listed(self.tracker.look(&[], &[bystander]).await?);
-        all.sort_by_key(|it| it.answer.text.to_lowercase().find(&it.sign));
-        let Some(whole) = all.first().cloned().filter(|_| all.len() >= RECORDS) else {
-            return Err(Stop::Lacking(list.call.operation));
-        };
-        let size = if whole.answer.is_json() {
-            whole.answer.size() / 8
-        } else {
-            0
-        }
-        .max(2);
-        let mut plan = self.tracker.walk.steps[whole.step].plan.with(&limit, size);
-        let mut pages = vec![self.tracker.walk.look(&plan).await?];
-        let violation = |cause, what: String| {
-            let violation = Violation::new(
-                Fault::Paging,
-                list.title(),
-                cause,
-                format!("with a limit of {size}, {what}"),
-            );
-            violation.given(
-                whole.step,
-                all.iter().map(|it| Claim::Shows(pattern::sign(&it.sign))),
-            )
-        };
-        let on = |walker: &Self, page: usize| -> Vec<&Sight> {
-            all.iter()
-                .filter(|it| walker.tracker.walk.steps[page].answer.shows(&it.sign))
-                .collect()
-        };
-        let too_many = on(self, pages[0])
-            .get(size)
-            .map(|it| Claim::Lacks(pattern::sign(&it.sign)));
-        let is_first_of_all = on(self, pages[0])
-            .first()
-            .is_some_and(|it| it.record == whole.record);
-        let is_all_ours = whole.answer.is_json() && whole.answer.size() == all.len();
-        let too_few = all
-            .get(size - 1)
-            .filter(|_| is_first_of_all && is_all_ours)
-            .map(|it| Claim::Shows(pattern::sign(&it.sign)));
-        let what = format!("the first page holds {}", on(self, pages[0]).len());
-        self.expect(
-            Some(kind),
-            violation("limit", what)
-                .given(pages[0], [Claim::Accepted])
-                .then(pages[0], too_many.into_iter().chain(too_few)),
-        )
-        .await?;
-        let Some(next) = next else { return Ok(()) };
-
-        let mut is_finished = false;
-        while pages.len() < MOST_PAGES && !is_finished {
-            let Some(following) = self.following(&plan, &next, &pages, size) else {
-                is_finished = true;
-                break;
-            };
-            plan = following;
-            let page = self.tracker.walk.look(&plan).await?;
-            let (now, last) = (
-                &self.tracker.walk.steps[page].answer,
-                &self.tracker.walk.steps[pages[pages.len() - 1]].answer,
-            );
-            let is_past_ours = !marker::is_in(&now.text)
-                && (!now.is_json() && marker::is_in(&last.text)
-                    || now.is_json() && now.size() == 0);
-            is_finished = is_past_ours || !now.is_real || now.is_like(last);
-            pages.push(page);
-        }
-        let mut expected = pages[0];
-        for sight in &all {
-            let shows = || [Claim::Shows(pattern::sign(&sight.sign))];
-            let holding: Vec<usize> = pages
-                .iter()
-                .copied()
-                .filter(|&it| self.tracker.walk.steps[it].answer.shows(&sight.sign))
-                .collect();
-            let found = match holding[..] {
-                [] if is_finished => {
-                    let is_full = on(self, expected).len() >= size;
-                    let page = pages
-                        .iter()
-                        .copied()
-                        .find(|&it| it > expected && is_full)
-                        .unwrap_or(expected);
-                    let earlier = pages.iter().filter(|&&it| it < page);
-                    let skipped = violation(
-                        "pages",
-                        format!(
-                            "no page has a {} that one large page has",
-                            self.kind(kind).name
-                        ),
-                    );
-                    earlier
-                        .fold(skipped, |it, &page| it.given(page, [Claim::Accepted]))
-                        .then(page, shows())
-                }
-                [first, second, ..] => violation(
-                    "pages",
-                    format!("one {} stands on two pages", self.kind(kind).name),
-                )
-                .given(first, shows())
-                .then(second, [Claim::Lacks(pattern::sign(&sight.sign))]),
-                _ => {
-                    expected = holding.first().copied().unwrap_or(expected);
-                    self.tally.note_held(Some(kind), Fault::Paging);
-                    continue;
-                }
-            };
-            return self.expect(Some(kind), found).await;
-        }
-        Ok(())
-    }
-
-    /// The call for the page after these, if the server offers one.
-    fn following(
-        &mut self,
-        plan: &Plan,
-        next: &Next,
-        pages: &[usize],
-        size: usize,
-    ) -> Option<Plan> {
-        let last = *pages.last()?;
-        match next {
-            Next::Offset { parameter } => Some(plan.with(parameter, pages.len() * size)),
-            Next::Page { parameter, first } => {
-                Some(plan.with(parameter, first + pages.len() as u64))
-            }
-            Next::Cursor { parameter, take } => {
-                let found = self.tracker.walk.steps[last]
-                    .found()
-                    .iter()
-                    .find(|it| it.key == *take)?
-                    .clone();
-                let mut plan = plan.with(parameter, self.tracker.walk.refer_to(last, &found));
-                plan.needs.push(last);
-                Some(plan)
-            }
-        }
     }
 
     /// A record that has this value, by whichever operation writes the field.

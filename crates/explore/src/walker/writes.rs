@@ -2,6 +2,7 @@
 
 use mcprove_model::trial::Fault;
 use mcprove_state::{
+    habits::Habit,
     map::{Field, Fill, Recipe, Role},
     marker,
     store::{Change, Did, Round, Sort, Written},
@@ -203,6 +204,19 @@ impl Walker<'_> {
             }
         }
         changes.sort_by_key(|it| it.record);
+        let used = self.used(kind, by);
+        for (record, plan) in calls.iter().filter(|_| used.has(Habit::ReplacesWhole)) {
+            let is_unsent = |it: &&Field| {
+                !plan
+                    .values
+                    .keys()
+                    .any(|sent| it.parameter.starts_with(sent))
+            };
+            used.fields
+                .iter()
+                .filter(is_unsent)
+                .for_each(|it| self.tracker.unset(*record, &it.name));
+        }
         let did = if changes.is_empty() {
             Did::Strained(Some(records[0]))
         } else {
@@ -460,10 +474,10 @@ impl Walker<'_> {
         &mut self,
         kind: usize,
         by: usize,
-        nth: usize,
+        nth: Option<usize>,
     ) -> Result<(), Stop> {
         let control = self.has_control.insert((kind, by)).then_some(0);
-        for (sort, text) in control.into_iter().chain([nth]).map(|it| TEXTS[it]) {
+        for (sort, text) in control.into_iter().chain(nth).map(|it| TEXTS[it]) {
             let fields = self.text_fields(kind, by, text.contains(' '));
             let odd: Vec<Odd> = fields
                 .into_iter()
@@ -498,7 +512,7 @@ impl Walker<'_> {
 
     /// As long as a field takes, in letters of one byte and then of three.
     pub(super) async fn write_long_text(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
-        self.write_text(kind, by, 1).await?;
+        self.write_text(kind, by, None).await?;
         let operation = self
             .tracker
             .walk
@@ -507,7 +521,7 @@ impl Walker<'_> {
         let mut fields = self.text_fields(kind, by, true);
         // A key that long would not fit into a file's name.
         fields.retain(|it| !self.kind(kind).is_key(&it.name));
-        for most in [2_500, 150] {
+        for most in [1_200, 150] {
             let mut refused = Vec::new();
             for (sort, letter) in [(Sort::Long, 'x'), (Sort::Awkward, '語')] {
                 let long = |it: &Field| {

@@ -33,6 +33,10 @@ pub(crate) fn judge(run: &Run, out: &mut Findings, fault: Fault) {
             .subject(Some(&trial.subject))
             .cause(&trial.cause)
             .trial(&trial.acts, crate::steps::of_trial(trial, &calls, &answers));
+        // Writes that collide mostly lack one and the same lock.
+        if fault == Fault::AtOnce {
+            sighting.sign(&trial.cause);
+        }
         for call in &calls[1..=broken] {
             sighting.with(call);
         }

@@ -42,8 +42,8 @@ pub fn judge(map: &Map, store: &Store, round: &Round) -> Vec<Verdict> {
                 judge.holds_new_value(change);
             }
             for &record in &records {
-                judge.is_shown(record);
                 judge.keeps_unsent_fields(record, changes);
+                judge.is_shown(record);
                 judge.views_agree(record);
             }
             judge.others_stay(&records, Fault::Update);

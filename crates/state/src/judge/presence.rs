@@ -12,6 +12,9 @@ use crate::{
     verdict::{Doubt, Violation},
 };
 
+/// A search may well refuse a longer one.
+const LONGEST_QUERY: usize = 60;
+
 impl Judge<'_> {
     /// A list that has something to show does not begin to fail.
     pub(super) fn views_still_work(&mut self) {
@@ -100,6 +103,7 @@ impl Judge<'_> {
         let (record, view) = (&self.store.records[sight.record], self.view_of(sight));
         let mut odd = record.values.values().filter(|it| it.is_more_than_a_sign());
         match sight.role {
+            _ if sight.sign.is_empty() => false,
             Role::Read => !view.has(Habit::DerivedKey) || odd.next().is_none(),
             _ if record.may_be_hidden => false,
             Role::List => view.has(Habit::ListsAll),
@@ -107,7 +111,8 @@ impl Judge<'_> {
             _ => odd.all(|written| {
                 let text = json::text(&written.value);
                 let has_punctuation = text.contains(|c: char| !c.is_alphanumeric() && c != ' ');
-                self.sights(sight.record).any(|it| is_intact(it, text))
+                text.len() < LONGEST_QUERY
+                    && self.sights(sight.record).any(|it| is_intact(it, text))
                     && !(has_punctuation && view.has(Habit::QuerySyntax))
             }),
         }
@@ -200,7 +205,12 @@ impl Judge<'_> {
             };
             let is_told_again = after.answer.times(&after.sign) > before.answer.times(&after.sign);
             let is_marked = !old.is_like(new) && (denial.is_none() || after.role == Role::Read);
-            if self.view_of(after).has(Habit::KeepsHistory) || is_told_again || is_marked {
+            let view = self.view_of(after);
+            if view.has(Habit::KeepsHistory)
+                || view.has(Habit::ShowsRemoved)
+                || is_told_again
+                || is_marked
+            {
                 self.doubt(Fault::Removal, Doubt::Described);
                 continue;
             }
@@ -278,7 +288,11 @@ impl Judge<'_> {
         values.iter().find_map(|(field, written)| {
             let cell = self.store.showing(before, field, written)?;
             let text = json::text(&written.value);
-            let claim = if self.store.showing(after, field, written).is_none() {
+            let is_shown = match written.sign().filter(|_| written.is_text()) {
+                Some(marker) => after.answer.shows(&marker),
+                None => self.store.showing(after, field, written).is_some(),
+            };
+            let claim = if !is_shown {
                 // Numbers and flags of others may rightly shift, as a rank or a default does.
                 let is_own_doing = written.is_text() || matches!(self.round.did, Did::Restarted);
                 is_own_doing.then(|| self.store.claim(before, cell, written))?

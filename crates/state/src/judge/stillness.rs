@@ -18,7 +18,7 @@ use crate::{
 const BOOKKEEPING: [&str; 6] = ["version", "revision", "rev", "seq", "etag", "id"];
 
 fn entries<'s>((before, after): (&'s Sight, &'s Sight)) -> Option<(&'s Entry, &'s Entry)> {
-    before.entry.as_ref().zip(after.entry.as_ref())
+    before.entry.as_deref().zip(after.entry.as_deref())
 }
 
 /// The cells that a write changed, as far as their labels can be trusted.

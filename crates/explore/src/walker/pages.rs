@@ -1,0 +1,216 @@
+//! Small pages, joined, hold what one large page does, and each record once.
+
+use mcprove_model::trial::{Claim, Fault};
+use mcprove_state::{map::Next, marker, pattern, store::Sight, verdict::Violation};
+
+use super::Walker;
+use crate::{Stop, walk::Plan};
+
+const RECORDS: usize = 5;
+const MOST_PAGES: usize = 14;
+
+/// A list, as one large page gave it.
+struct Whole {
+    kind: usize,
+    step: usize,
+    /// One for each of its records that can be told from the others, in order.
+    signs: Vec<String>,
+    /// It has no record besides.
+    is_all_known: bool,
+    /// Of the small pages.
+    size: usize,
+}
+
+fn shows(sign: &str) -> Claim {
+    Claim::Shows(pattern::sign(sign))
+}
+
+impl Walker<'_> {
+    pub(super) async fn turn_pages(&mut self, kind: usize, view: usize) -> Result<(), Stop> {
+        let Some((limit, next)) = self
+            .used(kind, view)
+            .paging
+            .and_then(|it| Some((it.limit?, it.next)))
+        else {
+            return Ok(());
+        };
+        let whole = self.whole_list(kind, view).await?;
+        let mut plan = self.tracker.walk.steps[whole.step]
+            .plan
+            .with(&limit, whole.size);
+        let first = self.tracker.walk.look(&plan).await?;
+        let held = self.on_page(&whole, first);
+        let too_many = held
+            .get(whole.size)
+            .map(|it| Claim::Lacks(pattern::sign(it)));
+        let is_from_start = whole.is_all_known && held.first() == whole.signs.first();
+        let too_few = is_from_start.then(|| shows(&whole.signs[whole.size - 1]));
+        let violation = self.paging_violation(
+            &whole,
+            "limit",
+            format!("the first page holds {}", held.len()),
+        );
+        self.expect(
+            Some(kind),
+            violation
+                .given(first, [Claim::Accepted])
+                .then(first, too_many.into_iter().chain(too_few)),
+        )
+        .await?;
+
+        let Some(next) = next else { return Ok(()) };
+        let mut pages = vec![first];
+        while let Some(following) = self.following(&plan, &next, &pages, whole.size) {
+            if pages.len() == MOST_PAGES {
+                return self.expect_each_once(&whole, &pages, false).await;
+            }
+            plan = following;
+            pages.push(self.tracker.walk.look(&plan).await?);
+            let [last, now] =
+                [2, 1].map(|back| &self.tracker.walk.steps[pages[pages.len() - back]].answer);
+            let is_empty = match now.is_json() {
+                true => now.size() == 0,
+                false => marker::is_in(&last.text) && !marker::is_in(&now.text),
+            };
+            if is_empty || !now.is_real || now.is_like(last) {
+                break;
+            }
+        }
+        self.expect_each_once(&whole, &pages, true).await
+    }
+
+    async fn whole_list(&mut self, kind: usize, view: usize) -> Result<Whole, Stop> {
+        let bystander = self.bystander(kind).await?;
+        let is_listed = |it: &Sight| it.view == view && it.entry.is_some();
+        for _ in self
+            .tracker
+            .look(&[], &[bystander])
+            .await?
+            .into_iter()
+            .filter(is_listed)
+            .count()..RECORDS
+        {
+            self.tracker
+                .make(
+                    kind,
+                    &self.tracker.rich_recipe(kind),
+                    self.shared_scope(kind),
+                )
+                .await?;
+        }
+        let mut ours: Vec<Sight> = self
+            .tracker
+            .look(&[], &[bystander])
+            .await?
+            .into_iter()
+            .filter(is_listed)
+            .collect();
+        ours.sort_by_key(|it| it.answer.text.to_lowercase().find(&it.sign));
+        if ours.len() < RECORDS {
+            return Err(Stop::Lacking(self.used(kind, view).call.operation));
+        }
+        let (step, answer) = (ours[0].step, ours[0].answer.clone());
+        let items = answer.item_signs().filter(|it| it.len() >= ours.len());
+        Ok(Whole {
+            is_all_known: items.is_some(),
+            size: items.as_ref().map_or(0, |it| it.len() / 8).max(2),
+            signs: items.unwrap_or(ours.into_iter().map(|it| it.sign).collect()),
+            kind,
+            step,
+        })
+    }
+
+    fn on_page(&self, whole: &Whole, page: usize) -> Vec<String> {
+        let answer = &self.tracker.walk.steps[page].answer;
+        whole
+            .signs
+            .iter()
+            .filter(|it| answer.shows(it))
+            .cloned()
+            .collect()
+    }
+
+    fn paging_violation(&self, whole: &Whole, cause: &'static str, what: String) -> Violation {
+        let title = &self.tracker.walk.steps[whole.step].plan.operation;
+        let violation = Violation::new(
+            Fault::Paging,
+            title,
+            cause,
+            format!("with a limit of {}, {what}", whole.size),
+        );
+        violation.given(whole.step, whole.signs.iter().map(|it| shows(it)))
+    }
+
+    async fn expect_each_once(
+        &mut self,
+        whole: &Whole,
+        pages: &[usize],
+        are_all: bool,
+    ) -> Result<(), Stop> {
+        let (name, mut latest) = (self.kind(whole.kind).name.clone(), pages[0]);
+        for sign in &whole.signs {
+            let holding = pages
+                .iter()
+                .copied()
+                .filter(|&it| self.tracker.walk.steps[it].answer.shows(sign));
+            let violation = match holding.collect::<Vec<_>>()[..] {
+                [] if are_all => {
+                    let is_full = self.on_page(whole, latest).len() >= whole.size;
+                    let due = pages
+                        .iter()
+                        .copied()
+                        .find(|&it| is_full && it > latest)
+                        .unwrap_or(latest);
+                    let skipped = self.paging_violation(
+                        whole,
+                        "pages",
+                        format!("no page has a {name} that one large page has"),
+                    );
+                    let earlier = pages.iter().filter(|&&it| it < due);
+                    earlier
+                        .fold(skipped, |it, &page| it.given(page, [Claim::Accepted]))
+                        .then(due, [shows(sign)])
+                }
+                [] => continue,
+                [only] => {
+                    latest = only;
+                    self.tally.note_held(Some(whole.kind), Fault::Paging);
+                    continue;
+                }
+                [first, second, ..] => self
+                    .paging_violation(whole, "pages", format!("one {name} stands on two pages"))
+                    .given(first, [shows(sign)])
+                    .then(second, [Claim::Lacks(pattern::sign(sign))]),
+            };
+            return self.expect(Some(whole.kind), violation).await;
+        }
+        Ok(())
+    }
+
+    /// The call for the page after these, if the server offers one.
+    fn following(
+        &mut self,
+        plan: &Plan,
+        next: &Next,
+        pages: &[usize],
+        size: usize,
+    ) -> Option<Plan> {
+        let last = *pages.last()?;
+        match next {
+            Next::Offset { parameter } => Some(plan.with(parameter, pages.len() * size)),
+            Next::Page { parameter, first } => {
+                Some(plan.with(parameter, first + pages.len() as u64))
+            }
+            Next::Cursor { parameter, take } => {
+                let found = self.tracker.walk.steps[last]
+                    .found()
+                    .iter()
+                    .find(|it| it.key == *take)?
+                    .clone();
+                let mut plan = plan.with(parameter, self.tracker.walk.refer_to(last, &found));
+                plan.needs.push(last);
+                Some(plan)
+            }
+        }
+    }
+}
