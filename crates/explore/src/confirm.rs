@@ -10,6 +10,7 @@ use mcprove_model::{
     trial::{Act, Claim, Fault, Move, Trial},
 };
 use mcprove_state::{answer::Answer, claims, marker, verdict::Violation};
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
 use crate::{
@@ -121,7 +122,7 @@ impl Walk<'_> {
     }
 
     /// The same calls with new markers, for a server that has seen them.
-    pub fn renewed(&mut self, acts: Vec<Act>) -> Vec<Act> {
+    pub fn renewed<T: Serialize + DeserializeOwned>(&mut self, acts: T) -> T {
         let renewed = self.explorer.with_new_markers(&json!(acts).to_string());
         serde_json::from_str(&renewed).unwrap_or(acts)
     }
@@ -160,8 +161,10 @@ impl Confirmation<'_, '_> {
             }
         }
         // The transcript must hold a trial's calls just before it.
-        if let Some(best) = self.best.take_if(|_| !self.is_latest) {
-            self.fails(best.acts).await?;
+        if !self.is_latest
+            && let Some(best) = self.best.take()
+        {
+            self.is_contradicted(best).await?;
         }
         let Some(trial) = self.best.take() else {
             return Ok(false);
@@ -196,15 +199,24 @@ impl Confirmation<'_, '_> {
             message,
             ..
         } = self.violation;
-        let mut trial = Trial {
+        let trial = Trial {
             subject: self.walk.operation(operation).id.clone(),
             fault: *fault,
-            cause: (*cause).to_owned(),
+            cause: if *fault == Fault::AtOnce {
+                "at once"
+            } else {
+                cause
+            }
+            .to_owned(),
             story: message.clone(),
             acts,
         };
+        self.is_contradicted(trial).await
+    }
+
+    async fn is_contradicted(&mut self, mut trial: Trial) -> Result<bool, Stop> {
         if !self.walk.explorer.is_sandboxed {
-            trial.acts = self.walk.renewed(trial.acts);
+            trial = self.walk.renewed(trial);
         }
         (self.tries, self.is_latest) = (self.tries + 1, false);
         self.walk.server.start_afresh().await?;

@@ -94,6 +94,13 @@ impl Explorer {
             if kind.parent.is_some() && map.parent_of(at).is_none() {
                 return Err(fault("the parent is no kind that stands before it".into()));
             }
+            let is_listed_by = |title: &String| {
+                kind.with_role(Role::List)
+                    .any(|(_, it)| it.title() == title)
+            };
+            if kind.id_from.as_ref().is_some_and(|it| !is_listed_by(it)) {
+                return Err(fault("`id_from` names none of its lists".into()));
+            }
             for used in &kind.uses {
                 let paging = used.paging.iter();
                 let next = paging.clone().flat_map(|it| &it.next).map(Next::parameter);

@@ -19,7 +19,7 @@ use mcprove_state::{
 };
 use serde_json::{Value, json};
 
-use crate::{Known, reach::repair::mentions};
+use crate::Known;
 
 const MOST_ACTIONS: usize = 12;
 const MOST_PARAMETERS: usize = 60;
@@ -80,6 +80,17 @@ pub struct Parameter {
     pub part: String,
     /// The action, or a value that the user gave.
     pub is_set: bool,
+}
+
+/// Whether a text holds these characters, and not just as part of a longer word.
+pub fn mentions(text: &str, wanted: &str) -> bool {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let (text, wanted) = (text.to_lowercase(), wanted.to_lowercase());
+    let mut places = text.match_indices(&wanted);
+    !wanted.is_empty()
+        && places.any(|(at, _)| {
+            !text[..at].ends_with(is_in_word) && !text[at + wanted.len()..].starts_with(is_in_word)
+        })
 }
 
 pub fn is_within(inner: &str, outer: &str) -> bool {

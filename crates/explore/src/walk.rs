@@ -380,6 +380,12 @@ impl<'w> Walk<'w> {
         }
     }
 
+    /// One of the arguments, as it is sent.
+    pub fn value_in(&self, plan: &Plan, pointer: &str) -> Value {
+        let sent = self.filled(&self.written(plan));
+        sent.arguments.pointer(pointer).cloned().unwrap_or_default()
+    }
+
     pub async fn send(&mut self, plan: &Plan) -> Result<usize, Stop> {
         Ok(self.send_at_once(std::slice::from_ref(plan)).await?[0])
     }

@@ -1,6 +1,6 @@
 //! Habits: what a correct server may do that would otherwise look like a fault.
 //!
-//! A description can only excuse. The one exception is a promise to remove a record's parts with it.
+//! A description can only excuse. The exceptions are a few plain promises, which are marked.
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
@@ -32,6 +32,8 @@ pub enum Habit {
     ShowsRemoved,
     /// It leaves a removed record's parts alone, or refuses while there are any.
     KeepsParts,
+    /// A promise: its query may be in any case.
+    IgnoresCase,
     /// Seen, never read: it lists every record, and no chosen few.
     ListsAll,
     /// Seen, never read: it takes a key that the server derives from a field.
@@ -40,7 +42,11 @@ pub enum Habit {
     Varies,
 }
 
-const WORDING: [(Habit, &str); 12] = [
+const WORDING: [(Habit, &str); 13] = [
+    (
+        Habit::IgnoresCase,
+        r"case.insensitiv|(any|ignor\w+|regardless of) (letter )?case",
+    ),
     (
         Habit::ReplacesOthers,
         r"overwrit|merge|replac\w+ (an|any|the) (existing|other)",

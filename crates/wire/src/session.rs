@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use mcprove_model::Revision;
 
-use crate::{Client, ConnectError, Connector};
+use crate::{Client, ConnectError, Connector, connect::TIME_TO_SAVE};
 
 /// Long enough that even an interpreter on a busy machine has exited, if it means to.
 const FAIR_WAIT: Duration = Duration::from_millis(4_200);
@@ -77,10 +77,10 @@ impl Session {
         self.connector.host().reset()
     }
 
-    /// Leaves the server the usual moment to save its state, and starts it again on that.
+    /// Leaves the server time to save its state, and starts it again on that.
     pub async fn restart(&mut self) -> Result<Arc<Client>, ConnectError> {
         if let Some(client) = self.client.take() {
-            client.close().await;
+            client.close_within(TIME_TO_SAVE).await;
         }
         self.connected().await
     }

@@ -12,7 +12,10 @@ use mcprove_state::{
 use regex::Regex;
 use serde_json::Value;
 
-use super::{paths::is_new_path, pool, repair};
+use super::{
+    paths::{fixed, fresh, is_new_path},
+    pool, repair,
+};
 use crate::{
     Explorer, files,
     found::Source,
@@ -25,17 +28,6 @@ const MOST_LINKS: usize = 4;
 pub const NO_SUCH_PROCESS: u32 = 4_194_399;
 /// Stands for a record's number where naming a real one could do harm.
 pub const NO_SUCH_RECORD: u32 = 987_654_321;
-
-pub fn fixed(values: impl IntoIterator<Item = impl Into<Value>>) -> Vec<Fill> {
-    values
-        .into_iter()
-        .map(|value| Fill::Value(value.into()))
-        .collect()
-}
-
-pub fn fresh(template: &str) -> Fill {
-    Fill::Text(template.replace("{}", marker::PLACE))
-}
 
 impl Explorer {
     /// Never empty.

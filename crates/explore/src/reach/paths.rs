@@ -2,14 +2,24 @@
 
 use mcprove_base::text;
 use mcprove_schema::words;
-use mcprove_state::map::Fill;
+use mcprove_state::{map::Fill, marker};
 use serde_json::Value;
 
-use super::guesses::{fixed, fresh};
 use crate::{
     Explorer, files,
     operation::{Operation, Parameter},
 };
+
+pub fn fixed(values: impl IntoIterator<Item = impl Into<Value>>) -> Vec<Fill> {
+    values
+        .into_iter()
+        .map(|value| Fill::Value(value.into()))
+        .collect()
+}
+
+pub fn fresh(template: &str) -> Fill {
+    Fill::Text(template.replace("{}", marker::PLACE))
+}
 
 impl Explorer {
     /// There are none if it does not seem to take a path.

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::pool;
 use crate::{
     Explorer, found,
-    operation::{Operation, Parameter, is_within},
+    operation::{Operation, Parameter, is_within, mentions},
 };
 
 const MOST_SUGGESTIONS: usize = 2;
@@ -189,17 +189,6 @@ impl Search {
             .extend(operation.unsent(&recipe).map(|it| it.part.clone()));
         self.parts.len() > count
     }
-}
-
-/// Whether a text holds these characters, and not just as part of a longer word.
-pub fn mentions(text: &str, wanted: &str) -> bool {
-    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
-    let (text, wanted) = (text.to_lowercase(), wanted.to_lowercase());
-    let mut places = text.match_indices(&wanted);
-    !wanted.is_empty()
-        && places.any(|(at, _)| {
-            !text[..at].ends_with(is_in_word) && !text[at + wanted.len()..].starts_with(is_in_word)
-        })
 }
 
 /// The values that a refusal or a description offers, and the words with which it does.

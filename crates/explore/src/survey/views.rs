@@ -205,7 +205,14 @@ impl Survey<'_> {
         );
         let maker = self.tracker.map.kinds[kind].maker().clone();
         // The records themselves may be a log, and one record's history hides nothing of its present.
-        if maker.has(Habit::KeepsHistory) || is_keyed {
+        let reads = self
+            .tracker
+            .map
+            .kinds
+            .iter()
+            .flat_map(|it| it.with_role(Role::Read));
+        let is_a_read = reads.into_iter().any(|(_, it)| it.title() == view.title());
+        if maker.has(Habit::KeepsHistory) || is_keyed || is_a_read {
             view.habits.remove(&Habit::KeepsHistory);
         }
         let text_key = recipe.links().find(|(pointer, ..)| {
@@ -283,10 +290,10 @@ impl Survey<'_> {
         };
         let mut lists = self.readers(kind);
         lists.retain(|it| is_unused(it) && self.is_plain_list(kind, it));
-        if children.is_empty()
-            || lists.is_empty()
-            || map.kinds[kind].with_role(Role::List).next().is_some()
-        {
+        let has_list = map.kinds[kind]
+            .with_role(Role::List)
+            .any(|(_, it)| self.is_plain_list(kind, self.tracker.walk.operation(it.title())));
+        if children.is_empty() || lists.is_empty() || has_list {
             return Ok(());
         }
         let rich = self.tracker.rich_recipe(kind);

@@ -10,7 +10,9 @@ use mcprove_state::{
 };
 
 use super::{MOST_FIELDS, Survey, field_of};
-use crate::{Operation, Standing, Stop, operation::Parameter, server::attempt, tracker::written};
+use crate::{
+    Operation, Standing, Stop, operation::Parameter, server::attempt, tracker::written, values,
+};
 
 const MOST_AIMS: usize = 3;
 
@@ -157,6 +159,27 @@ impl Survey<'_> {
         Ok(experiment.is_none_or(|it| !it.has_changed()))
     }
 
+    /// Whether the record changes whatever the parameter holds, so that it is no key.
+    async fn works_on_any_value(
+        &mut self,
+        record: usize,
+        key: &str,
+        aimed: &Recipe,
+    ) -> Result<bool, Stop> {
+        let plan = self.tracker.aim(aimed, record).await?;
+        let walk = &self.tracker.walk;
+        let (id, parameter) = (
+            walk.value_in(&plan, key),
+            walk.operation(&aimed.operation).parameter(key),
+        );
+        let Some(unknown) = parameter.and_then(|it| values::unknown_like(&id, it)) else {
+            return Ok(false);
+        };
+        Ok(!self
+            .is_harmless(record, &aimed.with(key, Fill::Value(unknown)))
+            .await?)
+    }
+
     /// Adds the uses that the recipe turns out to have. Says whether it was seen to reach the record.
     async fn try_writer(
         &mut self,
@@ -169,6 +192,13 @@ impl Survey<'_> {
             records[1],
             self.tracker.walk.operation(&aimed.operation).clone(),
         );
+        let is_reached_so = operation
+            .recipe
+            .as_ref()
+            .is_some_and(|it| it.arguments.get(key) == aimed.arguments.get(key));
+        if !is_reached_so && self.works_on_any_value(record, key, aimed).await? {
+            return Ok(false);
+        }
         let is_value = |it: &&Parameter| {
             !it.is_set
                 && !matches!(aimed.arguments.get(&it.pointer), Some(Fill::Link { .. }))
@@ -243,14 +273,7 @@ impl Survey<'_> {
             .fields
             .iter()
             .any(|it| it.known_from == Origin::Experiment);
-        let is_named_so = self.is_named_after(kind, &operation)
-            || aimed.links().any(|(it, ..)| {
-                it == key
-                    && operation
-                        .recipe
-                        .as_ref()
-                        .is_some_and(|known| known.arguments.get(key) == aimed.arguments.get(key))
-            });
+        let is_named_so = self.is_named_after(kind, &operation) || is_reached_so;
         if !is_seen_to_set
             && !(operation.name.sounds_like_updating() && self.is_named_after(kind, &operation))
         {

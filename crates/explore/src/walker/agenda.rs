@@ -14,6 +14,8 @@ use crate::{
 pub enum Task {
     /// A record with every field, and one with no optional field.
     Make,
+    /// Two items in a list, and two parts of one record.
+    Parts,
     /// Each field by itself.
     Change(usize),
     Move,
@@ -31,6 +33,7 @@ pub enum Task {
     Repeat(usize),
     Pages(usize),
     Filters(usize),
+    Bounds(usize),
     Wildcards(usize),
     Count(usize),
     ReadOnly,
@@ -43,7 +46,7 @@ impl Task {
     /// What goes unchecked if it cannot be done.
     pub fn fault(&self) -> Fault {
         match self {
-            Self::Make | Self::Collide(_) | Self::Restart => Fault::Lost,
+            Self::Make | Self::Parts | Self::Collide(_) | Self::Restart => Fault::Lost,
             Self::Change(_) | Self::Move => Fault::Update,
             Self::Remove(_) => Fault::Removal,
             Self::Text(..) | Self::LongText(_) | Self::Edges(_) => Fault::Altered,
@@ -51,7 +54,9 @@ impl Task {
             Self::UnknownIds(_) | Self::Choices(_) => Fault::Parameter,
             Self::AtOnce(_) => Fault::AtOnce,
             Self::Repeat(_) | Self::ReadOnly | Self::Promises(_) => Fault::Annotation,
-            Self::Pages(_) | Self::Filters(_) | Self::Wildcards(_) => Fault::Paging,
+            Self::Pages(_) | Self::Filters(_) | Self::Bounds(_) | Self::Wildcards(_) => {
+                Fault::Paging
+            }
             Self::Count(_) => Fault::Views,
         }
     }
@@ -89,7 +94,7 @@ impl Walker<'_> {
 
     fn tasks_of(&self, kind: usize) -> Vec<(u8, Task)> {
         let known = self.kind(kind);
-        let mut tasks = vec![(0, Task::Make)];
+        let mut tasks = vec![(0, Task::Make), (2, Task::Parts)];
         tasks.extend(known.with_role(Role::Move).next().map(|_| (1, Task::Move)));
         let explorer = &self.tracker.walk.explorer;
         if explorer
@@ -128,6 +133,9 @@ impl Walker<'_> {
                 if explorer.operation(used.title()).hint("idempotentHint") == Some(true) {
                     tasks.push((2, Task::Repeat(by)));
                 }
+            }
+            if used.role == Role::List {
+                tasks.push((2, Task::Bounds(by)));
             }
             match used.role {
                 Role::Change => tasks.push((1, Task::Change(by))),
@@ -176,6 +184,8 @@ impl Walker<'_> {
             Task::Repeat(by) => self.repeat(kind, by).await,
             Task::Pages(by) => self.turn_pages(kind, by).await,
             Task::Filters(by) => self.filter(kind, by).await,
+            Task::Bounds(by) => self.try_bounds(kind, by).await,
+            Task::Parts => self.give_two_of_each(kind).await,
             Task::Wildcards(by) => self.search_for_near_misses(kind, by).await,
             Task::Count(by) => self.count(kind, by).await,
             Task::ReadOnly => self.call_read_only_tools(kind).await,

@@ -4,8 +4,10 @@
 
 mod agenda;
 mod at_once;
+mod bounds;
 mod pages;
 mod parameters;
+mod parts;
 mod promises;
 mod queries;
 mod records;
@@ -256,17 +258,16 @@ impl Walker<'_> {
         Ok(())
     }
 
+    /// What goes wrong in turn goes wrong at once too.
     fn is_known(&self, kind: Option<usize>, violation: &Violation) -> bool {
-        self.tracker
-            .walk
-            .explorer
-            .confirmed
-            .iter()
-            .any(|(fault, operation, its_kind, cause)| {
-                *fault == violation.fault
-                    && (*operation == violation.operation
-                        || (kind.is_some() && *its_kind == kind && *cause == violation.cause))
-            })
+        let mut confirmed = self.tracker.walk.explorer.confirmed.iter();
+        confirmed.any(|(fault, operation, its_kind, cause)| {
+            let is_alike = kind.is_some() && *its_kind == kind && *cause == violation.cause;
+            match violation.fault {
+                own if own == *fault => is_alike || *operation == violation.operation,
+                own => own == Fault::AtOnce && is_alike,
+            }
+        })
     }
 
     async fn report(&mut self, kind: Option<usize>, violation: Violation) -> Result<(), Stop> {

@@ -164,7 +164,7 @@ impl Walker<'_> {
                     let skipped = self.paging_violation(
                         whole,
                         "pages",
-                        format!("no page has a {name} that one large page has"),
+                        format!("no page has one {name} that one large page has"),
                     );
                     let earlier = pages.iter().filter(|&&it| it < due);
                     earlier

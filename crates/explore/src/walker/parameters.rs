@@ -13,8 +13,8 @@ use regex::Regex;
 use super::Walker;
 use crate::{
     Standing, Stop,
-    operation::Parameter,
-    reach::repair::{mentions, suggestions},
+    operation::{Parameter, mentions},
+    reach::repair::suggestions,
     server::attempt,
     walk::Scope,
 };

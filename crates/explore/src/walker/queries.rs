@@ -16,7 +16,7 @@ use crate::{Stop, server::attempt, values};
 
 impl Walker<'_> {
     /// What a view shows of a record, with some other arguments.
-    async fn ask(
+    pub(super) async fn ask(
         &mut self,
         record: usize,
         view: usize,
@@ -133,7 +133,7 @@ impl Walker<'_> {
         let plain = self.ask(record, view, &[]).await?;
         let matching = self.ask(record, view, &[(pointer, own.2.clone())]).await?;
         if matching.entry.is_none() {
-            let missed = violation(format!("a {name} that has that very value is not shown"));
+            let missed = violation(format!("one {name} that has that very value is not shown"));
             return self
                 .expect(
                     Some(kind),
@@ -170,7 +170,7 @@ impl Walker<'_> {
         self.expect(
             Some(kind),
             ignored(
-                format!("asking for {sent} also shows a {name} with another value"),
+                format!("asking for {sent} also shows one {name} with another value"),
                 &wrong,
             ),
         )
@@ -203,7 +203,7 @@ impl Walker<'_> {
                     Some(kind),
                     ignored(
                         format!(
-                            "a {name} is shown that meets only the filter `{}` beside it",
+                            "one {name} is shown that meets only the filter `{}` beside it",
                             second.name
                         ),
                         &both,
@@ -273,12 +273,24 @@ impl Walker<'_> {
                 Value::from(format!("{}{sign}{}", &query[..2], &query[3..])),
             )]
         };
+        if search.has(Habit::IgnoresCase) {
+            let sight = self
+                .ask(record, view, &[(pointer, query.to_uppercase().into())])
+                .await?;
+            let message = format!(
+                "it is said to ignore case, but does not find {query:?} when asked in capitals"
+            );
+            let violation = Violation::new(Fault::Lost, search.title(), "case", message)
+                .given(exact.step, exact.is_there());
+            self.expect(Some(kind), violation.then(sight.step, exact.is_there()))
+                .await?;
+        }
         let control = self.ask(record, view, &with('=')).await?;
         let lacks = || [Claim::Lacks(pattern::sign(&exact.sign))];
         for sign in ['_', '%', '.'] {
             let sight = self.ask(record, view, &with(sign)).await?;
             let message = format!(
-                "`{sign}` in the query is taken as a wildcard, so it finds a {} that does not hold that text",
+                "`{sign}` in the query is taken as a wildcard, so it finds one {} that does not hold that text",
                 self.kind(kind).name
             );
             let violation = Violation::new(Fault::Paging, search.title(), "wildcard", message);
@@ -377,7 +389,7 @@ impl Walker<'_> {
             return Ok(());
         };
         let message = format!(
-            "after a {} is made and then removed by {}, {} counts {} in place of {}",
+            "after one {} is made and then removed by {}, {} counts {} in place of {}",
             self.kind(kind).name,
             round.operation,
             count.title(),

@@ -90,11 +90,6 @@ impl Walker<'_> {
         Ok((self.tracker.aim(recipe, target).await?, Some(target)))
     }
 
-    fn value_in(&self, plan: &Plan, pointer: &str) -> Value {
-        let sent = self.tracker.walk.filled(&self.tracker.walk.written(plan));
-        sent.arguments.pointer(pointer).cloned().unwrap_or_default()
-    }
-
     /// Spoils one argument of a call that is otherwise valid. A refusal must change nothing.
     pub(super) async fn strain(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
         let recipe = self.fullest(&self.used(kind, by));
@@ -116,8 +111,10 @@ impl Walker<'_> {
         all.sort_by_key(|(_, it)| matches!(it, Strain::Value(Value::String(text)) if text == " "));
         for (parameter, strain) in all.into_iter().take(MOST_STRAINS) {
             let (mut plan, target) = self.plan_write(kind, by, &recipe).await?;
-            let unknown =
-                values::unknown_like(&self.value_in(&plan, &parameter.pointer), parameter);
+            let unknown = values::unknown_like(
+                &self.tracker.walk.value_in(&plan, &parameter.pointer),
+                parameter,
+            );
             let is_link = matches!(recipe.arguments[&parameter.pointer], Fill::Link { .. });
             match (strain, unknown) {
                 (Strain::Value(value), _) => plan = plan.with(&parameter.pointer, value),
@@ -130,7 +127,7 @@ impl Walker<'_> {
                     let list = parameter.pointer.split("/0").next().unwrap_or_default();
                     plan.second_item = Some((
                         list.to_owned(),
-                        self.value_in(&spoiled, &format!("{list}/0")),
+                        self.tracker.walk.value_in(&spoiled, &format!("{list}/0")),
                     ));
                 }
                 (Strain::UnknownId, None) => continue,
@@ -264,7 +261,7 @@ impl Walker<'_> {
 
         let record = self.new_target(owner).await?;
         let plan = self.tracker.aim(&recipe, record).await?;
-        let id = self.value_in(&plan, &parameter.pointer);
+        let id = self.tracker.walk.value_in(&plan, &parameter.pointer);
         let start = json::text(&id)
             .get(..json::text(&id).len().saturating_sub(1))
             .filter(|it| it.len() > 5 && it.ends_with(char::is_alphanumeric));

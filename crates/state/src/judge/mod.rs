@@ -185,10 +185,9 @@ impl<'j> Judge<'j> {
             Did::Restarted => ("after a restart,".into(), None),
             _ => (format!("after {operation},"), Some(Claim::Accepted)),
         };
-        let cause = if fault == Fault::AtOnce {
-            "at once"
-        } else {
-            cause
+        let cause = match did {
+            Did::Collided(_, Fault::Annotation) => "destructiveHint",
+            _ => cause,
         };
         let mut violation = Violation::new(fault, operation, cause, format!("{opening} {what}"));
         for &step in steps {

@@ -56,7 +56,13 @@ impl Judge<'_> {
         let is_shown_elsewhere = self.sights(record).any(|it| it.entry.is_some());
         for sight in self.sights(record) {
             let was_made = matches!(self.round.did, Did::Made(_));
-            let fault = if was_made || !is_shown_elsewhere {
+            let fault = if was_made
+                || !is_shown_elsewhere
+                || self.store.records[record]
+                    .values
+                    .values()
+                    .any(|it| it.is_more_than_a_sign())
+            {
                 Fault::Lost
             } else {
                 Fault::Views
@@ -160,7 +166,7 @@ impl Judge<'_> {
                 continue;
             };
             let what = format!(
-                "{} shows a {} that belongs to another {}",
+                "{} shows one {} that belongs to another {}",
                 self.view_of(sight).title(),
                 self.kind_of(part).name,
                 self.kind_of(part).parent.as_deref().unwrap_or_default(),

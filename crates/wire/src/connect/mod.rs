@@ -32,6 +32,9 @@ use crate::{
     upstream::Upstream,
 };
 
+/// How long a server gets to exit for a restart, before it is signalled.
+pub(crate) const TIME_TO_SAVE: Duration = Duration::from_secs(5);
+
 pub use error::ConnectError;
 
 /// Makes connections to one server, and remembers what the first one found out.
@@ -220,9 +223,7 @@ impl Connector {
         earlier: &Client,
         revision: Option<Revision>,
     ) -> Result<Client, ConnectError> {
-        /// How long a server gets to save its state and exit, before it is signalled.
-        const TIME_TO_EXIT: Duration = Duration::from_secs(5);
-        earlier.close_within(TIME_TO_EXIT).await;
+        earlier.close_within(TIME_TO_SAVE).await;
         match revision {
             Some(revision) => self.connect_as(revision).await,
             None => self.connect().await,
