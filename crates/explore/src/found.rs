@@ -54,7 +54,10 @@ fn names_private_file(text: &str) -> bool {
 pub fn in_answer(answer: &Answer) -> Vec<Found> {
     let mut found = answer.data.as_ref().map(in_json).unwrap_or_default();
     if json::try_parse(&answer.text).is_none_or(|data| !data.is_object() && !data.is_array()) {
-        found.extend(in_text(&answer.text));
+        // Structured content may follow a summary.
+        let data = answer.data.as_ref().map(|it| format!("\n{it}"));
+        let said = data.and_then(|it| answer.text.strip_suffix(&it));
+        found.extend(in_text(said.unwrap_or(&answer.text)));
     }
     found.retain(|it| may_travel(&it.value));
     found

@@ -190,7 +190,15 @@ impl Survey<'_> {
                     is_key || (operation.name.sounds_like_removing() && affinity >= name::LIKELY)
                 };
                 let is_new_value = !operation.only_reads() && !is_asked_for && is_sent.is_none();
+                // A writer that is sent some other text of the record may store a copy of it.
+                let may_copy = !operation.only_reads()
+                    && !handle.is_id()
+                    && !is_key
+                    && affinity < name::LIKELY
+                    && !operation.name.sounds_like_removing()
+                    && !keys.is_empty();
                 if fits
+                    && !may_copy
                     && !is_amount
                     && !is_new_value
                     && (is_related || explorer.operations.len() <= FEW_OPERATIONS)

@@ -67,36 +67,6 @@ impl Explorer {
     pub async fn walk(&mut self, server: &mut dyn Server, is_shuffled: bool) -> Tested {
         let is_new = self.map.is_none();
         let map = self.survey(server, 3).await;
-        for k in &map.kinds {
-            eprintln!(
-                "DBG kind {} < {:?} id {:?}: {:?}",
-                k.name,
-                k.parent,
-                k.id_from,
-                k.uses
-                    .iter()
-                    .map(|u| format!(
-                        "{:?} {} {:?} {:?}{}{}",
-                        u.role,
-                        u.title(),
-                        u.call
-                            .links()
-                            .map(|l| format!("{}<{}", l.0, l.2))
-                            .collect::<Vec<_>>(),
-                        u.fields.iter().map(|f| &f.name).collect::<Vec<_>>(),
-                        if u.has(mcprove_state::habits::Habit::ListsAll) {
-                            " ALL"
-                        } else {
-                            ""
-                        },
-                        u.paging
-                            .as_ref()
-                            .map_or(String::new(), |p| format!(" {:?}", p.next))
-                    )
-                    .replace('"', ""))
-                    .collect::<Vec<_>>()
-            );
-        }
         let mut walker = Walker {
             tracker: Tracker::new(Walk::new(self, server, Probe::Story), map),
             tally: Tally::default(),
@@ -275,28 +245,6 @@ impl Walker<'_> {
             violation.fault,
             violation.operation.clone(),
             violation.cause,
-        );
-        eprintln!(
-            "DBG {} {} {:?}",
-            self.tracker.walk.bears_out(&violation),
-            violation.message,
-            violation
-                .premises
-                .iter()
-                .chain(&violation.conclusions)
-                .map(|(s, c)| (
-                    s,
-                    format!("{c:?}").chars().take(150).collect::<String>(),
-                    self.tracker.walk.steps[*s]
-                        .answer
-                        .text
-                        .chars()
-                        .take(120)
-                        .collect::<String>()
-                ))
-                .rev()
-                .take(2)
-                .collect::<Vec<_>>()
         );
         let tries = self.unconfirmed.len() + self.tracker.walk.explorer.confirmed.len();
         if self.unconfirmed.contains(&key)
