@@ -306,10 +306,8 @@ impl<'w> Tracker<'w> {
         }
     }
 
-    /// A key that was derived from a text is not known once a text has changed.
     pub fn has_lost_its_key(&self, record: usize) -> bool {
-        let mut views = self.kind_of(record).views();
-        self.store.records[record].has_new_text && views.any(|(_, it)| it.has(Habit::DerivedKey))
+        self.store.records[record].has_lost_key
     }
 
     fn applies(&self, record: usize, view: usize) -> bool {

@@ -149,6 +149,7 @@ impl Tracker<'_> {
                         written(&own.fill, &plan.values[&own.parameter]),
                     );
                 }
+                self.store.records[record].has_lost_key = change.has(Habit::ChangesKey);
                 let sign = written(&field.fill, &plan.values[&field.parameter])
                     .sign()
                     .unwrap_or_default();

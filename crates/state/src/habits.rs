@@ -38,6 +38,8 @@ pub enum Habit {
     ListsAll,
     /// Seen, never read: it takes a key that the server derives from a field.
     DerivedKey,
+    /// Seen, never read: a new text gives the record another such key.
+    ChangesKey,
     /// Seen, never read: it answers otherwise each time.
     Varies,
 }
@@ -57,7 +59,7 @@ const WORDING: [(Habit, &str); 13] = [
     ),
     (
         Habit::Overwrites,
-        r"overwrit|replac|upsert|merge|updat|in place|\b(set|put|write|save|store)s?\b",
+        r"(already|exists?)\b[^.;]*\b(add|increas|increment|combin|rais)|overwrit|replac|upsert|merge|updat|in place|\b(set|put|write|save|store)s?\b",
     ),
     (
         Habit::RewritesText,

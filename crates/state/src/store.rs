@@ -50,6 +50,8 @@ pub struct Record {
     pub signs: Vec<String>,
     pub is_removed: bool,
     pub has_new_text: bool,
+    /// The server has derived a new key for it, which we do not know.
+    pub has_lost_key: bool,
     /// It is in a state, or has a value, for which a list may rightly leave it out.
     pub may_be_hidden: bool,
     /// Nothing is known of it any more.

@@ -197,7 +197,17 @@ impl Survey<'_> {
                     && affinity < name::LIKELY
                     && !operation.name.sounds_like_removing()
                     && !keys.is_empty();
+                let is_text = handle.is_id() || marker::is_in(json::text(&handle.found.value));
+                // A date that is no key is one end of a range, or a new value.
+                let may_be_key = is_text
+                    || is_key
+                    || (operation.only_reads()
+                        && parameter.is_required()
+                        && is_same_name(parameter, handle));
+                let is_makers_own = operation.title == maker.title && !is_key;
                 if fits
+                    && may_be_key
+                    && !is_makers_own
                     && !may_copy
                     && !is_amount
                     && !is_new_value

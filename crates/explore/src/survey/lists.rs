@@ -250,6 +250,18 @@ impl Survey<'_> {
                 next,
             });
         }
+        let page =
+            numbers().find(|it| it.name.words() == ["page"] && it.schema["default"].is_u64());
+        if let Some(page) = page.filter(|_| list.paging.is_none()) {
+            let next = Next::Page {
+                parameter: page.pointer.clone(),
+                first: page.schema["default"].as_u64().unwrap_or(1),
+            };
+            list.paging = Some(Paging {
+                limit: None,
+                next: Some(next),
+            });
+        }
         self.tracker.map.kinds[kind].uses[view] = list;
         let sights = self.tracker.look(&[], records).await?;
         let is_listed = |record: &usize| {
@@ -323,6 +335,35 @@ impl Survey<'_> {
                         take: found.key.clone(),
                     }));
                 }
+            }
+        }
+        // The id of a page's last record may be what asks for the next.
+        let ids = self.tracker.walk.steps[first].found().iter().rev();
+        let ids: Vec<crate::Found> = ids
+            .filter(|it| it.beside.is_some() && it.name.is_identifier())
+            .take(2)
+            .cloned()
+            .collect();
+        for (parameter, found) in others
+            .iter()
+            .take(4)
+            .flat_map(|it| ids.iter().map(move |found| (it, found)))
+        {
+            if parameter.sample.is_number()
+                && !parameter.is_identifier()
+                && !parameter.name.has(&["after", "before", "cursor"])
+            {
+                continue;
+            }
+            let value = self.tracker.walk.refer_to(first, found);
+            let answer = self
+                .answer_to(&small.with(&parameter.pointer, value))
+                .await?;
+            if answer.is_some_and(|it| is_another_page(&it) && it.size() == page.size()) {
+                return Ok(Some(Next::Cursor {
+                    parameter: parameter.pointer.clone(),
+                    take: found.key.clone(),
+                }));
             }
         }
         for parameter in others

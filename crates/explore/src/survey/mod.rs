@@ -1,6 +1,7 @@
 //! Makes the map. Names only choose what to try first: a marker is written, and the views decide.
 
 mod aims;
+mod experiment;
 mod lists;
 mod views;
 mod writers;
@@ -284,6 +285,14 @@ impl Survey<'_> {
             }
         };
         let records = self.find_views(kind, [first, second]).await?;
+        let seen = self.tracker.look(&records[..1], &[]).await?;
+        let is_kept =
+            |it: &mcprove_state::store::Sight| it.record == records[0] && it.entry.is_some();
+        // Each call may only set one and the same thing.
+        if !seen.is_empty() && !seen.iter().any(is_kept) {
+            self.tracker.map.kinds[kind].uses.truncate(1);
+            return Ok(());
+        }
         self.find_writers(kind, records[1]).await?;
         self.study_lists(kind).await
     }

@@ -255,6 +255,11 @@ impl Survey<'_> {
                     return Ok(None);
                 }
             }
+            // A search finds a slug only for the text that is in it.
+            if miss.is_real && is_derived && !parameter.is_identifier() && !parameter.name.is_path()
+            {
+                return Ok(None);
+            }
             if miss.is_real && !is_derived && !(is_named_so && is_needed && !answer.is_a_list()) {
                 view.role = Role::Search;
             } else if is_derived || !is_named_so {

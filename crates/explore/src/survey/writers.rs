@@ -4,80 +4,14 @@ use mcprove_base::json;
 use mcprove_model::ItemKind;
 use mcprove_state::{
     habits::Habit,
-    map::{Field, Fill, Origin, Recipe, Role, Use},
+    map::{Fill, Origin, Recipe, Role, Use},
     name::Name,
-    store::{Sight, Written},
 };
 
-use super::{MOST_FIELDS, Survey, field_of};
-use crate::{
-    Operation, Standing, Stop, operation::Parameter, server::attempt, tracker::written, values,
-};
+use super::{MOST_FIELDS, Survey, experiment::Experiment, field_of};
+use crate::{Operation, Standing, Stop, operation::Parameter, server::attempt, values};
 
 const MOST_AIMS: usize = 3;
-
-/// One accepted call, with what the views showed around it.
-struct Experiment {
-    record: usize,
-    before: Vec<Sight>,
-    after: Vec<Sight>,
-    /// The new values that it was sent.
-    sent: Vec<(Parameter, Fill, Written)>,
-}
-
-/// What became of one new value.
-enum Outcome {
-    Sets(String, Origin),
-    /// It stands beside those of earlier calls, so each is a record of its own.
-    Adds,
-    Unseen,
-}
-
-impl Experiment {
-    /// A search goes by text that may just have changed, so it counts only if there is no other view.
-    fn pairs(&self) -> impl Iterator<Item = (&Sight, &Sight)> {
-        let has_other = self.before.iter().any(|it| it.role != Role::Search);
-        let own =
-            move |it: &&Sight| it.record == self.record && (it.role != Role::Search || !has_other);
-        let before = self
-            .before
-            .iter()
-            .filter(own)
-            .filter(|it| it.entry.is_some());
-        before.filter_map(|it| {
-            Some((
-                it,
-                self.after
-                    .iter()
-                    .find(|other| other.record == it.record && other.view == it.view)?,
-            ))
-        })
-    }
-
-    fn is_gone_from(&self, role: Role) -> bool {
-        self.pairs()
-            .any(|(_, after)| after.role == role && after.entry.is_none())
-    }
-
-    fn has_changed(&self) -> bool {
-        self.pairs()
-            .any(|(before, after)| match (&before.entry, &after.entry) {
-                (Some(old), Some(new)) => !old.is_like(new),
-                _ => true,
-            })
-    }
-
-    fn shows(&self, sign: &str) -> bool {
-        self.pairs()
-            .any(|(_, after)| after.answer.is_real && after.answer.shows(sign))
-    }
-
-    fn has_dropped(&self, sign: &str) -> bool {
-        self.pairs().any(|(before, after)| {
-            before.answer.shows(sign) && after.answer.is_real && !after.answer.shows(sign)
-        })
-    }
-}
 
 impl Survey<'_> {
     pub(super) async fn find_writers(&mut self, kind: usize, sibling: usize) -> Result<(), Stop> {
@@ -180,7 +114,7 @@ impl Survey<'_> {
             .await?)
     }
 
-    /// Adds the uses that the recipe turns out to have. Says whether it was seen to reach the record.
+    /// Adds the use that the recipe turns out to have. Says whether it was seen to reach the record.
     async fn try_writer(
         &mut self,
         kind: usize,
@@ -188,14 +122,13 @@ impl Survey<'_> {
         aimed: &Recipe,
         records: [usize; 2],
     ) -> Result<bool, Stop> {
-        let (record, operation) = (
+        let (mut record, operation) = (
             records[1],
             self.tracker.walk.operation(&aimed.operation).clone(),
         );
-        let is_reached_so = operation
-            .recipe
-            .as_ref()
-            .is_some_and(|it| it.arguments.get(key) == aimed.arguments.get(key));
+        let known = operation.recipe.as_ref();
+        let is_reached_so =
+            known.is_some_and(|it| it.arguments.get(key) == aimed.arguments.get(key));
         if !is_reached_so && self.works_on_any_value(record, key, aimed).await? {
             return Ok(false);
         }
@@ -209,30 +142,12 @@ impl Survey<'_> {
             .iter()
             .filter(is_value)
             .partition(|it| aimed.arguments.contains_key(&it.pointer));
-        let (mut least, mut bare) = (aimed.clone(), None);
-        for nth in 0..2 {
-            let novel = needed.iter().filter_map(|it| {
-                Some((
-                    *it,
-                    self.new_values(record, &operation, it)
-                        .into_iter()
-                        .nth(nth)?,
-                ))
-            });
-            let novel: Vec<(&Parameter, Fill)> = novel.collect();
-            least = novel.iter().fold(aimed.clone(), |recipe, (it, fill)| {
-                recipe.with(&it.pointer, fill.clone())
-            });
-            bare = attempt(self.experiment(record, &least, &needed, &[]).await)?;
-            if bare.is_some() || novel.is_empty() {
-                break;
-            }
-        }
+        let (least, mut bare) = self.call_bare(record, aimed, &needed).await?;
         let mut change = Use::new(Role::Change, least.clone(), operation.habits());
         let mut has_reached = false;
         if let Some(bare) = &mut bare {
             let is_renamed = self.is_renamed(kind, bare, &mut change).await?;
-            if !is_renamed && self.is_removal(kind, &operation, bare) {
+            if !is_renamed && self.is_removal(kind, key, &least, bare).await? {
                 self.add_removal(kind, change, Origin::Experiment);
                 return Ok(true);
             }
@@ -244,87 +159,135 @@ impl Survey<'_> {
                 || bare.has_changed();
         }
         let is_moved = bare.as_ref().is_some_and(|it| it.has_changed()) && change.fields.is_empty();
-        let adds = |survey: &Self| {
-            survey
-                .makers
-                .iter()
-                .any(|(it, name)| name.is_some() && *it == least)
-        };
         for parameter in optional.iter().take(MOST_FIELDS) {
-            for fill in self.new_values(record, &operation, parameter) {
-                let recipe = self
-                    .tracker
-                    .walk
-                    .explorer
-                    .with_part(&least, parameter, fill);
-                if let Some(mut experiment) = attempt(
-                    self.experiment(record, &recipe, &[parameter], &change.fields)
-                        .await,
-                )? {
-                    has_reached |= self.is_renamed(kind, &mut experiment, &mut change).await?;
-                    has_reached |= self
-                        .sort_out(kind, &experiment, &recipe, &mut change)
-                        .await?;
-                    break;
-                }
+            if self.tracker.store.records[record].has_lost_key {
+                record = self
+                    .make_beside(record, &self.tracker.rich_recipe(kind))
+                    .await?;
             }
+            has_reached |= self.try_optional(record, parameter, &mut change).await?;
         }
+
+        let is_named_so = self.is_named_after(kind, &operation);
+        let is_maker = operation.title == self.tracker.map.kinds[kind].maker().title();
         let is_seen_to_set = change
             .fields
             .iter()
             .any(|it| it.known_from == Origin::Experiment);
-        let is_named_so = self.is_named_after(kind, &operation) || is_reached_so;
-        if !is_seen_to_set
-            && !(operation.name.sounds_like_updating() && self.is_named_after(kind, &operation))
+        let origin = |is_seen| {
+            if is_seen {
+                Origin::Experiment
+            } else {
+                Origin::Wording
+            }
+        };
+        if is_seen_to_set
+            || (!change.fields.is_empty() && operation.name.sounds_like_updating() && is_named_so)
         {
-            change.fields.clear();
+            change.known_from = origin(is_seen_to_set);
+            change
+                .habits
+                .extend(is_maker.then_some(Habit::ReplacesWhole));
+            self.tracker.map.kinds[kind].uses.push(change);
+            return Ok(has_reached);
+        }
+        change.fields.clear();
+        let adds_parts = self
+            .makers
+            .iter()
+            .any(|(it, name)| name.is_some() && *it == least);
+        if bare.is_none() || adds_parts || is_maker {
+            return Ok(has_reached);
         }
         let sends_text = least
             .arguments
             .values()
             .any(|it| matches!(it, Fill::Text(_)));
-        let is_plain = needed.is_empty() && optional.iter().all(|it| !it.sample.is_boolean());
-        if !change.fields.is_empty() {
-            change.known_from = if is_seen_to_set {
-                Origin::Experiment
-            } else {
-                Origin::Wording
-            };
-            if operation.title == self.tracker.map.kinds[kind].maker().title() {
-                change.habits.insert(Habit::ReplacesWhole);
-            }
-            self.tracker.map.kinds[kind].uses.push(change);
-        } else if bare.is_none()
-            || adds(self)
-            || operation.title == self.tracker.map.kinds[kind].maker().title()
-        {
-        } else if !has_reached && operation.name.sounds_like_removing() {
-            if is_plain && self.is_named_after(kind, &operation) {
+        if !has_reached && operation.name.sounds_like_removing() {
+            // A flag might be what makes it do so.
+            if is_named_so && needed.is_empty() && optional.iter().all(|it| !it.sample.is_boolean())
+            {
                 self.add_removal(kind, change, Origin::Wording);
             }
-        } else if !has_reached
-            && operation.is_quiet
-            && self.try_view(kind, aimed, records).await?.is_some()
-        {
-            return Ok(true);
-        } else if is_moved || (is_named_so && !operation.is_quiet && !sends_text) {
-            let call = Recipe {
-                arguments: aimed.arguments.clone(),
-                ..least
-            };
-            let known_from = if is_moved {
-                Origin::Experiment
-            } else {
-                Origin::Wording
-            };
+        } else if !has_reached && operation.is_quiet {
+            return Ok(self.try_view(kind, aimed, records).await?.is_some());
+        } else if is_moved || ((is_named_so || is_reached_so) && !sends_text) {
+            // An amount stays as small as it was, but a date must be new each time.
+            let mut call = least;
+            for (pointer, fill) in call
+                .arguments
+                .iter_mut()
+                .filter(|(_, it)| **it == Fill::Number)
+            {
+                *fill = aimed.arguments[pointer].clone();
+            }
             self.tracker.map.kinds[kind].uses.push(Use {
                 role: Role::Move,
+                known_from: origin(is_moved),
                 call,
-                known_from,
                 ..change
             });
         }
         Ok(has_reached)
+    }
+
+    /// Calls it with no optional argument, and with new values in the others if it takes any.
+    async fn call_bare(
+        &mut self,
+        record: usize,
+        aimed: &Recipe,
+        needed: &[&Parameter],
+    ) -> Result<(Recipe, Option<Experiment>), Stop> {
+        let operation = self.tracker.walk.operation(&aimed.operation).clone();
+        let with_nth = |nth: usize| {
+            let novel = needed.iter().filter_map(|it| {
+                Some((
+                    it,
+                    self.new_values(record, &operation, it)
+                        .into_iter()
+                        .nth(nth)?,
+                ))
+            });
+            novel.fold(aimed.clone(), |recipe, (it, fill)| {
+                recipe.with(&it.pointer, fill)
+            })
+        };
+        let mut recipes = vec![with_nth(0), with_nth(1), aimed.clone()];
+        recipes.dedup();
+        for recipe in &recipes {
+            if let Some(experiment) = attempt(self.experiment(record, recipe, needed, &[]).await)? {
+                return Ok((recipe.clone(), Some(experiment)));
+            }
+        }
+        Ok((recipes.remove(0), None))
+    }
+
+    /// Says whether a new value for it was seen.
+    async fn try_optional(
+        &mut self,
+        record: usize,
+        parameter: &Parameter,
+        change: &mut Use,
+    ) -> Result<bool, Stop> {
+        let (kind, operation) = (
+            self.tracker.store.records[record].kind,
+            self.tracker.walk.operation(change.title()),
+        );
+        for fill in self.new_values(record, operation, parameter) {
+            let recipe = self
+                .tracker
+                .walk
+                .explorer
+                .with_part(&change.call, parameter, fill);
+            if let Some(mut experiment) = attempt(
+                self.experiment(record, &recipe, &[parameter], &change.fields)
+                    .await,
+            )? {
+                let is_renamed = self.is_renamed(kind, &mut experiment, change).await?;
+                return Ok(self.sort_out(kind, &experiment, &recipe, change).await? || is_renamed);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether its name has no noun that its maker's lacks.
@@ -379,45 +342,6 @@ impl Survey<'_> {
             .collect()
     }
 
-    /// `new` are the parameters whose effect is to be seen, and `known` the fields that it is known to set.
-    async fn experiment(
-        &mut self,
-        record: usize,
-        recipe: &Recipe,
-        new: &[&Parameter],
-        known: &[Field],
-    ) -> Result<Experiment, Stop> {
-        let plan = self.tracker.aim(recipe, record).await?;
-        let before = self.tracker.look(&[record], &[]).await?;
-        self.tracker.walk.accepted(&plan).await?;
-        let sent = new.iter().filter_map(|it| {
-            let fill = recipe.arguments.get(&it.pointer)?;
-            Some((
-                (*it).clone(),
-                fill.clone(),
-                written(fill, plan.values.get(&it.pointer)?),
-            ))
-        });
-        let sent: Vec<_> = sent.collect();
-        for (pointer, value) in &plan.values {
-            let fill = &recipe.arguments[pointer];
-            match known.iter().find(|it| it.parameter == *pointer) {
-                Some(field) => drop(self.tracker.set(record, &field.name, written(fill, value))),
-                None if matches!(fill, Fill::Text(_)) => self.tracker.store.records[record]
-                    .signs
-                    .extend(written(fill, value).sign()),
-                None => {}
-            }
-        }
-        let after = self.tracker.look(&[record], &[]).await?;
-        Ok(Experiment {
-            record,
-            before,
-            after,
-            sent,
-        })
-    }
-
     /// Whether a record that is no longer found by its key is found by one of the new texts.
     async fn is_renamed(
         &mut self,
@@ -435,6 +359,14 @@ impl Survey<'_> {
         if !experiment.is_gone_from(Role::Read) {
             return Ok(false);
         }
+        if known
+            .with_role(Role::Read)
+            .any(|(_, it)| it.has(Habit::DerivedKey))
+            && experiment.sent.iter().any(|(.., it)| it.is_text())
+        {
+            change.habits.insert(Habit::ChangesKey);
+            self.tracker.store.records[record].has_lost_key = true;
+        }
         for (at, key) in
             (0..experiment.sent.len()).flat_map(|at| keys.iter().map(move |key| (at, key)))
         {
@@ -446,11 +378,13 @@ impl Survey<'_> {
             else {
                 continue;
             };
+            self.tracker.store.records[record].has_lost_key = false;
             let after = self.tracker.look(&[record], &[]).await?;
             if after
                 .iter()
                 .any(|it| it.record == record && it.role == Role::Read && it.entry.is_some())
             {
+                change.habits.remove(&Habit::ChangesKey);
                 change
                     .fields
                     .push(field_of(&parameter, key, fill, Origin::Experiment));
@@ -459,29 +393,64 @@ impl Survey<'_> {
                 return Ok(true);
             }
             self.tracker.set(record, key, old);
+            self.tracker.store.records[record].has_lost_key = change.has(Habit::ChangesKey);
         }
         Ok(false)
     }
 
-    fn is_removal(&self, kind: usize, operation: &Operation, experiment: &Experiment) -> bool {
+    async fn is_removal(
+        &mut self,
+        kind: usize,
+        key: &str,
+        recipe: &Recipe,
+        experiment: &Experiment,
+    ) -> Result<bool, Stop> {
+        let operation = self.tracker.walk.operation(&recipe.operation).clone();
+        let mut signs = experiment.sent.iter().filter_map(|(.., it)| it.sign());
+        let is_gone = experiment.pairs().any(|(_, after)| after.entry.is_none());
+        if !is_gone
+            || signs.any(|it| experiment.shows(&it))
+            || operation.name.sounds_like_updating()
+        {
+            return Ok(false);
+        }
+        if experiment.is_gone_from(Role::Read) || operation.name.sounds_like_removing() {
+            return Ok(true);
+        }
         let has_reads = self.tracker.map.kinds[kind]
             .with_role(Role::Read)
             .next()
             .is_some();
-        let is_gone = [Role::Read, Role::List, Role::Search]
-            .into_iter()
-            .any(|it| experiment.is_gone_from(it));
-        let mut signs = experiment.sent.iter().filter_map(|(.., it)| it.sign());
-        let says_so = operation.name.sounds_like_removing()
-            || (!has_reads && operation.hint("destructiveHint") == Some(true));
-        !signs.any(|it| experiment.shows(&it))
-            && (experiment.is_gone_from(Role::Read) || (is_gone && says_so))
-            && !operation.name.sounds_like_updating()
+        let is_in_some_view = experiment.pairs().any(|(_, after)| after.entry.is_some());
+        let plan = self.tracker.aim(recipe, experiment.record).await?;
+        let id = self.tracker.walk.value_in(&plan, key);
+        let unknown = operation
+            .parameter(key)
+            .and_then(|it| values::unknown_like(&id, it));
+        let Some(unknown) = unknown.filter(|_| !has_reads && !is_in_some_view) else {
+            return Ok(false);
+        };
+        // A record that is only hidden is still told from one that never was.
+        let mut said = Vec::new();
+        for (plan, id) in [
+            (plan.clone(), &id),
+            (plan.with(key, unknown.clone()), &unknown),
+        ] {
+            let step = self.tracker.walk.send(&plan).await?;
+            said.push(
+                self.tracker.walk.steps[step]
+                    .answer
+                    .text
+                    .replace(&*json::plain(id), ""),
+            );
+        }
+        Ok(said[0] == said[1])
     }
 
     /// Two records with one marker could not be told apart.
     fn is_copied(&self, experiment: &Experiment) -> bool {
-        let is_plain_list = |it: &Sight| it.role == Role::List && it.answer.size() > 0;
+        let is_plain_list =
+            |it: &mcprove_state::store::Sight| it.role == Role::List && it.answer.size() > 0;
         let mut lists = experiment
             .pairs()
             .filter(|(before, _)| is_plain_list(before))
@@ -499,200 +468,5 @@ impl Survey<'_> {
             known_from,
             ..change
         });
-    }
-
-    /// Notes what became of each new value. Says whether any was seen.
-    async fn sort_out(
-        &mut self,
-        kind: usize,
-        experiment: &Experiment,
-        recipe: &Recipe,
-        change: &mut Use,
-    ) -> Result<bool, Stop> {
-        let (mut is_any_seen, mut outcomes) = (false, Vec::new());
-        for (parameter, _, new) in &experiment.sent {
-            outcomes.push(self.outcome(kind, experiment, parameter, new));
-        }
-        // A second call tells a field that had no value from a list that grows.
-        let mut again = None;
-        if outcomes.iter().any(|it| matches!(it, Outcome::Adds)) {
-            again = attempt(
-                self.experiment(experiment.record, recipe, &[], &change.fields)
-                    .await,
-            )?;
-        }
-        let mut added = None;
-        for ((parameter, fill, new), outcome) in experiment.sent.iter().zip(outcomes) {
-            let is_replaced = again
-                .as_ref()
-                .zip(new.sign())
-                .is_some_and(|(it, sign)| it.has_dropped(&sign));
-            let (name, origin) = match outcome {
-                Outcome::Sets(name, origin) => (name, origin),
-                Outcome::Adds if is_replaced => {
-                    let mut fields = self.tracker.map.kinds[kind].maker().fields.iter();
-                    let namesake = fields.find(|it| Name::of(&it.name).is_like(&parameter.name));
-                    (
-                        namesake.map_or(&parameter.label, |it| &it.name).clone(),
-                        Origin::Experiment,
-                    )
-                }
-                Outcome::Adds => {
-                    is_any_seen = true;
-                    added.get_or_insert(parameter.name.words().join(" "));
-                    continue;
-                }
-                Outcome::Unseen => continue,
-            };
-            is_any_seen |= origin == Origin::Experiment;
-            if origin == Origin::Experiment {
-                let old = self.tracker.set(experiment.record, &name, new.clone());
-                self.note_histories(
-                    kind,
-                    experiment,
-                    old.and_then(|it| it.sign()).zip(new.sign()),
-                );
-            }
-            change
-                .fields
-                .push(field_of(parameter, &name, fill.clone(), origin));
-        }
-        let operation = self.tracker.walk.operation(&recipe.operation);
-        if let Some(label) = added.filter(|_| {
-            again.is_some() && operation.title != self.tracker.map.kinds[kind].maker().title()
-        }) {
-            let owner = Name::of(&self.tracker.map.kinds[kind].name);
-            let own = operation
-                .name
-                .nouns()
-                .find(|it| !owner.holds(it) && !operation.name.sounds_like_updating());
-            let is_whole_call = *recipe == change.call;
-            let name = own.filter(|_| is_whole_call).cloned().unwrap_or(label);
-            if is_whole_call
-                || !self
-                    .makers
-                    .iter()
-                    .any(|(it, name)| name.is_some() && *it == change.call)
-            {
-                self.makers.push_front((recipe.clone(), Some(name)));
-            }
-        }
-        Ok(is_any_seen)
-    }
-
-    fn outcome(
-        &self,
-        kind: usize,
-        experiment: &Experiment,
-        parameter: &Parameter,
-        new: &Written,
-    ) -> Outcome {
-        let (store, maker) = (&self.tracker.store, self.tracker.map.kinds[kind].maker());
-        let values = &store.records[experiment.record].values;
-        let is_namesake = |it: &&Field| Name::of(&it.name).is_like(&parameter.name);
-        let namesake = maker
-            .fields
-            .iter()
-            .find(is_namesake)
-            .map(|it| it.name.clone());
-        let own_name = namesake.clone().unwrap_or(parameter.label.clone());
-        let shown = experiment.pairs().find_map(|(before, after)| {
-            let cell = store.showing(after, &own_name, new).or_else(|| {
-                let cells = &after.entry.as_ref()?.cells;
-                cells
-                    .iter()
-                    .find(|it| new.value.as_f64() > Some(100.0) && it.holds(&new.value))
-            })?;
-            store
-                .showing(before, &own_name, new)
-                .is_none()
-                .then_some((before, cell))
-        });
-        let Some((before, cell)) = shown else {
-            let mut places = experiment.pairs().filter_map(|(before, after)| {
-                store
-                    .place(before, &own_name)
-                    .zip(store.place(after, &own_name))
-            });
-            let is_text_shown = new.sign().is_some_and(|it| experiment.shows(&it));
-            return match places.next() {
-                _ if is_text_shown && new.is_text() => Outcome::Adds,
-                // A number that was added to the old one is no new value for it.
-                Some((old, now)) if old.value == now.value => {
-                    Outcome::Sets(own_name, Origin::Wording)
-                }
-                _ => Outcome::Unseen,
-            };
-        };
-        let is_dropped = |name: &&String| match values[*name].sign() {
-            Some(sign) => experiment.has_dropped(&sign),
-            None => store
-                .showing(before, name, &values[*name])
-                .is_some_and(|it| it.label == cell.label),
-        };
-        let dropped: Vec<&String> = values.keys().filter(is_dropped).collect();
-        let in_its_place = dropped.iter().find(|it| {
-            store
-                .place(before, it)
-                .is_some_and(|it| it.label == cell.label)
-        });
-        let is_unclaimed = |name: &&&String| {
-            !experiment
-                .sent
-                .iter()
-                .any(|(other, ..)| Name::of(name).is_like(&other.name))
-        };
-        let replaced = dropped
-            .iter()
-            .find(|it| Some(**it) == namesake.as_ref())
-            .or(in_its_place);
-        let replaced = replaced.or(dropped.iter().find(is_unclaimed).filter(|_| {
-            namesake.is_none() && dropped.len() == 1 && new.is_text() && cell.lead.is_none()
-        }));
-        let was_zero = before
-            .entry
-            .as_ref()
-            .and_then(|it| it.cell(&cell.label))
-            .is_some_and(|it| it.number() == Some(0.0));
-        match replaced {
-            Some(name) => Outcome::Sets((*name).clone(), Origin::Experiment),
-            None if new.is_text() => Outcome::Adds,
-            // It may have been added to nothing, or be shown as one of the record's events.
-            None if new.value.is_number()
-                && (was_zero
-                    || !cell.name().is_like(&parameter.name)
-                    || before
-                        .entry
-                        .as_ref()
-                        .is_some_and(|it| it.cell(&cell.label).is_none())) =>
-            {
-                Outcome::Unseen
-            }
-            None if json::text(&new.value).len() > 2
-                && !cell.name().is_like(&parameter.name)
-                && before.answer.is_json() =>
-            {
-                Outcome::Unseen
-            }
-            None => Outcome::Sets(own_name, Origin::Experiment),
-        }
-    }
-
-    /// A view that shows a field's old text beside its new one tells of the past.
-    fn note_histories(
-        &mut self,
-        kind: usize,
-        experiment: &Experiment,
-        signs: Option<(String, String)>,
-    ) {
-        let Some((old, new)) = signs else { return };
-        for (_, after) in experiment
-            .pairs()
-            .filter(|(_, it)| it.answer.shows(&old) && it.answer.shows(&new))
-        {
-            self.tracker.map.kinds[kind].uses[after.view]
-                .habits
-                .insert(Habit::KeepsHistory);
-        }
     }
 }

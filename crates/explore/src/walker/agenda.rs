@@ -139,7 +139,7 @@ impl Walker<'_> {
             }
             match used.role {
                 Role::Change => tasks.push((1, Task::Change(by))),
-                Role::Remove => tasks.push((1, Task::Remove(by))),
+                Role::Remove => tasks.push((0, Task::Remove(by))),
                 Role::Search => tasks.push((2, Task::Wildcards(by))),
                 Role::Count => tasks.push((2, Task::Count(by))),
                 Role::List if used.paging.is_some() => tasks.push((1, Task::Pages(by))),

@@ -150,8 +150,7 @@ impl Walker<'_> {
                 Some((new.view, old.entry.as_ref()?.changes(new.entry.as_ref()?)))
             });
             let cells = changes.flat_map(|(view, all)| all.map(move |it| (view, it)));
-            let numbers = cells
-                .filter(|(_, (old, _))| !old.label.contains('#') && !old.name().is_identifier());
+            let numbers = cells.filter(|(_, (old, _))| !old.name().is_identifier());
             numbers
                 .filter_map(|(view, (old, new))| {
                     Some((view, old.label.clone(), new.number()? - old.number()?))

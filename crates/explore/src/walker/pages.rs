@@ -1,12 +1,20 @@
 //! Small pages, joined, hold what one large page does, and each record once.
 
 use mcprove_model::trial::{Claim, Fault};
-use mcprove_state::{map::Next, marker, pattern, store::Sight, verdict::Violation};
+use mcprove_state::{
+    map::{Next, Paging},
+    marker, pattern,
+    store::Sight,
+    verdict::Violation,
+};
 
 use super::Walker;
-use crate::{Stop, walk::Plan};
+use crate::{Stop, server::attempt, walk::Plan};
 
-const RECORDS: usize = 5;
+const FEWEST_RECORDS: usize = 5;
+/// With ids of two digits, and a last page that is not full.
+const RECORDS: usize = 11;
+const LARGEST_FIXED_PAGE: usize = 28;
 const MOST_PAGES: usize = 14;
 
 /// A list, as one large page gave it.
@@ -17,6 +25,8 @@ struct Whole {
     signs: Vec<String>,
     /// It has no record besides.
     is_all_known: bool,
+    /// Otherwise the step gave only the first of its pages.
+    is_on_one_page: bool,
     /// Of the small pages.
     size: usize,
 }
@@ -27,39 +37,23 @@ fn shows(sign: &str) -> Claim {
 
 impl Walker<'_> {
     pub(super) async fn turn_pages(&mut self, kind: usize, view: usize) -> Result<(), Stop> {
-        let Some((limit, next)) = self
-            .used(kind, view)
-            .paging
-            .and_then(|it| Some((it.limit?, it.next)))
-        else {
+        let Some(Paging { limit, next }) = self.used(kind, view).paging else {
             return Ok(());
         };
-        let whole = self.whole_list(kind, view).await?;
-        let mut plan = self.tracker.walk.steps[whole.step]
-            .plan
-            .with(&limit, whole.size);
-        let first = self.tracker.walk.look(&plan).await?;
-        let held = self.on_page(&whole, first);
-        let too_many = held
-            .get(whole.size)
-            .map(|it| Claim::Lacks(pattern::sign(it)));
-        let is_from_start = whole.is_all_known && held.first() == whole.signs.first();
-        let too_few = is_from_start.then(|| shows(&whole.signs[whole.size - 1]));
-        let violation = self.paging_violation(
-            &whole,
-            "limit",
-            format!("the first page holds {}", held.len()),
+        let whole = match limit {
+            Some(_) => self.whole_list(kind, view).await?,
+            None => self.more_than_a_page(kind, view).await?,
+        };
+        let (mut plan, mut pages) = (
+            self.tracker.walk.steps[whole.step].plan.clone(),
+            vec![whole.step],
         );
-        self.expect(
-            Some(kind),
-            violation
-                .given(first, [Claim::Accepted])
-                .then(first, too_many.into_iter().chain(too_few)),
-        )
-        .await?;
-
+        if let Some(limit) = limit {
+            plan = plan.with(&limit, whole.size);
+            pages = vec![self.tracker.walk.look(&plan).await?];
+            self.expect_full_page(&whole, pages[0]).await?;
+        }
         let Some(next) = next else { return Ok(()) };
-        let mut pages = vec![first];
         while let Some(following) = self.following(&plan, &next, &pages, whole.size) {
             if pages.len() == MOST_PAGES {
                 return self.expect_each_once(&whole, &pages, false).await;
@@ -79,6 +73,61 @@ impl Walker<'_> {
         self.expect_each_once(&whole, &pages, true).await
     }
 
+    async fn expect_full_page(&mut self, whole: &Whole, page: usize) -> Result<(), Stop> {
+        let held = self.on_page(whole, page);
+        let too_many = held
+            .get(whole.size)
+            .map(|it| Claim::Lacks(pattern::sign(it)));
+        let is_from_start = whole.is_all_known && held.first() == whole.signs.first();
+        let too_few = is_from_start.then(|| shows(&whole.signs[whole.size - 1]));
+        let violation = self.paging_violation(
+            whole,
+            "limit",
+            format!("the first page holds {}", held.len()),
+        );
+        let violation = violation.given(page, [Claim::Accepted]);
+        self.expect(
+            Some(whole.kind),
+            violation.then(page, too_many.into_iter().chain(too_few)),
+        )
+        .await
+    }
+
+    /// For pages of a fixed size: makes records until the first is full, and then one more.
+    async fn more_than_a_page(&mut self, kind: usize, view: usize) -> Result<Whole, Stop> {
+        let (mut sights, mut sizes) = (Vec::<Sight>::new(), Vec::new());
+        while !matches!(sizes[..], [.., a, b, c] if a == b && b == c) {
+            if sizes.len() > LARGEST_FIXED_PAGE {
+                return Err(Stop::Lacking(self.used(kind, view).call.operation));
+            }
+            let record = self
+                .tracker
+                .make(
+                    kind,
+                    &self.tracker.rich_recipe(kind),
+                    self.shared_scope(kind),
+                )
+                .await?;
+            let sight = self.ask(record, view, &[]).await?;
+            sizes.push(sight.answer.size());
+            sights.push(sight);
+        }
+        let last = &sights[sights.len() - 1];
+        let (step, size) = (last.step, sizes[sizes.len() - 1]);
+        if last.entry.is_some() {
+            sights.reverse();
+        }
+        let signs = sights.into_iter().map(|it| it.sign).collect();
+        Ok(Whole {
+            kind,
+            step,
+            signs,
+            size,
+            is_all_known: false,
+            is_on_one_page: false,
+        })
+    }
+
     async fn whole_list(&mut self, kind: usize, view: usize) -> Result<Whole, Stop> {
         let bystander = self.bystander(kind).await?;
         let is_listed = |it: &Sight| it.view == view && it.entry.is_some();
@@ -90,13 +139,15 @@ impl Walker<'_> {
             .filter(is_listed)
             .count()..RECORDS
         {
-            self.tracker
-                .make(
-                    kind,
-                    &self.tracker.rich_recipe(kind),
-                    self.shared_scope(kind),
-                )
-                .await?;
+            attempt(
+                self.tracker
+                    .make(
+                        kind,
+                        &self.tracker.rich_recipe(kind),
+                        self.shared_scope(kind),
+                    )
+                    .await,
+            )?;
         }
         let mut ours: Vec<Sight> = self
             .tracker
@@ -106,14 +157,18 @@ impl Walker<'_> {
             .filter(is_listed)
             .collect();
         ours.sort_by_key(|it| it.answer.text.to_lowercase().find(&it.sign));
-        if ours.len() < RECORDS {
+        if ours.len() < FEWEST_RECORDS {
             return Err(Stop::Lacking(self.used(kind, view).call.operation));
         }
         let (step, answer) = (ours[0].step, ours[0].answer.clone());
         let items = answer.item_signs().filter(|it| it.len() >= ours.len());
         Ok(Whole {
             is_all_known: items.is_some(),
-            size: items.as_ref().map_or(0, |it| it.len() / 8).max(2),
+            is_on_one_page: true,
+            size: items
+                .as_ref()
+                .map_or(0, |it| it.len() / 8)
+                .max(if ours.len() < RECORDS { 2 } else { 3 }),
             signs: items.unwrap_or(ours.into_iter().map(|it| it.sign).collect()),
             kind,
             step,
@@ -132,6 +187,9 @@ impl Walker<'_> {
 
     fn paging_violation(&self, whole: &Whole, cause: &'static str, what: String) -> Violation {
         let title = &self.tracker.walk.steps[whole.step].plan.operation;
+        if !whole.is_on_one_page {
+            return Violation::new(Fault::Paging, title, cause, what);
+        }
         let violation = Violation::new(
             Fault::Paging,
             title,
@@ -164,9 +222,19 @@ impl Walker<'_> {
                     let skipped = self.paging_violation(
                         whole,
                         "pages",
-                        format!("no page has one {name} that one large page has"),
+                        format!("one {name} that is there stands on no page"),
                     );
-                    let earlier = pages.iter().filter(|&&it| it < due);
+                    // The other records must be there too, to fill the pages.
+                    let made = |it: &String| {
+                        self.tracker
+                            .store
+                            .records
+                            .iter()
+                            .find(|record| record.signs.contains(it))
+                            .map(|it| it.made_at)
+                    };
+                    let makes: Vec<usize> = whole.signs.iter().filter_map(made).collect();
+                    let earlier = pages.iter().filter(|&&it| it < due).chain(&makes);
                     earlier
                         .fold(skipped, |it, &page| it.given(page, [Claim::Accepted]))
                         .then(due, [shows(sign)])
@@ -205,7 +273,7 @@ impl Walker<'_> {
                 let found = self.tracker.walk.steps[last]
                     .found()
                     .iter()
-                    .find(|it| it.key == *take)?
+                    .rfind(|it| it.key == *take)?
                     .clone();
                 let mut plan = plan.with(parameter, self.tracker.walk.refer_to(last, &found));
                 plan.needs.push(last);

@@ -219,7 +219,13 @@ impl Walker<'_> {
             let is_empty = if first.answer.is_json() {
                 first.answer.size() == 0
             } else {
-                matching.answer.size() <= 3
+                matching
+                    .answer
+                    .text
+                    .lines()
+                    .filter(|it| it.contains(char::is_alphanumeric) && !marker::is_in(it))
+                    .count()
+                    <= 2
             };
             let cut = violation(
                 "a limit of 1 gives nothing, though a larger one gives a match".to_owned(),

@@ -135,7 +135,7 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// Those that a write must leave alone: the bystander, the newest sibling, and some parts.
+    /// Those that a write must leave alone: the bystander, the newest sibling, some parts, and their owner.
     pub(super) fn around(&self, kind: usize, targets: &[usize]) -> Vec<usize> {
         let store = &self.tracker.store;
         let has_list = self.kind(kind).with_role(Role::List).next().is_some();
@@ -159,6 +159,8 @@ impl Walker<'_> {
                 );
             }
         }
+        let first = targets.first().or(siblings.first());
+        around.extend(first.and_then(|&it| store.records[it].parent));
         around.retain(|it| !targets.contains(it) && store.records[*it].is_live());
         around
     }

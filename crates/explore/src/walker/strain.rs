@@ -198,6 +198,7 @@ impl Walker<'_> {
                 // An update's description says "update" of its own record, which excuses nothing here.
                 let may_replace =
                     used.has(Habit::Overwrites) && (by == 0 || used.has(Habit::ReplacesOthers));
+                let step = sent.round.steps[0];
                 if is_protected || !may_replace {
                     self.settle(
                         sent,
@@ -212,6 +213,9 @@ impl Walker<'_> {
                     )
                     .await?;
                 }
+                if by == 0 && !is_protected && !may_replace {
+                    self.collide_again(kind, step, field).await?;
+                }
                 // Two records now have one marker.
                 target
                     .into_iter()
@@ -222,6 +226,32 @@ impl Walker<'_> {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// The record that a step has made with another's text stays too, when a third gets that text.
+    async fn collide_again(&mut self, kind: usize, step: usize, field: &Field) -> Result<(), Stop> {
+        let second = self.tracker.note_made(kind, step, &[]).await?;
+        let record = &mut self.tracker.store.records[second];
+        let Some(shared) = record.values.remove(&field.name) else {
+            return Ok(());
+        };
+        record.signs.retain(|it| Some(it) != shared.sign().as_ref());
+        let (plan, _) = self
+            .plan_write(kind, 0, &self.fullest(&self.used(kind, 0)))
+            .await?;
+        let sent = self
+            .send(
+                kind,
+                Some(0),
+                &[plan.with(&field.parameter, shared.value)],
+                &[second],
+            )
+            .await?;
+        if sent.is_accepted() {
+            self.settle(sent, Did::Collided(None, Fault::Lost)).await?;
+        }
+        self.tracker.store.retire(second);
         Ok(())
     }
 

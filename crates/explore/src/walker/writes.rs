@@ -95,17 +95,26 @@ impl Walker<'_> {
             .walk
             .filled(&self.tracker.walk.written(&plan))
             .arguments;
-        let has_that_key = |it: &usize| {
-            let seen = self
-                .tracker
-                .store
-                .latest(*it, view)
-                .filter(|it| it.entry.is_some());
-            seen.is_some_and(|it| self.tracker.walk.steps[it.step].sent == key)
-        };
-        let Some(other) = self.tracker.store.live(kind).find(has_that_key) else {
-            return Ok(());
-        };
+        let mut namesake = None;
+        for other in self
+            .tracker
+            .store
+            .live(kind)
+            .filter(|&it| it != record)
+            .collect::<Vec<_>>()
+        {
+            let plan = self.tracker.plan_look(&read.call, other).await?;
+            if plan.is_some_and(|it| {
+                self.tracker
+                    .walk
+                    .filled(&self.tracker.walk.written(&it))
+                    .arguments
+                    == key
+            }) {
+                namesake = Some(other);
+            }
+        }
+        let Some(other) = namesake else { return Ok(()) };
         let sights = self.tracker.look(&[], &[record, other]).await?;
         let name = &self.kind(kind).name;
         let message = format!(
@@ -187,6 +196,8 @@ impl Walker<'_> {
             let mut new = written(&field.fill, value);
             new.sort = own.map_or(new.sort, |(_, sort, _)| *sort);
             let mut old = self.tracker.set(*record, &field.name, new.clone());
+            self.tracker.store.records[*record].has_lost_key |=
+                new.is_text() && self.kind(kind).uses[by].has(Habit::ChangesKey);
             if !new.is_text() {
                 self.tracker.store.records[*record].may_be_hidden = true;
                 old = self.shown_before(&sent, *record, &field.name, old);

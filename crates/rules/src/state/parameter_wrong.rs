@@ -10,9 +10,10 @@ pub const RULE: Rule = Rule {
     traits: &[],
     spec: "server/tools#calling-tools",
     explanation: "An id that no record has is answered as if one did, so a model believes that its call \
-        worked. Or a value that the schema or the server itself offers is refused as unknown.",
+        worked. Or a value that the schema or the server itself offers is refused as unknown, or a \
+        dry run changes something.",
     remedy: "Look the record up by its whole id, and answer with `isError` if there is none. Offer only the \
-        values that the tool takes.",
+        values that the tool takes, and save nothing in a dry run.",
     passing: r#"
         > (trial) call rename {"id":987654321,"name":"hawk"}
         < isError no such bird

@@ -45,11 +45,13 @@ pub fn judge(map: &Map, store: &Store, round: &Round) -> Vec<Verdict> {
                 judge.keeps_unsent_fields(record, changes);
                 judge.is_shown(record);
                 judge.views_agree(record);
+                judge.numbers_agree(record);
             }
             judge.others_stay(&records, Fault::Update);
         }
         Did::Moved(record) => {
             judge.views_agree(*record);
+            judge.numbers_agree(*record);
             judge.keeps_unsent_fields(*record, &[]);
             judge.others_do_not_follow(*record);
         }
@@ -76,6 +78,17 @@ pub fn judge(map: &Map, store: &Store, round: &Round) -> Vec<Verdict> {
         Did::Read => judge.nothing_changed(Fault::Annotation),
         Did::Repeated(record) => judge.no_second_effect(*record),
         Did::Restarted => judge.all_survive(),
+    }
+    let owners = round
+        .after
+        .iter()
+        .filter(|it| Some(store.records[it.record].kind) == map.parent_of(round.kind));
+    let is_write = matches!(
+        round.did,
+        Did::Made(_) | Did::Changed(_) | Did::Moved(_) | Did::Removed(_)
+    );
+    for owner in owners.filter(|it| is_write && it.role == Role::Read) {
+        judge.numbers_agree(owner.record);
     }
     judge.verdicts
 }

@@ -110,6 +110,48 @@ impl Judge<'_> {
         }
     }
 
+    /// A number that a record's own view and a list gave alike, such as a total, they still do.
+    pub(super) fn numbers_agree(&mut self, record: usize) {
+        let is_steady = |it: &Sight| {
+            !self.view_of(it).has(Habit::KeepsHistory) && !self.view_of(it).has(Habit::Varies)
+        };
+        let pairs: Vec<_> = self
+            .pairs_of(record)
+            .filter(|(_, it)| it.answer.is_json() && is_steady(it))
+            .collect();
+        let pairs = pairs.into_iter();
+        let Some(read) = pairs.clone().find(|(_, it)| it.role == Role::Read) else {
+            return;
+        };
+        for (was, now) in changed_cells(read).filter(|(_, now)| now.number().is_some()) {
+            for (before, after) in pairs.clone().filter(|(_, it)| it.role == Role::List) {
+                let cells = entries((before, after))
+                    .and_then(|(old, new)| old.cell(&was.label).zip(new.cell(&was.label)));
+                let Some((_, listed)) = cells.filter(|(old, _)| old.value == was.value) else {
+                    continue;
+                };
+                if listed
+                    .number()
+                    .zip(now.number())
+                    .is_none_or(|(a, b)| (a - b).abs() < 1.0)
+                {
+                    self.holds(Fault::Views);
+                    continue;
+                }
+                let titles = [read.1, after].map(|it| self.view_of(it).title());
+                let what = format!(
+                    "{} shows {} for `{}`, but {} shows {}",
+                    titles[0], now.value, now.label, titles[1], listed.value
+                );
+                let violation = self
+                    .violation(Fault::Views, "stale", what)
+                    .given(read.1.step, [read.1.has(&pattern::cell(now))])
+                    .then(after.step, [after.has(&pattern::cell(now))]);
+                self.violated(violation);
+            }
+        }
+    }
+
     /// No sibling changes in just the way that the target does, as after an UPDATE with no WHERE.
     pub(super) fn others_do_not_follow(&mut self, target: usize) {
         let kind = self.store.records[target].kind;
