@@ -202,6 +202,7 @@ fn in_text(said: &str) -> Vec<Found> {
                 "path"
             } else if text.contains(|c: char| c.is_ascii_digit())
                 && marker::first_in(text).as_deref() != Some(text)
+                && !(is_quoted && marker::is_in(text))
             {
                 if before.eq_ignore_ascii_case("pid") {
                     "pid"

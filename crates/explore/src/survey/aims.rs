@@ -204,7 +204,7 @@ impl Survey<'_> {
                     || (operation.only_reads()
                         && parameter.is_required()
                         && is_same_name(parameter, handle));
-                let is_makers_own = operation.title == maker.title && !is_key;
+                let is_makers_own = operation.title == maker.title && (!is_key || handle.is_id());
                 if fits
                     && may_be_key
                     && !is_makers_own

@@ -204,6 +204,12 @@ impl Survey<'_> {
             .iter()
             .flat_map(|it| &it.fields);
         let field_words: Vec<Name> = fields.map(|it| Name::of(&it.name)).collect();
+        let searches = self.tracker.map.kinds[kind]
+            .with_role(Role::Search)
+            .filter(|(_, it)| it.title() == list.title());
+        let queries: Vec<String> = searches
+            .flat_map(|(_, it)| it.call.links().map(|(pointer, ..)| pointer.to_owned()))
+            .collect();
         let is_free = |it: &&Parameter| {
             it.is_open()
                 && !matches!(
@@ -211,6 +217,7 @@ impl Survey<'_> {
                     Some(Fill::Link { .. })
                 )
                 && !operation.is_for_other_actions(it)
+                && !queries.contains(&it.pointer)
                 && !field_words.iter().any(|field| it.name.holds(field.last()))
         };
         let free: Vec<&Parameter> = operation.parameters.iter().filter(is_free).collect();
@@ -305,8 +312,15 @@ impl Survey<'_> {
         let small = large.with(&limit.pointer, 2);
         let first = self.tracker.walk.look(&small).await?;
         let page = self.tracker.walk.steps[first].answer.clone();
-        let is_another_page =
-            |it: &Arc<Answer>| marker::all_in(&it.text).any(|it| !page.shows(&it));
+        // The second page goes on where the first ends, give or take a record.
+        let start = self
+            .answer_to(&large.with(&limit.pointer, 5))
+            .await?
+            .unwrap_or_default();
+        let is_another_page = |it: &Arc<Answer>| {
+            marker::all_in(&it.text).any(|it| !page.shows(&it))
+                && marker::all_in(&it.text).all(|it| start.shows(&it))
+        };
         let mut given = self.tracker.walk.steps[first].found().to_vec();
         given.retain(|it| it.beside.is_none() && matches!(it.source, Source::Answer(_)));
         for parameter in others.iter().take(4) {

@@ -132,7 +132,12 @@ impl Walker<'_> {
         plans: &[Plan],
         targets: &[usize],
     ) -> Result<Sent, Stop> {
-        let bystanders = self.around(kind, targets);
+        let mut bystanders = self.around(kind, targets);
+        let (store, owners) = (&self.tracker.store, self.tracker.map.parent_of(kind));
+        let is_named = |&it: &usize| {
+            plans[0].needs.contains(&store.records[it].made_at) && !targets.contains(&it)
+        };
+        bystanders.extend(owners.and_then(|it| store.live(it).find(is_named)));
         let before = self.tracker.look(targets, &bystanders).await?;
         let steps = self.tracker.walk.send_at_once(plans).await?;
         let answers = steps.iter().map(|&it| &self.tracker.walk.steps[it].answer);

@@ -93,39 +93,44 @@ impl Walker<'_> {
         .await
     }
 
-    /// For pages of a fixed size: makes records until the first is full, and then one more.
+    /// For pages of a fixed size: makes records until the first page cannot hold them all.
     async fn more_than_a_page(&mut self, kind: usize, view: usize) -> Result<Whole, Stop> {
-        let (mut sights, mut sizes) = (Vec::<Sight>::new(), Vec::new());
-        while !matches!(sizes[..], [.., a, b, c] if a == b && b == c) {
-            if sizes.len() > LARGEST_FIXED_PAGE {
-                return Err(Stop::Lacking(self.used(kind, view).call.operation));
-            }
-            let record = self
-                .tracker
+        let bystander = self.bystander(kind).await?;
+        for _ in 0..LARGEST_FIXED_PAGE {
+            self.tracker
                 .make(
                     kind,
                     &self.tracker.rich_recipe(kind),
                     self.shared_scope(kind),
                 )
                 .await?;
-            let sight = self.ask(record, view, &[]).await?;
-            sizes.push(sight.answer.size());
-            sights.push(sight);
+            let mut sights = self.tracker.look(&[], &[bystander]).await?;
+            let records = &self.tracker.store.records;
+            let is_full =
+                |it: &Sight| records[it.record].values.len() >= records[bystander].values.len();
+            sights.retain(|it| it.view == view && !records[it.record].may_be_hidden && is_full(it));
+            sights.sort_by_key(|it| it.record);
+            let shown = sights.iter().filter(|it| it.entry.is_some()).count();
+            // With two more, the last page is seldom a full one.
+            if shown > 0 && shown + 2 <= sights.len() {
+                if sights[0].entry.is_none() {
+                    sights.reverse();
+                }
+                let (step, signs) = (
+                    sights[0].step,
+                    sights.into_iter().map(|it| it.sign).collect(),
+                );
+                return Ok(Whole {
+                    kind,
+                    step,
+                    signs,
+                    size: shown,
+                    is_all_known: false,
+                    is_on_one_page: false,
+                });
+            }
         }
-        let last = &sights[sights.len() - 1];
-        let (step, size) = (last.step, sizes[sizes.len() - 1]);
-        if last.entry.is_some() {
-            sights.reverse();
-        }
-        let signs = sights.into_iter().map(|it| it.sign).collect();
-        Ok(Whole {
-            kind,
-            step,
-            signs,
-            size,
-            is_all_known: false,
-            is_on_one_page: false,
-        })
+        Err(Stop::Lacking(self.used(kind, view).call.operation))
     }
 
     async fn whole_list(&mut self, kind: usize, view: usize) -> Result<Whole, Stop> {

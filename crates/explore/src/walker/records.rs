@@ -1,5 +1,6 @@
 //! Chooses the records that a task works on, and keeps their number small enough for any list.
 
+use mcprove_model::trial::Fault;
 use mcprove_state::{
     map::Role,
     store::{Record, Sort},
@@ -159,8 +160,7 @@ impl Walker<'_> {
                 );
             }
         }
-        let first = targets.first().or(siblings.first());
-        around.extend(first.and_then(|&it| store.records[it].parent));
+        around.extend(targets.first().and_then(|&it| store.records[it].parent));
         around.retain(|it| !targets.contains(it) && store.records[*it].is_live());
         around
     }
@@ -195,9 +195,9 @@ impl Walker<'_> {
             .map(|(_, it)| it.call.clone())
             .collect();
         let remover = removers.into_iter().find(|it| {
-            confirmed
-                .iter()
-                .all(|(_, operation, ..)| *operation != it.operation)
+            confirmed.iter().all(|(fault, operation, ..)| {
+                *operation != it.operation && *fault != Fault::Removal
+            })
         });
         for record in plain {
             if let Some(recipe) = remover
