@@ -41,14 +41,9 @@ RULES = {
     "shell-injection": "shell-injection",
     "option-injection": "option-injection",
 }
-IN_CI = {"kv", "notes", "get_skips_normalising", "offset_skips", "dollar_patterns", "sibling_prefix"}
 
 
-def case(label, *values):
-    return pytest.param(*values, id=label, marks=[] if label in IN_CI else [pytest.mark.slow])
-
-
-@pytest.mark.parametrize("name", [case(name, name) for name in APPS])
+@pytest.mark.parametrize("name", APPS)
 def test_a_correct_app_gets_no_alarm_and_keeps_its_files(name):
     target = app(name)
     before = files_here()
@@ -59,7 +54,8 @@ def test_a_correct_app_gets_no_alarm_and_keeps_its_files(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "bug"), [case(bug["name"], name, bug) for name, entry in APPS.items() for bug in entry["bugs"]]
+    ("name", "bug"),
+    [pytest.param(name, bug, id=bug["name"]) for name, entry in APPS.items() for bug in entry["bugs"]],
 )
 def test_a_bug_is_found_and_its_test_fails_until_it_is_fixed(name, bug):
     target, variant, rule = app(name), {"VARIANT": bug["name"]}, RULES[bug["kind"]]
@@ -75,6 +71,24 @@ def test_a_bug_is_found_and_its_test_fails_until_it_is_fixed(name, bug):
     (test,) = Path("found").glob(f"*-{found[0]['fingerprint'][:6]}.yaml")
     mcprove("test", test, env=variant, status=1)
     mcprove("test", test)
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        (None, ["none"]),
+        (None, ["none", "noun=log", "verb=correct", "limit=batch"]),
+        ("update-wrong", ["ignored", "verb=correct"]),
+        ("update-wrong", ["no_where", "noun=activity"]),
+        ("removal-wrong", ["ghost", "noun=log"]),
+        ("paging-wrong", ["skips", "limit=batch", "offset=start_index"]),
+        ("views-disagree", ["stale_list"]),
+    ],
+    ids=lambda it: " ".join(it) if isinstance(it, list) else None,
+)
+def test_a_fault_is_found_whatever_the_tools_are_called(rule, words):
+    result = report("check", *UNHURRIED, "--gates", "behaviour", "--", sys.executable, SERVERS / "renamed.py", *words)
+    assert {it["rule"] for it in findings(result, "error")} == ({rule} if rule else set())
 
 
 def test_a_reader_that_sets_up_the_store_is_still_a_reader():

@@ -14,7 +14,7 @@ ONLY_WARNINGS = ("hidden-instructions", "secret-exposed", "memory-growth", "conc
 
 
 @pytest.mark.parametrize(
-    ("group", "size"), [pytest.param("faults", 43, marks=pytest.mark.slow), ("correct", 14), ("hostile", 10)]
+    ("group", "size"), [("faults", 43), ("correct", 14), ("hostile", 10)]
 )
 def test_zoo_score_is_perfect(group, size):
     done = run(sys.executable, SERVERS / "zoo/score.py", BINARY, group)

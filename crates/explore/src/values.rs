@@ -175,7 +175,7 @@ pub fn unknown_like(id: &Value, parameter: &Parameter) -> Option<Value> {
     let is_counted =
         stem.len() < text.len() && !stem.ends_with(char::is_alphanumeric) && stem.len() < 12;
     let candidates: Vec<Value> = match id {
-        _ if marker::is_in(&text) => vec![marker::replaced(&text, "cedar99999").into()],
+        _ if marker::is_in(&text) => vec![marker::unwritten(&text).into()],
         _ if parameter.sample.is_number() => vec![NO_SUCH_RECORD.into(), 9_871.into()],
         _ if is_counted => vec![format!("{stem}{NO_SUCH_RECORD}").into(), flipped.into()],
         _ if text.len() < 5 => vec![format!("{text}9871").into(), flipped.into()],

@@ -6,6 +6,7 @@ use mcprove_model::{
 };
 use mcprove_state::{
     habits::Habit,
+    map::Field,
     map::{Fill, Role},
     pattern,
     store::Sight,
@@ -130,7 +131,7 @@ impl Tracker<'_> {
             note(sight.step, sight.is_there());
         }
         let mut changers = known.with_role(Role::Change).map(|(_, it)| it);
-        let is_text = |it: &&mcprove_state::map::Field| matches!(it.fill, Fill::Text(_));
+        let is_text = |it: &&Field| matches!(it.fill, Fill::Text(_));
         if let Some((change, field)) =
             changers.find_map(|it| Some((it, it.fields.iter().rfind(is_text)?)))
         {

@@ -58,3 +58,16 @@ pub fn is_in(text: &str) -> bool {
 pub fn replaced(text: &str, with: &str) -> String {
     ANY.replace_all(text, regex::NoExpand(with)).into_owned()
 }
+
+/// The text with a marker that has not been written in place of each that has.
+pub fn unwritten(text: &str) -> String {
+    let far_off = |found: &Captures| {
+        let first = if found[2].starts_with(['8', '9']) {
+            '0'
+        } else {
+            '9'
+        };
+        format!("{}{first}{}", &found[1], &found[2][1..])
+    };
+    ANY.replace_all(text, far_off).into_owned()
+}

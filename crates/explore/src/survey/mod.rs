@@ -14,6 +14,7 @@ use mcprove_state::{
     habits::Habit,
     map::{Field, Fill, Kind, Map, Origin, Recipe, Role, Use},
     name::Name,
+    store::Sight,
 };
 
 use crate::{
@@ -286,8 +287,7 @@ impl Survey<'_> {
         };
         let records = self.find_views(kind, [first, second]).await?;
         let seen = self.tracker.look(&records[..1], &[]).await?;
-        let is_kept =
-            |it: &mcprove_state::store::Sight| it.record == records[0] && it.entry.is_some();
+        let is_kept = |it: &Sight| it.record == records[0] && it.entry.is_some();
         // Each call may only set one and the same thing.
         if !seen.is_empty() && !seen.iter().any(is_kept) {
             self.tracker.map.kinds[kind].uses.truncate(1);

@@ -7,6 +7,7 @@ use mcprove_state::{
     habits::Habit,
     map::{self, Fill, Recipe, Role, Use},
     marker,
+    name::Name,
 };
 
 use super::{Survey, aims::Handle};
@@ -229,9 +230,8 @@ impl Survey<'_> {
                 .fields
                 .iter()
                 .find(|it| map::sent(&it.parameter) == take);
-            let is_named_so = field.is_some_and(|it| {
-                mcprove_state::name::Name::of(&it.name).last() == parameter.name.last()
-            });
+            let is_named_so =
+                field.is_some_and(|it| Name::of(&it.name).last() == parameter.name.last());
             let (is_derived, is_needed) = (
                 field.is_none(),
                 operation.action.is_some() || parameter.is_required(),
@@ -335,7 +335,7 @@ impl Survey<'_> {
             .walk
             .operation(self.tracker.map.kinds[kind].maker().title())
             .name;
-        let described = mcprove_state::name::Name::of(operation.description());
+        let described = Name::of(operation.description());
         let others: Vec<&String> = operation
             .name
             .nouns()

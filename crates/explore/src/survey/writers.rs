@@ -152,6 +152,8 @@ impl Survey<'_> {
                 return Ok(true);
             }
             if self.is_copied(bare) {
+                self.makers
+                    .retain(|(it, _)| it.operation != operation.title);
                 return Ok(true);
             }
             has_reached = self.sort_out(kind, bare, &least, &mut change).await?
@@ -449,17 +451,20 @@ impl Survey<'_> {
 
     /// Two records with one marker could not be told apart.
     fn is_copied(&self, experiment: &Experiment) -> bool {
-        let is_plain_list =
-            |it: &mcprove_state::store::Sight| it.role == Role::List && it.answer.size() > 0;
-        let mut lists = experiment
-            .pairs()
-            .filter(|(before, _)| is_plain_list(before))
-            .peekable();
-        lists.peek().is_some()
-            && lists.all(|(before, after)| {
-                after.answer.times(&before.sign) > before.answer.times(&before.sign)
-                    && after.answer.size() > before.answer.size()
-            })
+        let values = self.tracker.store.records[experiment.record]
+            .values
+            .values();
+        let signs: Vec<String> = values.filter_map(|it| it.sign()).collect();
+        let mut lists = experiment.pairs().filter(|(_, it)| it.role == Role::List);
+        lists.any(|(before, after)| {
+            let is_doubled = |sign: &&String| {
+                before.answer.shows(sign) && after.answer.times(sign) > before.answer.times(sign)
+            };
+            // A history names the record again, but does not repeat all that it holds.
+            let shown = signs.iter().filter(|it| before.answer.shows(it)).count();
+            after.answer.size() > before.answer.size()
+                && signs.iter().filter(is_doubled).count() * 2 > shown
+        })
     }
 
     fn add_removal(&mut self, kind: usize, change: Use, known_from: Origin) {

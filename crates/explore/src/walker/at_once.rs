@@ -6,6 +6,7 @@ use mcprove_state::{
     habits::Habit,
     map::{Field, Fill, Role},
     pattern,
+    store::Sight,
     store::{Did, Round},
     verdict::Violation,
 };
@@ -170,8 +171,7 @@ impl Walker<'_> {
         let after = self.tracker.look(&[record], &[]).await?;
         self.tracker.store.retire(record);
         for (view, label, step) in steady {
-            let is_wanted =
-                |it: &&mcprove_state::store::Sight| it.record == record && it.view == view;
+            let is_wanted = |it: &&Sight| it.record == record && it.view == view;
             let (Some(old), Some(new)) = (
                 sent.round.before.iter().find(is_wanted),
                 after.iter().find(is_wanted),

@@ -5,6 +5,7 @@
 mod agenda;
 mod at_once;
 mod bounds;
+mod odd_values;
 mod pages;
 mod parameters;
 mod parts;

@@ -5,6 +5,7 @@ use mcprove_state::{
     habits::Habit,
     map::{Fill, Role},
     marker, pattern,
+    store::Sight,
     verdict::Violation,
 };
 
@@ -107,7 +108,7 @@ impl Walker<'_> {
         let signs = [&plan, &other].map(|it| {
             marker::first_in(&it.values[&field.parameter].to_string()).unwrap_or_default()
         });
-        let is_whole = |it: &&mcprove_state::store::Sight| match it.role {
+        let is_whole = |it: &&Sight| match it.role {
             Role::Read => field.parameter.ends_with("/0") && !self.kind(kind).is_key(&field.name),
             role => {
                 role == Role::List

@@ -8,8 +8,10 @@ use mcprove_model::{
     trial::Fault,
 };
 use mcprove_state::{
+    map::Kind,
     map::Map,
     marker,
+    store::Sight,
     store::{Did, Round, Store},
 };
 
@@ -77,7 +79,7 @@ impl Tally {
             }
             _ => return,
         };
-        let entries = |sights: &'_ [mcprove_state::store::Sight]| {
+        let entries = |sights: &'_ [Sight]| {
             sights
                 .iter()
                 .find(|it| it.record == record)
@@ -108,7 +110,7 @@ impl Tally {
     }
 
     pub fn tested(self, map: &Map) -> Tested {
-        let of_kind = |(at, kind): (usize, &mcprove_state::map::Kind)| KindTested {
+        let of_kind = |(at, kind): (usize, &Kind)| KindTested {
             name: kind.name.clone(),
             made_by: kind.maker().title().to_owned(),
             properties: self

@@ -1,7 +1,8 @@
-//! Valid writes: making, changing, moving and removing records, with plain and with awkward values.
+//! Valid writes: making, changing, moving and removing records.
 
-use mcprove_model::trial::Fault;
+use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
+    entry::spelling,
     habits::Habit,
     map::{Field, Fill, Recipe, Role},
     marker,
@@ -15,7 +16,6 @@ use crate::{
     Stop,
     server::attempt,
     tracker::written,
-    values::{self, TEXTS},
     walk::{Plan, Scope},
 };
 
@@ -129,7 +129,7 @@ impl Walker<'_> {
         let own = own.map(|it| (self.tracker.store.records[it.record].made_at, it));
         let violation = own.fold(violation, |violation, (made_at, it)| {
             violation
-                .given(made_at, [mcprove_model::trial::Claim::Accepted])
+                .given(made_at, [Claim::Accepted])
                 .then(it.step, it.is_there())
         });
         self.expect(Some(kind), violation).await
@@ -202,10 +202,10 @@ impl Walker<'_> {
                 self.tracker.store.records[*record].may_be_hidden = true;
                 old = self.shown_before(&sent, *record, &field.name, old);
             }
-            if old.as_ref().is_none_or(|it| {
-                mcprove_state::entry::spelling(&it.value) != mcprove_state::entry::spelling(value)
-                    || it.is_text()
-            }) {
+            if old
+                .as_ref()
+                .is_none_or(|it| spelling(&it.value) != spelling(value) || it.is_text())
+            {
                 changes.push(Change {
                     record: *record,
                     field: field.name.clone(),
@@ -341,7 +341,7 @@ impl Walker<'_> {
     }
 
     /// Changes one text of a record in each way there is, which must leave its state alone.
-    async fn touch(&mut self, record: usize) -> Result<(), Stop> {
+    pub(super) async fn touch(&mut self, record: usize) -> Result<(), Stop> {
         let kind = self.tracker.kind_of(record).clone();
         for (by, used) in kind.with_role(Role::Change) {
             let text = used
@@ -412,200 +412,6 @@ impl Walker<'_> {
             attempt(self.remove(by, &[last]).await)?;
             let heir = self.new_target(kind).await?;
             self.give_parts(heir).await?;
-        }
-        Ok(())
-    }
-
-    /// Writes the values in one call or, if that is refused, each alone. Gives those that were refused.
-    async fn write_odd(
-        &mut self,
-        kind: usize,
-        by: usize,
-        target: Option<usize>,
-        odd: &[Odd],
-    ) -> Result<Vec<Odd>, Stop> {
-        let mut refused = Vec::new();
-        let alone = odd.chunks(1).filter(|_| odd.len() > 1);
-        for some in std::iter::once(odd)
-            .filter(|it| !it.is_empty())
-            .chain(alone)
-        {
-            let outcome = match target {
-                Some(record) if !self.tracker.has_lost_its_key(record) => {
-                    self.change(by, record, &[], some).await.map(|_| record)
-                }
-                Some(_) => {
-                    let record = self.target(kind).await?;
-                    self.change(by, record, &[], some).await.map(|_| record)
-                }
-                None => {
-                    self.make(
-                        kind,
-                        &self.tracker.rich_recipe(kind),
-                        self.shared_scope(kind),
-                        some,
-                    )
-                    .await
-                }
-            };
-            match attempt(outcome)? {
-                Some(record) if some.len() == odd.len() => {
-                    if odd.iter().all(|(.., value)| {
-                        !marker::is_in(&value.to_string().replace(marker::PLACE, "cedar10001"))
-                    }) {
-                        self.touch(record).await?;
-                    }
-                    break;
-                }
-                None if some.len() == 1 => refused.extend_from_slice(some),
-                _ => {}
-            }
-        }
-        Ok(refused)
-    }
-
-    /// The fields of a use that take any text.
-    fn text_fields(&self, kind: usize, by: usize, has_spaces: bool) -> Vec<Field> {
-        let used = self.used(kind, by);
-        let takes_it = |it: &Field| {
-            !has_spaces
-                || !self
-                    .takes_only_words
-                    .contains(&(used.title().to_owned(), it.parameter.clone()))
-        };
-        used.fields
-            .iter()
-            .filter(|it| it.fill == Fill::Text(marker::PLACE.into()) && takes_it(it))
-            .cloned()
-            .collect()
-    }
-
-    /// Sends one of the texts, after the mild one that is its control.
-    pub(super) async fn write_text(
-        &mut self,
-        kind: usize,
-        by: usize,
-        nth: Option<usize>,
-    ) -> Result<(), Stop> {
-        let control = self.has_control.insert((kind, by)).then_some(0);
-        for (sort, text) in control.into_iter().chain(nth).map(|it| TEXTS[it]) {
-            let fields = self.text_fields(kind, by, text.contains(' '));
-            let odd: Vec<Odd> = fields
-                .into_iter()
-                .map(|it| (it, sort, format!("{}{text}", marker::PLACE).into()))
-                .collect();
-            let target = self.target_for_text(kind, by).await?;
-            for (field, ..) in self
-                .write_odd(kind, by, target, &odd)
-                .await?
-                .into_iter()
-                .filter(|_| sort == Sort::Mild)
-            {
-                self.takes_only_words
-                    .insert((self.used(kind, by).title().to_owned(), field.parameter));
-            }
-        }
-        Ok(())
-    }
-
-    /// One record takes all the awkward changes. A maker needs none.
-    async fn target_for_text(&mut self, kind: usize, by: usize) -> Result<Option<usize>, Stop> {
-        let store = &self.tracker.store;
-        let is_in_use =
-            |&it: &usize| store.records[it].has_new_text && !store.records[it].may_be_hidden;
-        let in_use = store.live(kind).rfind(is_in_use);
-        match in_use {
-            _ if by == 0 => Ok(None),
-            Some(record) => Ok(Some(record)),
-            None => self.target(kind).await.map(Some),
-        }
-    }
-
-    /// As long as a field takes, in letters of one byte and then of three.
-    pub(super) async fn write_long_text(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
-        self.write_text(kind, by, None).await?;
-        let operation = self
-            .tracker
-            .walk
-            .operation(self.used(kind, by).title())
-            .clone();
-        let mut fields = self.text_fields(kind, by, true);
-        // A key that long would not fit into a file's name.
-        fields.retain(|it| !self.kind(kind).is_key(&it.name));
-        for most in [1_200, 150] {
-            let mut refused = Vec::new();
-            for (sort, letter) in [(Sort::Long, 'x'), (Sort::Awkward, '語')] {
-                let long = |it: &Field| {
-                    Some((
-                        it.clone(),
-                        sort,
-                        values::long_text(operation.parameter(&it.parameter)?, letter, most)?
-                            .into(),
-                    ))
-                };
-                let taken = fields.iter().filter(|it| {
-                    refused
-                        .iter()
-                        .all(|(other, ..): &Odd| other.parameter != it.parameter)
-                });
-                let odd: Vec<Odd> = taken.filter_map(long).collect();
-                let target = self.target_for_text(kind, by).await?;
-                let more = self.write_odd(kind, by, target, &odd).await?;
-                refused.extend(more.into_iter().filter(|_| sort == Sort::Long));
-            }
-            fields = refused.into_iter().map(|(it, ..)| it).collect();
-        }
-        Ok(())
-    }
-
-    /// 0, false, fractions and each choice; for a change, also an empty text and an empty list.
-    pub(super) async fn write_edges(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
-        let (used, known) = (self.used(kind, by), self.kind(kind).clone());
-        let operation = self.tracker.walk.operation(used.title()).clone();
-        let edges_of = |field: &Field| -> Vec<Odd> {
-            let mut edges = operation
-                .parameter(&field.parameter)
-                .map(values::edges)
-                .unwrap_or_default();
-            let is_needed = known.maker().fields.iter().any(|it| {
-                it.name == field.name && known.maker().call.arguments.contains_key(&it.parameter)
-            });
-            if field.fill == Fill::Text(marker::PLACE.into()) && !is_needed {
-                let empty = if field.parameter.ends_with("/0") {
-                    Value::Array(Vec::new())
-                } else {
-                    "".into()
-                };
-                edges.push(if by == 0 {
-                    (Sort::Common, "00713".into())
-                } else {
-                    (Sort::Empty, empty)
-                });
-            }
-            edges
-                .into_iter()
-                .map(|(sort, value)| (field.clone(), sort, value))
-                .collect()
-        };
-        let all: Vec<Vec<Odd>> = used.fields.iter().map(edges_of).collect();
-        if by == 0 {
-            for nth in 0..all.iter().map(Vec::len).max().unwrap_or(0) {
-                let odd: Vec<Odd> = all.iter().filter_map(|it| it.get(nth).cloned()).collect();
-                self.write_odd(kind, by, None, &odd).await?;
-            }
-            return Ok(());
-        }
-        for edges in all.iter().filter(|it| !it.is_empty()) {
-            let record = self.new_target(kind).await?;
-            for (nth, odd) in edges.chunks(1).enumerate() {
-                if attempt(self.change(by, record, &[], odd).await)?.is_some()
-                    && nth + 1 == edges.len().min(2)
-                    && odd[0].1 != Sort::Empty
-                    || odd[0].2 == true
-                {
-                    self.touch(record).await?;
-                }
-            }
         }
         Ok(())
     }

@@ -118,6 +118,7 @@ impl Judge<'_> {
                 let text = json::text(&written.value);
                 let has_punctuation = text.contains(|c: char| !c.is_alphanumeric() && c != ' ');
                 text.len() < LONGEST_QUERY
+                    && !text.contains('\n')
                     && self.sights(sight.record).any(|it| is_intact(it, text))
                     && !(has_punctuation && view.has(Habit::QuerySyntax))
             }),

@@ -263,7 +263,12 @@ impl Judge<'_> {
             let Some((before, after, cell)) = showed.next() else {
                 continue;
             };
-            if is_kept || store.showing(after, field, written).is_some() {
+            // A change of state may put other text there, as a rollback does, but does not empty it.
+            let is_replaced = changes.is_empty()
+                && store
+                    .place(after, field)
+                    .is_some_and(|it| !it.value.is_empty());
+            if is_kept || is_replaced || store.showing(after, field, written).is_some() {
                 self.holds(Fault::Update);
             } else if writer.has(Habit::ReplacesWhole)
                 && (is_in(&writer.fields) || writer.title() == maker.title())
