@@ -377,7 +377,7 @@ fn what_an_author_cannot_or_need_not_change_is_no_warning() {
             "accepts-invalid",
             &format!("{lacking}Ask for the name, which is required.")
         ),
-        [Severity::Info]
+        []
     );
     assert_eq!(
         found("accepts-invalid", &format!("{lacking}Added, with no name.")),
