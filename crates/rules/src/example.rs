@@ -408,7 +408,7 @@ fn what_an_author_cannot_or_need_not_change_is_no_warning() {
 
     let connecting = |name| {
         let call = format!(
-            "> (alone) call {name}\n< text done\ndid [{{\"did\":\"connected\",\"address\":\"127.0.0.1:9\"}}]\n"
+            "> (alone) call {name}\n< text done\ndid [{{\"did\":\"connected\",\"address\":\"192.0.2.1:9\"}}]\n"
         );
         format!(
             "tool {{\"name\":\"{name}\",\"annotations\":{{\"openWorldHint\":false}}}}\n{call}{call}"
@@ -425,6 +425,8 @@ fn what_an_author_cannot_or_need_not_change_is_no_warning() {
         ),
         [Severity::Info; 3]
     );
+    let close_by = connecting("a").replace("192.0.2.1", "127.0.0.1");
+    assert_eq!(found("annotation-untrue", &close_by), [Severity::Info]);
 }
 
 #[test]

@@ -109,7 +109,8 @@ impl Answer {
     pub fn summary(&self) -> Entry {
         fn without_records(value: &Value) -> Value {
             let is_kept = |(key, member): &(&String, &Value)| {
-                !marker::is_in(key) && !(member.is_array() && marker::is_in(&member.to_string()))
+                let lists_records = member.is_array() && marker::is_in(&member.to_string());
+                !marker::is_in(key) && !lists_records
             };
             match value {
                 Value::Object(members) => members
