@@ -83,8 +83,8 @@ def test_a_generated_suite_names_the_fixture_by_its_placeholder(line):
     mcprove(*line.split(), "--server", command + " {{fixture}}", "--fixture", "data")
     assert "{{fixture}}" in text_under("out") and str(Path.cwd()) not in text_under("out")
     Path("data").rename("moved")
-    mcp_assert("run", "--suite", "out", "--fixture", "moved")
-    assert Path(starts()[-1]).name == "moved"
+    results = json.loads(mcp_assert("run", "--suite", "out", "--fixture", "moved", "--json").stdout)
+    assert {it["status"] for it in results} == {"PASS"}
 
 
 @pytest.mark.parametrize("folder", [[], ["elsewhere"]])

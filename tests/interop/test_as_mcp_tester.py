@@ -8,6 +8,7 @@ import pytest
 from harness import TS_PEER, mcprove, run, write_yaml, zoo
 from mock_harness import listening
 from switching_harness import (
+    COUNT,
     CRASH,
     ERASE,
     SEARCH,
@@ -87,7 +88,8 @@ def test_a_suite_fails_on_a_fault_of_its_kind(flag, fault, test):
 
 def test_performance_recommends_against_slow_answers_and_other_suites_rules_are_off():
     write_yaml("mcprove.yaml", {"thresholds": {"tool_call": "1ms"}})
-    command = server({"tool": "*", "delay": "3ms", "text": "Error: it failed"})
+    failing = {"tool": "count_notes", "text": "Error: it failed"}
+    command = server(failing, {"tool": "*", "delay": "3ms", "text": "One note."}, tools=[SEARCH, COUNT])
     mcp_tester("--performance", "stdio", command)
     assert {it["type"] for it in report()["recommendations"]} == {"slow-response"}
     assert set(outcomes()) == {*USUAL, *SUITES["--performance"]}

@@ -161,7 +161,7 @@ def test_a_change_inside_redacted_text_is_said_to_be_one(visit, board):
 
 def test_later_runs_are_brought_to_the_reviewers_notice(visit, board):
     def post(*errors):
-        fault = {"gate": 3, "severity": "error", "subject": None, "message": "It lacks `id`."}
+        fault = {"gate": 1, "in_definition": True, "severity": "error", "subject": None, "message": "It lacks `id`."}
         found = [fault | {"rule": rule, "fingerprint": rule} for rule in errors]
         ignored = [{"reason": "Known to us.", "finding": fault | {"rule": "hang", "fingerprint": "h"}}]
         reply = board.send("POST", "/api/reviews", json.dumps(run | {"findings": found, "ignored": ignored}))

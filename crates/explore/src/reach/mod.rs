@@ -186,6 +186,8 @@ impl<'w> Reach<'w> {
                     refusal = known.clone();
                 } else if let Some(step) = attempt(self.walk.send(&plan).await)? {
                     if self.walk.steps[step].answer.is_real {
+                        let plainer = self.without_luck(&first, &recipe).await?;
+                        let (recipe, step) = plainer.unwrap_or((recipe, step));
                         self.note_what_worked(&operation, &first, &recipe);
                         self.adopt(recipe, step);
                         return Ok(());
@@ -208,6 +210,34 @@ impl<'w> Reach<'w> {
             }
         }
         Ok(())
+    }
+
+    /// A search changes several things on its way, and a worse link may have worked by chance.
+    /// This tries the first guess's links and parts again, with the other values that were found.
+    async fn without_luck(
+        &mut self,
+        first: &Recipe,
+        found: &Recipe,
+    ) -> Result<Option<(Recipe, usize)>, Stop> {
+        let mut plainer = found.clone();
+        plainer
+            .arguments
+            .retain(|pointer, _| first.arguments.contains_key(pointer));
+        for (pointer, ..) in first.links() {
+            plainer = plainer.with(pointer, first.arguments[pointer].clone());
+        }
+        let mut tried = self.tried.get(&found.operation).into_iter().flatten();
+        if plainer == *found
+            || tried.any(|(it, _)| *it == plainer)
+            || self.walk.standing(&found.operation) != Standing::Free
+        {
+            return Ok(None);
+        }
+        let Some(plan) = attempt(self.walk.plan(&plainer, &mut self.scope).await)? else {
+            return Ok(None);
+        };
+        let step = attempt(self.walk.accepted(&plan).await)?;
+        Ok(step.map(|step| (plainer, step)))
     }
 
     fn note_what_worked(&mut self, operation: &Operation, first: &Recipe, recipe: &Recipe) {

@@ -204,10 +204,17 @@ impl Survey<'_> {
                     || (operation.only_reads()
                         && parameter.is_required()
                         && is_same_name(parameter, handle));
+                // Once a writer has the record's key, its other texts are what it writes.
+                let is_content = !operation.only_reads()
+                    && !parameter.is_identifier()
+                    && matches!(is_sent, Some(Fill::Text(_) | Fill::Value(_)))
+                    && is_key
+                    && base.arguments.values().any(|it| *it == handle.fill());
                 let is_makers_own = operation.title == maker.title && (!is_key || handle.is_id());
                 if fits
                     && may_be_key
                     && !is_makers_own
+                    && !is_content
                     && !may_copy
                     && !is_amount
                     && !is_new_value

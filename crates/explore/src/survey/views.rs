@@ -295,9 +295,15 @@ impl Survey<'_> {
         };
         let mut lists = self.readers(kind);
         lists.retain(|it| is_unused(it) && self.is_plain_list(kind, it));
-        let has_list = map.kinds[kind]
-            .with_role(Role::List)
-            .any(|(_, it)| self.is_plain_list(kind, self.tracker.walk.operation(it.title())));
+        let is_search = |title: &str| {
+            map.kinds[kind]
+                .with_role(Role::Search)
+                .any(|(_, it)| it.title() == title)
+        };
+        let has_list = map.kinds[kind].with_role(Role::List).any(|(_, it)| {
+            !is_search(it.title())
+                && self.is_plain_list(kind, self.tracker.walk.operation(it.title()))
+        });
         if children.is_empty() || lists.is_empty() || has_list {
             return Ok(());
         }
@@ -358,7 +364,11 @@ impl Survey<'_> {
 /// The longest run of an answer that found nothing which is not in one that found something.
 fn words_of_a_miss(miss: &Answer, hit: &Answer) -> Option<String> {
     let text = marker::replaced(&miss.text, "0");
-    let pieces = text.split(|c: char| c.is_ascii_digit() || c == '\n');
+    // A word with a digit in it is a count or an id, which the next answer need not share.
+    let text = mcprove_state::regex(r"\w*[0-9]\w*")
+        .replace_all(&text, "\n")
+        .into_owned();
+    let pieces = text.lines();
     let own = pieces
         .map(str::trim)
         .filter(|it| it.len() > 1 && !hit.text.contains(it));

@@ -40,7 +40,8 @@ impl Walker<'_> {
                 it.links()
                     .all(|(_, from, _)| walk.explorer.needs(known.maker().title(), from))
             };
-            own.or(operation.recipe.as_ref().filter(is_near)).cloned()
+            let recipe = own.or(operation.recipe.as_ref().filter(is_near));
+            recipe.filter(|it| !brings_a_sample(it)).cloned()
         });
         for recipe in recipes.take(MOST_READ_ONLY).collect::<Vec<_>>() {
             self.tracker.unused_view = Some(recipe.operation.clone());
@@ -96,7 +97,9 @@ impl Walker<'_> {
             .parameters
             .iter()
             .find(|it| it.sample.is_boolean() && it.name.has(&["dry", "dryrun"]));
-        let Some(flag) = flag.filter(|_| operation.has_worked() && !operation.only_reads()) else {
+        let Some(flag) = flag.filter(|_| {
+            operation.has_worked() && !operation.only_reads() && !brings_a_sample(recipe)
+        }) else {
             return Ok(());
         };
         let kinds = 0..self.tracker.map.kinds.len();
@@ -257,4 +260,10 @@ impl Walker<'_> {
         self.expect(None, violation.then_repeats(steps[0], steps[1]))
             .await
     }
+}
+
+/// A sample file is put in place for the call that names it, which the views may well show.
+fn brings_a_sample(recipe: &Recipe) -> bool {
+    let mut fills = recipe.arguments.values();
+    fills.any(|it| matches!(it, Fill::Value(value) if value.to_string().contains(planted::SAMPLE)))
 }

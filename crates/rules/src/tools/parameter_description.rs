@@ -78,7 +78,8 @@ fn judge(run: &Run, out: &mut Findings) {
                 || walk::subschemas(&flat)
                     .iter()
                     .any(|(_, part)| !json::text(&part["description"]).trim().is_empty());
-            explains_itself || is_in_prose(name, schema, prose)
+            explains_itself
+                || (!run.thresholds.describe_all_required && is_in_prose(name, schema, prose))
         };
         let bare = json::members(&root["properties"])
             .filter(|(name, schema)| !is_described(name, schema))
