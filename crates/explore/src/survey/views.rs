@@ -15,6 +15,8 @@ use crate::{Operation, Standing, Stop, server::attempt, values};
 
 /// Each is called after every write.
 const MOST_VIEWS: usize = 7;
+/// Leaves room for the views that name one record.
+const MOST_LISTS: usize = 4;
 const MOST_AIMS: usize = 8;
 const MOST_RESOURCES: usize = 12;
 
@@ -174,7 +176,8 @@ impl Survey<'_> {
         let known = &self.tracker.map.kinds[kind];
         let is_known = known.views().any(|(_, it)| it.call == *recipe);
         let is_keyed = self.names_own(kind, recipe);
-        if known.views().count() >= MOST_VIEWS - usize::from(!is_keyed) * 3 || is_known {
+        let has_enough_lists = !is_keyed && known.with_role(Role::List).count() >= MOST_LISTS;
+        if known.views().count() >= MOST_VIEWS || has_enough_lists || is_known {
             return Ok(None);
         }
         let Some(plan) = self.tracker.plan_look(recipe, second).await? else {

@@ -272,10 +272,16 @@ impl Walker<'_> {
             Some(self.kind(owner).maker().title()),
             self.kind(owner).id_from.as_deref(),
         ];
+        // It may also be sent some of the record's text, as an edit is.
+        let is_read_by = |take: &str| {
+            let mut reads = self.kind(owner).with_role(Role::Read);
+            reads.any(|(_, it)| it.call.links().any(|(.., own)| own == take))
+        };
         let key = used
             .call
             .links()
-            .find(|(_, from, _)| sources.contains(&Some(from)))
+            .filter(|(_, from, _)| sources.contains(&Some(from)))
+            .min_by_key(|(.., take)| !is_read_by(take))
             .map(|(it, ..)| it.to_owned());
         let operation = self.tracker.walk.operation(used.title()).clone();
         let Some(parameter) = key.and_then(|it| operation.parameter(&it)) else {
