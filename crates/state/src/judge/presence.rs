@@ -26,9 +26,17 @@ impl Judge<'_> {
             Did::Restarted => self.round.by.is_some(),
             _ => true,
         };
-        let mut lists = self
-            .pairs()
-            .filter(|(_, after)| after.role == Role::List && is_untouched(after.record));
+        // A list of an owner's parts may rightly refuse once the owner is lost, which is then the fault.
+        let has_lost_owner = |record: usize| {
+            let mut owners = self.store.records[record]
+                .parent
+                .into_iter()
+                .flat_map(|it| self.pairs_of(it));
+            owners.any(|(_, after)| after.entry.is_none())
+        };
+        let mut lists = self.pairs().filter(|(_, after)| {
+            after.role == Role::List && is_untouched(after.record) && !has_lost_owner(after.record)
+        });
         let is_any = lists.clone().next().is_some();
         match lists.find(|(_, after)| !after.answer.is_real) {
             Some((before, after)) => {
