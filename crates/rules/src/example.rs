@@ -426,7 +426,9 @@ fn what_an_author_cannot_or_need_not_change_is_no_warning() {
         [Severity::Info; 3]
     );
     let close_by = connecting("a").replace("192.0.2.1", "127.0.0.1");
-    assert_eq!(found("annotation-untrue", &close_by), [Severity::Info]);
+    assert_eq!(found("annotation-untrue", &close_by), [Severity::Warning]);
+    let needed = close_by.replace("text done", "text Error: the database is not there");
+    assert_eq!(found("annotation-untrue", &needed), [Severity::Info]);
 }
 
 #[test]

@@ -241,7 +241,11 @@ impl Walker<'_> {
             let is_alike = kind.is_some() && *its_kind == kind && *cause == violation.cause;
             match violation.fault {
                 own if own == *fault => is_alike || *operation == violation.operation,
-                own => own == Fault::AtOnce && is_alike,
+                own => {
+                    let is_wrong_alone = *operation == violation.operation
+                        && matches!(fault, Fault::Update | Fault::Removal);
+                    own == Fault::AtOnce && (is_alike || is_wrong_alone)
+                }
             }
         })
     }

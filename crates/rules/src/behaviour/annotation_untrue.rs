@@ -74,20 +74,21 @@ fn judge(run: &Run, out: &mut Findings) {
     }
 }
 
-/// A service that many tools use, or one close by that the caller did not choose, is the server's
-/// own domain, which may well be called closed.
+/// A service that many tools use is the server's own domain, which may well be called closed. So is
+/// one close by that the caller did not choose, and without which the tool fails.
 fn is_its_backend(run: &Run, call: &Exchange, effect: &Effect) -> bool {
     let Effect::Connected { address } = effect else {
         return false;
     };
-    if effect.is_local_connection() && !call.arguments().to_string().contains(address) {
-        return true;
-    }
-    let users = run
-        .calls()
-        .filter(|(call, _)| call.effects.contains(effect));
-    let names: HashSet<_> = users.map(|(call, _)| call.subject()).collect();
-    names.len() >= 3
+    let uses = || {
+        run.calls()
+            .map(|(it, _)| it)
+            .filter(|it| it.effects.contains(effect))
+    };
+    let is_needed = uses().any(|it| !it.success().is_some_and(mcprove_model::answer::is_real));
+    let is_chosen = call.arguments().to_string().contains(address);
+    let users: HashSet<_> = uses().map(|it| it.subject()).collect();
+    (effect.is_local_connection() && is_needed && !is_chosen) || users.len() >= 3
 }
 
 /// What a first call may do once on the whole server's behalf: look for updates, or open a database.
