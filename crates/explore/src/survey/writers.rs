@@ -148,7 +148,9 @@ impl Survey<'_> {
         if let Some(bare) = &mut bare {
             let is_renamed = self.is_renamed(kind, bare, &mut change).await?;
             if !is_renamed && self.is_removal(kind, key, &least, bare).await? {
-                self.add_removal(kind, change, Origin::Experiment);
+                if !self.names_more_than_the_record(kind, &least) {
+                    self.add_removal(kind, change, Origin::Experiment);
+                }
                 return Ok(true);
             }
             if self.is_copied(bare) {
@@ -231,6 +233,30 @@ impl Survey<'_> {
             });
         }
         Ok(has_reached)
+    }
+
+    /// A maker may give the ids of a record and of its parts. A call that takes both, where no
+    /// reader needs both, is about the part.
+    fn names_more_than_the_record(&self, kind: usize, recipe: &Recipe) -> bool {
+        let (kind, operation) = (
+            &self.tracker.map.kinds[kind],
+            self.tracker.walk.operation(&recipe.operation),
+        );
+        let ids: Vec<&str> = recipe
+            .links()
+            .filter(|(pointer, from, _)| {
+                *from == kind.maker().title()
+                    && operation
+                        .parameter(pointer)
+                        .is_some_and(|it| it.is_identifier())
+            })
+            .map(|(.., take)| take)
+            .collect();
+        let takes_all = |read: &Use| {
+            ids.iter()
+                .all(|id| read.call.links().any(|(.., take)| take == *id))
+        };
+        ids.len() > 1 && !kind.with_role(Role::Read).any(|(_, it)| takes_all(it))
     }
 
     /// Calls it with no optional argument, and with new values in the others if it takes any.

@@ -59,7 +59,18 @@ impl Walker<'_> {
                 .parameters
                 .iter()
                 .filter(|it| it.pointer != parameter.pointer && !it.is_set);
+            // Another argument may not go with this choice, as a unit of length does not with weights.
+            let sent = &self.tracker.walk.steps[step].sent;
+            let mut texts = others
+                .clone()
+                .filter_map(|it| sent.pointer(&it.pointer)?.as_str());
+            let is_about_another = texts.any(|it| {
+                ['\'', '"', '`']
+                    .iter()
+                    .any(|mark| answer.text.contains(&format!("{mark}{it}{mark}")))
+            });
             if answer.is_real
+                || is_about_another
                 || !is_unknown_to_it(&answer.text, parameter, json::text(choice), others)
             {
                 continue;
