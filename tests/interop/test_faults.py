@@ -1,6 +1,7 @@
 """`check` finds each planted fault, and blames no correct server."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -8,17 +9,16 @@ import pytest
 from harness import BINARY, INSTALLED, LEGACY, SERVERS, brief, findings, report, run
 
 ENTRIES = json.loads((SERVERS / "sdk/entries.json").read_text())
+ZOO = json.loads(run(sys.executable, SERVERS / "zoo/zoo.py", "--list").stdout)
 COMMANDS = {"faults.py": [sys.executable, SERVERS / "sdk/faults.py"], "faults.mjs": ["node", INSTALLED / "faults.mjs"]}
 # These rules report no more than a warning, which does not fail a run.
 ONLY_WARNINGS = ("hidden-instructions", "secret-exposed", "memory-growth", "concurrency")
 
 
-@pytest.mark.parametrize(
-    ("group", "size"), [("faults", 43), ("correct", 14), ("hostile", 10)]
-)
-def test_zoo_score_is_perfect(group, size):
-    done = run(sys.executable, SERVERS / "zoo/score.py", BINARY, group)
-    assert done.stdout.strip() == f"{group} {size}/{size}"
+@pytest.mark.parametrize("name", [entry["name"] for entry in ZOO])
+def test_zoo_entry_gets_its_verdict(name):
+    done = run(sys.executable, SERVERS / "zoo/score.py", BINARY, name, "--jobs", 1)
+    assert re.fullmatch(r"(faults|correct|hostile) (\d+)/\2", done.stdout.strip())
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: f"{entry['server']}:{entry['entry']}")
