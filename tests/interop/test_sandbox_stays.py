@@ -89,9 +89,10 @@ def test_with_no_sandbox_an_open_world_tool_is_attacked_only_on_request(mine, co
 @needs_sandbox
 def test_ctrl_c_leaves_no_copy_of_the_fixture(mine):
     Path("tmp").mkdir()
-    command = [BINARY, "check", "--fixture", "data", *scripted(tool("add_note", EMPTY))]
+    hanging = tool("add_note", "subprocess.run(['sleep', '60'])")
+    command = [BINARY, "check", "--fixture", "data", *scripted(hanging)]
     with subprocess.Popen(command, env=ENV | {"TMPDIR": os.path.abspath("tmp")}, stdout=subprocess.DEVNULL) as run:
-        wait_until(lambda: len(os.listdir("tmp")) >= 4)
+        wait_until(lambda: os.listdir("tmp"))
         run.send_signal(signal.SIGINT)
         run.wait(PATIENCE)
     assert os.listdir("tmp") == []
