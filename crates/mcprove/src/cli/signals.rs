@@ -1,28 +1,37 @@
 //! What the system may send to end us.
 
+#[cfg(unix)]
+use tokio::signal::unix::{SignalKind, signal};
+
+#[cfg(unix)]
+const ENDINGS: [SignalKind; 3] = [
+    SignalKind::terminate(),
+    SignalKind::hangup(),
+    SignalKind::quit(),
+];
+
 /// Listens from the moment it is called, so that no child is started before we could clean it up.
 #[cfg(unix)]
 pub fn interruption() -> impl Future<Output = ()> {
-    any_of(Some(tokio::signal::unix::SignalKind::interrupt()))
+    any_of(ENDINGS.into_iter().chain([SignalKind::interrupt()]))
 }
 
 /// The same but for Ctrl-C, which in the shell only ends a call.
 #[cfg(unix)]
 pub fn termination() -> impl Future<Output = ()> {
-    any_of(None)
+    any_of(ENDINGS)
+}
+
+/// Tokio's own listens only from its first poll, and so misses a key that is pressed at once.
+#[cfg(unix)]
+pub fn ctrl_c() -> impl Future<Output = ()> {
+    any_of([SignalKind::interrupt()])
 }
 
 #[cfg(unix)]
-fn any_of(also: Option<tokio::signal::unix::SignalKind>) -> impl Future<Output = ()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let kinds = [
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-        SignalKind::quit(),
-    ];
+fn any_of(kinds: impl IntoIterator<Item = SignalKind>) -> impl Future<Output = ()> {
     let mut signals: Vec<_> = kinds
         .into_iter()
-        .chain(also)
         .filter_map(|kind| signal(kind).ok())
         .collect();
     std::future::poll_fn(move |context| {
@@ -59,6 +68,11 @@ pub fn interruption() -> impl Future<Output = ()> {
 }
 
 #[cfg(windows)]
+pub fn ctrl_c() -> impl Future<Output = ()> {
+    interruption()
+}
+
+#[cfg(windows)]
 pub async fn termination() {
     match tokio::signal::windows::ctrl_close() {
         Ok(mut close) => drop(close.recv().await),
@@ -71,6 +85,6 @@ pub fn survive_file_size_limit() {
     #[cfg(unix)]
     {
         const SIGXFSZ: i32 = 25;
-        let _ = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(SIGXFSZ));
+        let _ = signal(SignalKind::from_raw(SIGXFSZ));
     }
 }

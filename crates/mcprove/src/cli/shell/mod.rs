@@ -90,7 +90,7 @@ pub async fn run(args: Args) -> Outcome {
             Ok(Line::Exit) => break,
             Ok(line) => tokio::select! {
                 done = shell.obey(line) => done,
-                _ = tokio::signal::ctrl_c() => Err("interrupted".into()),
+                () = signals::ctrl_c() => Err("interrupted".into()),
                 () = &mut terminated => break,
             },
             Err(why) => Err(why),
@@ -116,7 +116,7 @@ impl Shell {
         mut terminated: Pin<&mut impl Future>,
     ) -> io::Result<Option<String>> {
         let mut typed = self.editor.ask(&self.conversation.contract);
-        let mut interrupted = pin!(tokio::signal::ctrl_c());
+        let mut interrupted = pin!(signals::ctrl_c());
         let mut is_open = self.client.is_open();
         loop {
             tokio::select! {
