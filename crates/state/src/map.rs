@@ -51,7 +51,7 @@ pub struct Use {
     /// For a view that repeats its query: words that stand only in an answer that found nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub when_missing: Option<String>,
-    /// For a count, the labels of the numbers that rise with each record.
+    /// For a count, the labels of the numbers that rise with each record: by one, or by an amount of its own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub counters: Vec<String>,
     /// For a removal, the kinds that its description says go too.
@@ -73,6 +73,8 @@ pub enum Role {
     Change,
     /// Changes a record in a way of its own, such as closing it or adding to its stock.
     Move,
+    /// Makes a second record that holds what the first does.
+    Copy,
     Remove,
 }
 

@@ -85,6 +85,8 @@ pub struct Round {
     pub operation: String,
     /// Several, if they were sent at once.
     pub steps: Vec<usize>,
+    /// The arguments of the first, in lower case.
+    pub sent: String,
     pub answer: Arc<Answer>,
     pub did: Did,
     pub before: Vec<Sight>,

@@ -70,7 +70,7 @@ impl Survey<'_> {
                 attempt(self.study_list(kind, view, &records).await)?;
             }
         }
-        self.add_counts(kind, &counting, &summaries);
+        self.add_counts(kind, &counting, &summaries, &records);
         Ok(())
     }
 
@@ -115,8 +115,15 @@ impl Survey<'_> {
         Ok(summaries)
     }
 
-    /// `summaries` are from before and after each of two new records, and once more.
-    fn add_counts(&mut self, kind: usize, recipes: &[Recipe], summaries: &[Vec<Option<Entry>>]) {
+    /// `summaries` are from before and after the second and the third of `records` were made, and once more.
+    fn add_counts(&mut self, kind: usize, recipes: &[Recipe], summaries: &[Vec<Option<Entry>>], records: &[usize]) {
+        let [_, second, third, ..] = *records else {
+            return;
+        };
+        let [second, third] = [second, third].map(|it| &self.tracker.store.records[it].values);
+        let amounts = second.iter().filter_map(|(field, it)| Some((it.value.as_f64()?, third.get(field)?.value.as_f64()?)));
+        let amounts = amounts.filter(|(one, other)| one != other).chain([(1.0, 1.0)]);
+        let courses: Vec<_> = amounts.map(|(one, other)| [0.0, one, one + other, one + other].map(Some)).collect();
         for (at, recipe) in recipes.iter().enumerate() {
             let entries: Vec<&Entry> = summaries.iter().filter_map(|it| it[at].as_ref()).collect();
             let [first, ..] = entries[..] else { continue };
@@ -124,7 +131,7 @@ impl Survey<'_> {
                 let rises = entries
                     .iter()
                     .map(|it| Some(it.cell(&cell.label)?.number()? - cell.number()?));
-                rises.eq([0.0, 1.0, 2.0, 2.0].map(Some))
+                courses.iter().any(|it| rises.clone().eq(*it))
                     && (cell.lead.is_some() || *place == 0)
                     && !cell.label.contains('#')
                     && !cell.name().has(&SERIALS)

@@ -2,6 +2,7 @@
 
 mod aims;
 mod experiment;
+mod fate;
 mod lists;
 mod views;
 mod writers;

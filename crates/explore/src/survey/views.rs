@@ -1,5 +1,7 @@
 //! Finds the operations that show a kind's records.
 
+use std::sync::LazyLock;
+
 use mcprove_base::json;
 use mcprove_model::ItemKind;
 use mcprove_state::{
@@ -9,6 +11,7 @@ use mcprove_state::{
     marker,
     name::Name,
 };
+use regex::Regex;
 
 use super::{Survey, aims::Handle};
 use crate::{Operation, Standing, Stop, server::attempt, values};
@@ -368,9 +371,8 @@ impl Survey<'_> {
 fn words_of_a_miss(miss: &Answer, hit: &Answer) -> Option<String> {
     let text = marker::replaced(&miss.text, "0");
     // A word with a digit in it is a count or an id, which the next answer need not share.
-    let text = mcprove_state::regex(r"\w*[0-9]\w*")
-        .replace_all(&text, "\n")
-        .into_owned();
+    static WITH_DIGIT: LazyLock<Regex> = LazyLock::new(|| mcprove_state::regex(r"\w*[0-9]\w*"));
+    let text = WITH_DIGIT.replace_all(&text, "\n");
     let pieces = text.lines();
     let own = pieces
         .map(str::trim)

@@ -1,6 +1,5 @@
 //! Finds out what each other operation does to a record, by what the views show afterwards.
 
-use mcprove_base::json;
 use mcprove_model::ItemKind;
 use mcprove_state::{
     habits::Habit,
@@ -8,7 +7,7 @@ use mcprove_state::{
     name::Name,
 };
 
-use super::{MOST_FIELDS, Survey, experiment::Experiment, field_of};
+use super::{MOST_FIELDS, Survey, experiment::Experiment};
 use crate::{Operation, Standing, Stop, operation::Parameter, server::attempt, values};
 
 const MOST_AIMS: usize = 3;
@@ -156,6 +155,7 @@ impl Survey<'_> {
             if self.is_copied(bare) {
                 self.makers
                     .retain(|(it, _)| it.operation != operation.title);
+                self.tracker.map.kinds[kind].uses.push(Use { role: Role::Copy, ..change });
                 return Ok(true);
             }
             has_reached = self.sort_out(kind, bare, &least, &mut change).await?
@@ -233,30 +233,6 @@ impl Survey<'_> {
             });
         }
         Ok(has_reached)
-    }
-
-    /// A maker may give the ids of a record and of its parts. A call that takes both, where no
-    /// reader needs both, is about the part.
-    fn names_more_than_the_record(&self, kind: usize, recipe: &Recipe) -> bool {
-        let (kind, operation) = (
-            &self.tracker.map.kinds[kind],
-            self.tracker.walk.operation(&recipe.operation),
-        );
-        let ids: Vec<&str> = recipe
-            .links()
-            .filter(|(pointer, from, _)| {
-                *from == kind.maker().title()
-                    && operation
-                        .parameter(pointer)
-                        .is_some_and(|it| it.is_identifier())
-            })
-            .map(|(.., take)| take)
-            .collect();
-        let takes_all = |read: &Use| {
-            ids.iter()
-                .all(|id| read.call.links().any(|(.., take)| take == *id))
-        };
-        ids.len() > 1 && !kind.with_role(Role::Read).any(|(_, it)| takes_all(it))
     }
 
     /// Calls it with no optional argument, and with new values in the others if it takes any.
@@ -368,129 +344,6 @@ impl Survey<'_> {
             .into_iter()
             .chain(unshown.cloned().map(Fill::Value))
             .collect()
-    }
-
-    /// Whether a record that is no longer found by its key is found by one of the new texts.
-    async fn is_renamed(
-        &mut self,
-        kind: usize,
-        experiment: &mut Experiment,
-        change: &mut Use,
-    ) -> Result<bool, Stop> {
-        let (known, record) = (&self.tracker.map.kinds[kind], experiment.record);
-        let keys = known
-            .maker()
-            .fields
-            .iter()
-            .filter(|it| known.is_key(&it.name));
-        let keys: Vec<String> = keys.map(|it| it.name.clone()).collect();
-        if !experiment.is_gone_from(Role::Read) {
-            return Ok(false);
-        }
-        if known
-            .with_role(Role::Read)
-            .any(|(_, it)| it.has(Habit::DerivedKey))
-            && experiment.sent.iter().any(|(.., it)| it.is_text())
-        {
-            change.habits.insert(Habit::ChangesKey);
-            self.tracker.store.records[record].has_lost_key = true;
-        }
-        for (at, key) in
-            (0..experiment.sent.len()).flat_map(|at| keys.iter().map(move |key| (at, key)))
-        {
-            let (parameter, fill, new) = experiment.sent[at].clone();
-            let Some(old) = new
-                .is_text()
-                .then(|| self.tracker.set(record, key, new))
-                .flatten()
-            else {
-                continue;
-            };
-            self.tracker.store.records[record].has_lost_key = false;
-            let after = self.tracker.look(&[record], &[]).await?;
-            if after
-                .iter()
-                .any(|it| it.record == record && it.role == Role::Read && it.entry.is_some())
-            {
-                change.habits.remove(&Habit::ChangesKey);
-                change
-                    .fields
-                    .push(field_of(&parameter, key, fill, Origin::Experiment));
-                experiment.sent.remove(at);
-                experiment.after = after;
-                return Ok(true);
-            }
-            self.tracker.set(record, key, old);
-            self.tracker.store.records[record].has_lost_key = change.has(Habit::ChangesKey);
-        }
-        Ok(false)
-    }
-
-    async fn is_removal(
-        &mut self,
-        kind: usize,
-        key: &str,
-        recipe: &Recipe,
-        experiment: &Experiment,
-    ) -> Result<bool, Stop> {
-        let operation = self.tracker.walk.operation(&recipe.operation).clone();
-        let mut signs = experiment.sent.iter().filter_map(|(.., it)| it.sign());
-        let is_gone = experiment.pairs().any(|(_, after)| after.entry.is_none());
-        if !is_gone
-            || signs.any(|it| experiment.shows(&it))
-            || operation.name.sounds_like_updating()
-        {
-            return Ok(false);
-        }
-        if experiment.is_gone_from(Role::Read) || operation.name.sounds_like_removing() {
-            return Ok(true);
-        }
-        let has_reads = self.tracker.map.kinds[kind]
-            .with_role(Role::Read)
-            .next()
-            .is_some();
-        let is_in_some_view = experiment.pairs().any(|(_, after)| after.entry.is_some());
-        let plan = self.tracker.aim(recipe, experiment.record).await?;
-        let id = self.tracker.walk.value_in(&plan, key);
-        let unknown = operation
-            .parameter(key)
-            .and_then(|it| values::unknown_like(&id, it));
-        let Some(unknown) = unknown.filter(|_| !has_reads && !is_in_some_view) else {
-            return Ok(false);
-        };
-        // A record that is only hidden is still told from one that never was.
-        let mut said = Vec::new();
-        for (plan, id) in [
-            (plan.clone(), &id),
-            (plan.with(key, unknown.clone()), &unknown),
-        ] {
-            let step = self.tracker.walk.send(&plan).await?;
-            said.push(
-                self.tracker.walk.steps[step]
-                    .answer
-                    .text
-                    .replace(&*json::plain(id), ""),
-            );
-        }
-        Ok(said[0] == said[1])
-    }
-
-    /// Two records with one marker could not be told apart.
-    fn is_copied(&self, experiment: &Experiment) -> bool {
-        let values = self.tracker.store.records[experiment.record]
-            .values
-            .values();
-        let signs: Vec<String> = values.filter_map(|it| it.sign()).collect();
-        let mut lists = experiment.pairs().filter(|(_, it)| it.role == Role::List);
-        lists.any(|(before, after)| {
-            let is_doubled = |sign: &&String| {
-                before.answer.shows(sign) && after.answer.times(sign) > before.answer.times(sign)
-            };
-            // A history names the record again, but does not repeat all that it holds.
-            let shown = signs.iter().filter(|it| before.answer.shows(it)).count();
-            after.answer.size() > before.answer.size()
-                && signs.iter().filter(is_doubled).count() * 2 > shown
-        })
     }
 
     fn add_removal(&mut self, kind: usize, change: Use, known_from: Origin) {

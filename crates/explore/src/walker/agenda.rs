@@ -18,8 +18,13 @@ pub enum Task {
     Parts,
     /// Each field by itself.
     Change(usize),
+    /// More changes of one record than one digit can count.
+    ManyChanges(usize),
     Move,
+    Copy(usize),
     Remove(usize),
+    /// A part whose like another owner has.
+    Twin(usize),
     /// One of the awkward texts.
     Text(usize, usize),
     LongText(usize),
@@ -47,7 +52,7 @@ impl Task {
     pub fn fault(&self) -> Fault {
         match self {
             Self::Make | Self::Parts | Self::Collide(_) | Self::Restart => Fault::Lost,
-            Self::Change(_) | Self::Move => Fault::Update,
+            Self::Change(_) | Self::ManyChanges(_) | Self::Move | Self::Copy(_) | Self::Twin(_) => Fault::Update,
             Self::Remove(_) => Fault::Removal,
             Self::Text(..) | Self::LongText(_) | Self::Edges(_) => Fault::Altered,
             Self::Strain(_) => Fault::Refusal,
@@ -110,7 +115,11 @@ impl Walker<'_> {
                 Role::Make | Role::Change | Role::Move | Role::Remove
             );
             if is_writer {
-                tasks.extend([(2, Task::AtOnce(by)), (2, Task::Strain(by))]);
+                let rank = if used.role == Role::Make { 1 } else { 2 };
+                tasks.extend([(rank, Task::AtOnce(by)), (2, Task::Strain(by))]);
+            }
+            if matches!(used.role, Role::Change | Role::Remove) && known.parent.is_some() {
+                tasks.push((2, Task::Twin(by)));
             }
             if (is_writer || used.role == Role::Read) && used.call.links().next().is_some() {
                 tasks.push((2, Task::UnknownIds(by)));
@@ -138,7 +147,8 @@ impl Walker<'_> {
                 tasks.push((2, Task::Bounds(by)));
             }
             match used.role {
-                Role::Change => tasks.push((1, Task::Change(by))),
+                Role::Change => tasks.extend([(1, Task::Change(by)), (3, Task::ManyChanges(by))]),
+Role::Copy => tasks.push((2, Task::Copy(by))),
                 Role::Remove => tasks.push((0, Task::Remove(by))),
                 Role::Search => tasks.push((2, Task::Wildcards(by))),
                 Role::Count => tasks.push((2, Task::Count(by))),
@@ -172,6 +182,9 @@ impl Walker<'_> {
         match *task {
             Task::Make => self.make_rich_and_bare(kind).await,
             Task::Change(by) => self.change_each_field(kind, by).await,
+            Task::ManyChanges(by) => self.change_many_times(kind, by).await,
+            Task::Copy(by) => self.copy(kind, by).await,
+            Task::Twin(by) => self.write_to_twin(kind, by).await,
             Task::Move => self.move_through_states(kind).await,
             Task::Remove(by) => self.remove_and_make(kind, by).await,
             Task::Text(by, nth) => self.write_text(kind, by, Some(nth)).await,

@@ -5,6 +5,8 @@
 mod agenda;
 mod at_once;
 mod bounds;
+mod copies;
+mod counts;
 mod odd_values;
 mod pages;
 mod parameters;
@@ -148,6 +150,7 @@ impl Walker<'_> {
             .unwrap_or_default();
         let round = Round {
             operation: plans[0].operation.clone(),
+            sent: self.tracker.walk.steps[steps[0]].sent.to_string().to_lowercase(),
             did: Did::Refused,
             after: Vec::new(),
             kind,

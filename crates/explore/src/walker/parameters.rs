@@ -9,6 +9,7 @@ use mcprove_state::{
     verdict::Violation,
 };
 use regex::Regex;
+use serde_json::Value;
 
 use super::Walker;
 use crate::{
@@ -59,20 +60,8 @@ impl Walker<'_> {
                 .parameters
                 .iter()
                 .filter(|it| it.pointer != parameter.pointer && !it.is_set);
-            // Another argument may not go with this choice, as a unit of length does not with weights.
             let sent = &self.tracker.walk.steps[step].sent;
-            let mut texts = others
-                .clone()
-                .filter_map(|it| sent.pointer(&it.pointer)?.as_str());
-            let is_about_another = texts.any(|it| {
-                ['\'', '"', '`']
-                    .iter()
-                    .any(|mark| answer.text.contains(&format!("{mark}{it}{mark}")))
-            });
-            if answer.is_real
-                || is_about_another
-                || !is_unknown_to_it(&answer.text, parameter, json::text(choice), others)
-            {
+            if answer.is_real || !is_unknown_to_it(&answer.text, parameter, sent, others) {
                 continue;
             }
             let message = format!(
@@ -136,7 +125,7 @@ impl Walker<'_> {
 fn is_unknown_to_it<'p>(
     refusal: &str,
     parameter: &Parameter,
-    value: &str,
+    sent: &Value,
     mut others: impl Iterator<Item = &'p Parameter>,
 ) -> bool {
     static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
@@ -144,6 +133,12 @@ fn is_unknown_to_it<'p>(
             r"(?i-u)invalid|unknown|must be one|not a valid|check constraint|keyerror",
         )
     });
+    let value_of = |it: &Parameter| sent.pointer(&it.pointer).map_or("", json::text);
+    let value = value_of(parameter);
+    // Another argument may not go with this choice, as a unit of length does not with weights.
+    let is_quoted = |text: &str| {
+        !text.is_empty() && ['\'', '"', '`'].iter().any(|mark| refusal.contains(&format!("{mark}{text}{mark}")))
+    };
     let opening = &refusal[..refusal.floor_char_boundary(300)];
     let said = opening.split(" one of").next().unwrap_or_default();
     let mut choices = parameter.choices().iter().map(json::text);
@@ -152,5 +147,5 @@ fn is_unknown_to_it<'p>(
     UNKNOWN.is_match(opening)
         && (mentions(opening, value) || mentions(opening, &parameter.label))
         && !is_about_a_change
-        && !others.any(|it| mentions(said, &it.label))
+        && !others.any(|it| mentions(said, &it.label) || is_quoted(value_of(it)))
 }

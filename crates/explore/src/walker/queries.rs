@@ -1,7 +1,7 @@
-//! Questions to the views whose answers follow from the store: filters, searches and counts.
+//! Questions to the views whose answers follow from the store: filters and searches.
 
 use mcprove_base::{json, text};
-use mcprove_model::trial::{Claim, Fault, Spot};
+use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     habits::Habit,
     map::{self, Field, Fill, Role},
@@ -142,6 +142,9 @@ impl Walker<'_> {
                         .then(matching.step, plain.is_there()),
                 )
                 .await;
+        }
+        if matches!(filter.fill, Fill::Text(_)) {
+            self.count_matches(&plain, &matching, other.1).await?;
         }
         // A choice may mean "at least", and a flag "these too" or "no matter".
         let reverse = self.ask(other.0, view, &[(pointer, own.2.clone())]).await?;
@@ -362,59 +365,5 @@ impl Walker<'_> {
             .await?;
         }
         Ok(())
-    }
-
-    /// A number that rises when a record is made is back where it was once that is removed.
-    pub(super) async fn count(&mut self, kind: usize, view: usize) -> Result<(), Stop> {
-        let (count, bystander) = (self.used(kind, view), self.bystander(kind).await?);
-        let Some((remover, _)) = self.kind(kind).with_role(Role::Remove).next() else {
-            return Ok(());
-        };
-        let plan = self.tracker.aim(&count.call, bystander).await?;
-        let before = self.tracker.walk.look(&plan).await?;
-        let record = self.new_target(kind).await?;
-        // One that is kept until it is next thrown away is asked for now, so that it is kept.
-        let between = self.tracker.walk.look(&plan).await?;
-        let round = self.remove(remover, &[record]).await?;
-        let after = self.tracker.walk.look(&plan).await?;
-        let [old, new] = [before, after].map(|it| self.tracker.walk.steps[it].answer.summary());
-        let cells = count
-            .counters
-            .iter()
-            .filter_map(|it| old.cell(it).zip(new.cell(it)));
-        let is_gone = round
-            .after
-            .iter()
-            .all(|it| it.record != record || it.entry.is_none());
-        let Some((cell, now)) = cells
-            .clone()
-            .next()
-            .filter(|_| is_gone && cells.clone().all(|(old, new)| old.value != new.value))
-        else {
-            self.tally.note_held(Some(kind), Fault::Views);
-            return Ok(());
-        };
-        let message = format!(
-            "after one {} is made and then removed by {}, {} counts {} in place of {}",
-            self.kind(kind).name,
-            round.operation,
-            count.title(),
-            now.value,
-            cell.value,
-        );
-        let mut violation = Violation::new(Fault::Views, count.title(), "count", message);
-        violation.captures.push((
-            before,
-            "count".to_owned(),
-            Spot::Regex(pattern::number_in(cell)),
-        ));
-        let violation = violation
-            .given(between, [Claim::Accepted])
-            .given(round.steps[0], [Claim::Accepted]);
-        self.expect(
-            Some(kind),
-            violation.then(after, [Claim::Quotes("count".to_owned())]),
-        )
-        .await
     }
 }

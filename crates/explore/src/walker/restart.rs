@@ -126,6 +126,7 @@ impl Walker<'_> {
             by: None,
             operation: self.kind(0).maker().title().to_owned(),
             steps: Vec::new(),
+            sent: String::new(),
             answer: Default::default(),
             did: Did::Restarted,
             before: Vec::new(),

@@ -96,9 +96,9 @@ impl Judge<'_> {
             }
             let view = self.view_of(sight).title();
             let what = format!(
-                "{view} does not show the {}{}, though it shows a plainer one",
+                "{view} does not show the {}{}, though it shows another",
                 self.kind_of(record).name,
-                self.peculiarity(record),
+                self.lack_of_parts(record, control.record).unwrap_or_else(|| self.peculiarity(record)),
             );
             let mut violation = self
                 .violation(fault, "not shown", what)
@@ -131,6 +131,16 @@ impl Judge<'_> {
                     && !(has_punctuation && view.has(Habit::QuerySyntax))
             }),
         }
+    }
+
+    /// For a message, the kind of part that the control has and this record has not.
+    fn lack_of_parts(&self, record: usize, control: usize) -> Option<String> {
+        let mut values = self.store.records[record].values.values();
+        if values.any(|it| it.is_more_than_a_sign()) || self.store.children(record).next().is_some() {
+            return None;
+        }
+        let part = self.store.children(control).next()?;
+        Some(format!(" that has no {}", self.kind_of(part).name))
     }
 
     /// What sets a record apart from the control, for a message.

@@ -250,7 +250,9 @@ impl Judge<'_> {
                 .filter_map(|(before, after)| {
                     Some((before, after, store.showing(before, field, written)?))
                 });
+            let is_mentioned = written.sign().is_some_and(|it| self.round.sent.contains(&it));
             if !is_judged
+                || (is_mentioned && changes.is_empty())
                 || changes
                     .iter()
                     .any(|it| it.field == *field && it.record == record)
