@@ -27,6 +27,8 @@ pub struct Tracker<'w> {
     pub solitary: HashSet<usize>,
     /// An operation that is not to be used as a view for now.
     pub unused_view: Option<String>,
+    /// For now, a kind that has a read is looked at in no other way.
+    pub prefers_reads: bool,
 }
 
 /// A value that a plan holds for a field.
@@ -56,6 +58,7 @@ impl<'w> Tracker<'w> {
             scopes: Vec::new(),
             solitary: HashSet::new(),
             unused_view: None,
+            prefers_reads: false,
         }
     }
 
@@ -254,8 +257,11 @@ impl<'w> Tracker<'w> {
                 .views()
                 .find(|(_, it)| it.role != Role::List)
                 .map(|(at, _)| at);
-            let is_wanted = |at, role| {
-                targets.contains(&record) || role == Role::List || Some(at) == first_keyed
+            let is_wanted = |at, role| match self.prefers_reads
+                && kind.with_role(Role::Read).next().is_some()
+            {
+                true => role == Role::Read,
+                false => targets.contains(&record) || role == Role::List || Some(at) == first_keyed,
             };
             let views = kind.views().filter(|(at, it)| {
                 is_wanted(*at, it.role)

@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use mcprove_base::text;
+use mcprove_base::{json, text};
 use mcprove_model::{Finding, Report};
 
 const NAMES_SHOWN: usize = 8;
@@ -27,10 +27,19 @@ pub fn merge(report: &mut Report) {
     let new = report.baseline.iter().flat_map(|it| &it.new_findings);
     let new: HashSet<&String> = new.collect();
     for mut parts in groups {
-        // The first speaks for all, so it must be a new one if any is.
-        parts.sort_by_key(|part| !new.contains(&part.fingerprint));
+        // The first speaks for all, so it must be a new one if any is, and then the quickest to read.
+        parts.sort_by_key(|part| (!new.contains(&part.fingerprint), effort(part)));
         report.findings.push(of_parts(parts));
     }
+}
+
+/// The calls that it takes to see a finding, and their arguments.
+fn effort(finding: &Finding) -> (usize, usize) {
+    let arguments = finding
+        .calls
+        .iter()
+        .map(|it| json::members(&it.arguments).count());
+    (finding.steps.len(), arguments.sum())
 }
 
 fn of_parts(mut parts: Vec<Finding>) -> Finding {

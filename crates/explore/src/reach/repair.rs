@@ -30,6 +30,10 @@ pub struct Search {
     /// How often each parameter has been changed.
     changes: Vec<usize>,
     suggested: Vec<Value>,
+    /// The optional parts that are sent only because all were added at once.
+    unasked: Vec<String>,
+    /// Those of them that a refusal has named.
+    dropped: Vec<String>,
 }
 
 impl Search {
@@ -46,6 +50,8 @@ impl Search {
             changes: vec![0; untried.len()],
             untried,
             suggested: Vec::new(),
+            unasked: Vec::new(),
+            dropped: Vec::new(),
         }
     }
 
@@ -76,7 +82,8 @@ impl Search {
         // What follows the first lines is mostly a trace, or a copy of the whole schema.
         let refusal = &refusal[..refusal.floor_char_boundary(600)];
         let blamed = self.blamed(operation, sent, refusal);
-        if self.take_suggestion(operation, &blamed, refusal)
+        if self.drop_named_part(operation, refusal)
+            || self.take_suggestion(operation, &blamed, refusal)
             || self.call_first(explorer, operation, refusal)
             || self.add_named_part(operation, refusal)
         {
@@ -151,6 +158,7 @@ impl Search {
         let mut fitting = values
             .iter()
             .filter_map(|value| pool::fitted(value, &operation.parameters[at].schema))
+            .filter(|value| operation.parameters[at].accepts(value))
             .take(MOST_SUGGESTIONS);
         let Some(value) = fitting.find(|value| !self.suggested.contains(value)) else {
             return false;
@@ -177,17 +185,35 @@ impl Search {
 
     /// "key is required for get".
     fn add_named_part(&mut self, operation: &Operation, refusal: &str) -> bool {
-        let is_missed = |it: &&Parameter| !self.sends(it) && mentions(refusal, &it.label);
+        let is_missed = |it: &&Parameter| {
+            !self.sends(it) && !self.dropped.contains(&it.part) && mentions(refusal, &it.label)
+        };
         let missed = operation.parameters.iter().find(is_missed);
         self.parts.extend(missed.map(|it| it.part.clone()));
         missed.is_some()
     }
 
     fn add_all_parts(&mut self, operation: &Operation) -> bool {
-        let (recipe, count) = (self.recipe(operation), self.parts.len());
-        self.parts
-            .extend(operation.unsent(&recipe).map(|it| it.part.clone()));
-        self.parts.len() > count
+        let recipe = self.recipe(operation);
+        let parts = operation.unsent(&recipe).map(|it| it.part.clone());
+        let added: Vec<String> = parts.filter(|it| !self.dropped.contains(it)).collect();
+        self.parts.extend(added.clone());
+        self.unasked.extend(added.clone());
+        !added.is_empty()
+    }
+
+    /// "reference_doc is not supported here", of a part that nothing had asked for.
+    fn drop_named_part(&mut self, operation: &Operation, refusal: &str) -> bool {
+        let is_blamed =
+            |it: &&Parameter| self.unasked.contains(&it.part) && mentions(refusal, &it.label);
+        let mut blamed = operation.parameters.iter().filter(is_blamed);
+        let Some(part) = blamed.next_back().map(|it| it.part.clone()) else {
+            return false;
+        };
+        self.parts.retain(|it| *it != part);
+        self.unasked.retain(|it| *it != part);
+        self.dropped.push(part);
+        true
     }
 }
 

@@ -116,14 +116,26 @@ impl Survey<'_> {
     }
 
     /// `summaries` are from before and after the second and the third of `records` were made, and once more.
-    fn add_counts(&mut self, kind: usize, recipes: &[Recipe], summaries: &[Vec<Option<Entry>>], records: &[usize]) {
+    fn add_counts(
+        &mut self,
+        kind: usize,
+        recipes: &[Recipe],
+        summaries: &[Vec<Option<Entry>>],
+        records: &[usize],
+    ) {
         let [_, second, third, ..] = *records else {
             return;
         };
         let [second, third] = [second, third].map(|it| &self.tracker.store.records[it].values);
-        let amounts = second.iter().filter_map(|(field, it)| Some((it.value.as_f64()?, third.get(field)?.value.as_f64()?)));
-        let amounts = amounts.filter(|(one, other)| one != other).chain([(1.0, 1.0)]);
-        let courses: Vec<_> = amounts.map(|(one, other)| [0.0, one, one + other, one + other].map(Some)).collect();
+        let amounts = second.iter().filter_map(|(field, it)| {
+            Some((it.value.as_f64()?, third.get(field)?.value.as_f64()?))
+        });
+        let amounts = amounts
+            .filter(|(one, other)| one != other)
+            .chain([(1.0, 1.0)]);
+        let courses: Vec<_> = amounts
+            .map(|(one, other)| [0.0, one, one + other, one + other].map(Some))
+            .collect();
         for (at, recipe) in recipes.iter().enumerate() {
             let entries: Vec<&Entry> = summaries.iter().filter_map(|it| it[at].as_ref()).collect();
             let [first, ..] = entries[..] else { continue };

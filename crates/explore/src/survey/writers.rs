@@ -11,6 +11,7 @@ use super::{MOST_FIELDS, Survey, experiment::Experiment};
 use crate::{Operation, Standing, Stop, operation::Parameter, server::attempt, values};
 
 const MOST_AIMS: usize = 3;
+const FIELDS_IN_ALL_VIEWS: usize = 2;
 
 impl Survey<'_> {
     pub(super) async fn find_writers(&mut self, kind: usize, sibling: usize) -> Result<(), Stop> {
@@ -155,7 +156,10 @@ impl Survey<'_> {
             if self.is_copied(bare) {
                 self.makers
                     .retain(|(it, _)| it.operation != operation.title);
-                self.tracker.map.kinds[kind].uses.push(Use { role: Role::Copy, ..change });
+                self.tracker.map.kinds[kind].uses.push(Use {
+                    role: Role::Copy,
+                    ..change
+                });
                 return Ok(true);
             }
             has_reached = self.sort_out(kind, bare, &least, &mut change).await?
@@ -163,13 +167,17 @@ impl Survey<'_> {
                 || bare.has_changed();
         }
         let is_moved = bare.as_ref().is_some_and(|it| it.has_changed()) && change.fields.is_empty();
-        for parameter in optional.iter().take(MOST_FIELDS) {
+        for (nth, parameter) in optional.iter().take(MOST_FIELDS).enumerate() {
             if self.tracker.store.records[record].has_lost_key {
                 record = self
                     .make_beside(record, &self.tracker.rich_recipe(kind))
                     .await?;
             }
-            has_reached |= self.try_optional(record, parameter, &mut change).await?;
+            // The first few tell what each view does with a change, and the rest only which field they set.
+            self.tracker.prefers_reads = nth >= FIELDS_IN_ALL_VIEWS;
+            let is_seen = self.try_optional(record, parameter, &mut change).await;
+            self.tracker.prefers_reads = false;
+            has_reached |= is_seen?;
         }
 
         let is_named_so = self.is_named_after(kind, &operation);

@@ -52,7 +52,9 @@ impl Task {
     pub fn fault(&self) -> Fault {
         match self {
             Self::Make | Self::Parts | Self::Collide(_) | Self::Restart => Fault::Lost,
-            Self::Change(_) | Self::ManyChanges(_) | Self::Move | Self::Copy(_) | Self::Twin(_) => Fault::Update,
+            Self::Change(_) | Self::ManyChanges(_) | Self::Move | Self::Copy(_) | Self::Twin(_) => {
+                Fault::Update
+            }
             Self::Remove(_) => Fault::Removal,
             Self::Text(..) | Self::LongText(_) | Self::Edges(_) => Fault::Altered,
             Self::Strain(_) => Fault::Refusal,
@@ -84,8 +86,8 @@ impl Walker<'_> {
             .iter()
             .filter(|it| it.kind == ItemKind::Tool && it.was_called)
         {
-            ranked.push((3, None, Task::Promises(operation.title.clone())));
-            ranked.push((6, None, Task::Choices(operation.title.clone())));
+            ranked.push((4, None, Task::Promises(operation.title.clone())));
+            ranked.push((4, None, Task::Choices(operation.title.clone())));
         }
         explorer.rng.shuffle(&mut ranked);
         if !is_shuffled {
@@ -99,7 +101,7 @@ impl Walker<'_> {
 
     fn tasks_of(&self, kind: usize) -> Vec<(u8, Task)> {
         let known = self.kind(kind);
-        let mut tasks = vec![(0, Task::Make), (2, Task::Parts)];
+        let mut tasks = vec![(0, Task::Make), (3, Task::Parts)];
         tasks.extend(known.with_role(Role::Move).next().map(|_| (1, Task::Move)));
         let explorer = &self.tracker.walk.explorer;
         if explorer
@@ -107,7 +109,7 @@ impl Walker<'_> {
             .iter()
             .any(|it| it.hint("readOnlyHint") == Some(true))
         {
-            tasks.push((2, Task::ReadOnly));
+            tasks.push((3, Task::ReadOnly));
         }
         for (by, used) in known.uses.iter().enumerate() {
             let is_writer = matches!(
@@ -115,18 +117,16 @@ impl Walker<'_> {
                 Role::Make | Role::Change | Role::Move | Role::Remove
             );
             if is_writer {
-                let rank = if used.role == Role::Make { 1 } else { 2 };
-                tasks.extend([(rank, Task::AtOnce(by)), (2, Task::Strain(by))]);
+                tasks.extend([(2, Task::AtOnce(by)), (3, Task::Strain(by))]);
             }
             if matches!(used.role, Role::Change | Role::Remove) && known.parent.is_some() {
-                tasks.push((2, Task::Twin(by)));
+                tasks.push((3, Task::Twin(by)));
             }
             if (is_writer || used.role == Role::Read) && used.call.links().next().is_some() {
-                tasks.push((2, Task::UnknownIds(by)));
+                tasks.push((3, Task::UnknownIds(by)));
             }
             if matches!(used.role, Role::Make | Role::Change) {
-                // The texts that are made come last before the restart, so that it finds them there.
-                let rank = if used.role == Role::Make { 4 } else { 6 };
+                let rank = if used.role == Role::Make { 2 } else { 6 };
                 if used
                     .fields
                     .iter()
@@ -136,22 +136,22 @@ impl Walker<'_> {
                         (if by == 0 { 1 } else { FIRST_FOR_CHANGES }..TEXTS.len())
                             .map(|nth| (rank, Task::Text(by, nth))),
                     );
-                    tasks.extend([(3, Task::LongText(by)), (3, Task::Collide(by))]);
+                    tasks.extend([(4, Task::LongText(by)), (4, Task::Collide(by))]);
                 }
-                tasks.push((2, Task::Edges(by)));
+                tasks.push((3, Task::Edges(by)));
                 if explorer.operation(used.title()).hint("idempotentHint") == Some(true) {
-                    tasks.push((2, Task::Repeat(by)));
+                    tasks.push((3, Task::Repeat(by)));
                 }
             }
             if used.role == Role::List {
-                tasks.push((2, Task::Bounds(by)));
+                tasks.push((3, Task::Bounds(by)));
             }
             match used.role {
-                Role::Change => tasks.extend([(1, Task::Change(by)), (3, Task::ManyChanges(by))]),
-Role::Copy => tasks.push((2, Task::Copy(by))),
+                Role::Change => tasks.extend([(1, Task::Change(by)), (4, Task::ManyChanges(by))]),
+                Role::Copy => tasks.push((3, Task::Copy(by))),
                 Role::Remove => tasks.push((0, Task::Remove(by))),
-                Role::Search => tasks.push((2, Task::Wildcards(by))),
-                Role::Count => tasks.push((2, Task::Count(by))),
+                Role::Search => tasks.push((3, Task::Wildcards(by))),
+                Role::Count => tasks.push((3, Task::Count(by))),
                 Role::List if used.paging.is_some() => tasks.push((1, Task::Pages(by))),
                 _ => {}
             }

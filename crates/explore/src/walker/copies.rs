@@ -34,7 +34,10 @@ impl Walker<'_> {
         let step = self.tracker.walk.accepted(&plan).await?;
         let key = self.key_of_copy(original, step).await?;
         for parts in self.tracker.map.children_of(kind).collect::<Vec<_>>() {
-            let (recipe, scope) = (self.tracker.rich_recipe(parts), self.tracker.scope_of(original));
+            let (recipe, scope) = (
+                self.tracker.rich_recipe(parts),
+                self.tracker.scope_of(original),
+            );
             let Some(part) = attempt(self.tracker.make(parts, &recipe, scope).await)? else {
                 continue;
             };
@@ -43,7 +46,12 @@ impl Walker<'_> {
             let Some(sign) = made.signs.iter().find(|it| marker::is_in(it)) else {
                 continue;
             };
-            for (_, view) in self.kind(parts).clone().views().filter(|(_, it)| it.role != Role::Search) {
+            for (_, view) in self
+                .kind(parts)
+                .clone()
+                .views()
+                .filter(|(_, it)| it.role != Role::Search)
+            {
                 let Some(look) = self.look_at_copy(&view.call, original, &key).await? else {
                     continue;
                 };
@@ -66,7 +74,10 @@ impl Walker<'_> {
     async fn key_of_copy(&mut self, original: usize, step: usize) -> Result<CopyKey, Stop> {
         let lacking = Stop::Lacking(self.tracker.walk.steps[step].plan.operation.clone());
         let mut reads = self.tracker.kind_of(original).with_role(Role::Read);
-        let (view, read) = reads.next().map(|(at, it)| (at, it.call.clone())).ok_or(lacking.clone())?;
+        let (view, read) = reads
+            .next()
+            .map(|(at, it)| (at, it.call.clone()))
+            .ok_or(lacking.clone())?;
         drop(reads);
         let (pointer, _, take) = read.links().last().ok_or(lacking.clone())?;
         let own = self.ask(original, view, &[]).await?;
@@ -74,7 +85,9 @@ impl Walker<'_> {
         candidates.sort_by_key(|it| (it.key != take, !it.name.is_identifier_or_label()));
         for found in candidates.iter().take(MOST_KEYS) {
             let value = self.tracker.walk.refer_to(step, found);
-            let sight = self.ask(original, view, &[(pointer, value.clone())]).await?;
+            let sight = self
+                .ask(original, view, &[(pointer, value.clone())])
+                .await?;
             if sight.entry.is_some() && !sight.answer.is_like(&own.answer) {
                 let link = read.arguments[pointer].clone();
                 return Ok(CopyKey { link, value, step });
@@ -84,7 +97,12 @@ impl Walker<'_> {
     }
 
     /// There is no step for a view that does not name one record.
-    async fn look_at_copy(&mut self, view: &Recipe, original: usize, key: &CopyKey) -> Result<Option<usize>, Stop> {
+    async fn look_at_copy(
+        &mut self,
+        view: &Recipe,
+        original: usize,
+        key: &CopyKey,
+    ) -> Result<Option<usize>, Stop> {
         let Some((pointer, _)) = view.arguments.iter().find(|(_, it)| **it == key.link) else {
             return Ok(None);
         };

@@ -10,16 +10,25 @@ impl Walker<'_> {
     /// A paged list says how many records match, so that a client knows when it has them all.
     ///
     /// `matching` is for a filter that one record meets, and `other` the step that made another.
-    pub(super) async fn count_matches(&mut self, plain: &Sight, matching: &Sight, other: usize) -> Result<(), Stop> {
+    pub(super) async fn count_matches(
+        &mut self,
+        plain: &Sight,
+        matching: &Sight,
+        other: usize,
+    ) -> Result<(), Stop> {
         let kind = self.tracker.store.records[matching.record].kind;
         let list = self.used(kind, matching.view);
         let mut counts = self.kind(kind).with_role(Role::Count);
-        let counters = counts.find(|(_, it)| it.title() == list.title()).map(|(_, it)| it.counters.clone());
+        let counters = counts
+            .find(|(_, it)| it.title() == list.title())
+            .map(|(_, it)| it.counters.clone());
         drop(counts);
         let (all, filtered) = (plain.answer.summary(), matching.answer.summary());
         let has_pages = list.paging.as_ref().is_some_and(|it| it.next.is_some());
         // Beside a number that does follow the filter, this one may rightly be of all records.
-        let is_only_number = all.changes(&filtered).all(|(_, now)| now.number().is_none());
+        let is_only_number = all
+            .changes(&filtered)
+            .all(|(_, now)| now.number().is_none());
         let total = counters.iter().flatten().find_map(|it| filtered.cell(it));
         let is_one_match = matching.answer.is_json() && matching.answer.size() == 1;
         let Some(total) = total.filter(|_| has_pages && is_only_number && is_one_match) else {
@@ -33,7 +42,13 @@ impl Walker<'_> {
         let violation = Violation::new(Fault::Views, list.title(), "count", message)
             .given(other, [Claim::Accepted])
             .given(matching.step, matching.is_there())
-            .then(matching.step, [Claim::Shows(format!("(?i){}", pattern::in_cell(total, &1.into())))]);
+            .then(
+                matching.step,
+                [Claim::Shows(format!(
+                    "(?i){}",
+                    pattern::in_cell(total, &1.into())
+                ))],
+            );
         self.expect(Some(kind), violation).await
     }
 
@@ -55,7 +70,10 @@ impl Walker<'_> {
             .counters
             .iter()
             .filter_map(|it| old.cell(it).zip(new.cell(it)));
-        let mut still_shown = round.after.iter().filter(|it| it.record == record && it.entry.is_some());
+        let mut still_shown = round
+            .after
+            .iter()
+            .filter(|it| it.record == record && it.entry.is_some());
         // One that can still be read may be counted, if something says that it is in the bin.
         let [kept, last] = [between, after].map(|it| &self.tracker.walk.steps[it].answer);
         let is_gone = still_shown.all(|it| it.role == Role::Read && kept.is_like(last));

@@ -17,6 +17,7 @@ mod records;
 mod restart;
 mod strain;
 mod tally;
+mod unknown_ids;
 mod writes;
 
 use std::collections::{HashMap, HashSet};
@@ -24,7 +25,7 @@ use std::collections::{HashMap, HashSet};
 use mcprove_model::{Probe, tested::Tested, trial::Fault};
 use mcprove_state::{
     judge::judge,
-    map::{Kind, Use},
+    map::{Kind, Map, Use},
     store::{Did, Round},
     verdict::{Doubt, Verdict, Violation},
 };
@@ -69,18 +70,11 @@ impl Explorer {
     /// Surveys the server unless it has a map, and walks it once. `is_shuffled` mixes the agenda.
     pub async fn walk(&mut self, server: &mut dyn Server, is_shuffled: bool) -> Tested {
         let is_new = self.map.is_none();
+        // These need no record and few calls, and a survey may take all the time that there is.
+        let mut early = Walker::new(Walk::new(self, server, Probe::Story), Map::default());
+        early.try_what_refusals_offer().await;
         let map = self.survey(server, 3).await;
-        let mut walker = Walker {
-            tracker: Tracker::new(Walk::new(self, server, Probe::Story), map),
-            tally: Tally::default(),
-            bystanders: HashMap::new(),
-            has_control: HashSet::new(),
-            takes_only_words: HashSet::new(),
-            unconfirmed: Vec::new(),
-            restarts: restart::Restarts::default(),
-            needs_room: false,
-            fresh_starts: 0,
-        };
+        let mut walker = Walker::new(Walk::new(self, server, Probe::Story), map);
         // What the survey has left behind would fill the lists.
         if is_new && !walker.tracker.map.kinds.is_empty() {
             walker.begin_again().await;
@@ -102,7 +96,21 @@ impl Sent {
     }
 }
 
-impl Walker<'_> {
+impl<'w> Walker<'w> {
+    fn new(walk: Walk<'w>, map: Map) -> Self {
+        Self {
+            tracker: Tracker::new(walk, map),
+            tally: Tally::default(),
+            bystanders: HashMap::new(),
+            has_control: HashSet::new(),
+            takes_only_words: HashSet::new(),
+            unconfirmed: Vec::new(),
+            restarts: restart::Restarts::default(),
+            needs_room: false,
+            fresh_starts: 0,
+        }
+    }
+
     fn kind(&self, kind: usize) -> &Kind {
         &self.tracker.map.kinds[kind]
     }
@@ -150,7 +158,10 @@ impl Walker<'_> {
             .unwrap_or_default();
         let round = Round {
             operation: plans[0].operation.clone(),
-            sent: self.tracker.walk.steps[steps[0]].sent.to_string().to_lowercase(),
+            sent: self.tracker.walk.steps[steps[0]]
+                .sent
+                .to_string()
+                .to_lowercase(),
             did: Did::Refused,
             after: Vec::new(),
             kind,

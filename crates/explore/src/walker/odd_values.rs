@@ -16,6 +16,9 @@ use crate::{
     values::{self, TEXTS},
 };
 
+/// Of the optional numbers of one read.
+const MOST_AMOUNTS: usize = 3;
+
 impl Walker<'_> {
     /// Writes the values in one call or, if that is refused, each alone. Gives those that were refused.
     async fn write_odd(
@@ -229,9 +232,40 @@ impl Walker<'_> {
                 }) {
                     attempt(self.shorten(by, record, &fields).await)?;
                 }
+                let written = target.or(self.tracker.store.live(kind).next_back());
+                if let Some(record) = written.filter(|_| by == 0 && sort == Sort::Awkward) {
+                    self.read_in_part(record).await?;
+                }
                 refused.extend(more.into_iter().filter(|_| sort == Sort::Long));
             }
             fields = refused.into_iter().map(|(it, ..)| it).collect();
+        }
+        Ok(())
+    }
+
+    /// A read that is told how much to give may cut a text, but not a character.
+    async fn read_in_part(&mut self, record: usize) -> Result<(), Stop> {
+        let kind = self.tracker.kind_of(record).clone();
+        for (view, read) in kind.with_role(Role::Read) {
+            let operation = self.tracker.walk.operation(read.title()).clone();
+            let amounts = operation
+                .unsent(&read.call)
+                .filter(|it| it.is_open() && it.sample.is_number());
+            for amount in amounts.take(MOST_AMOUNTS) {
+                let others = [(amount.pointer.as_str(), amount.sample.clone())];
+                let Some(sight) = attempt(self.ask(record, view, &others).await)? else {
+                    continue;
+                };
+                let message = format!(
+                    "with `{}`, it cuts a character of several bytes in two",
+                    amount.label
+                );
+                let made = &self.tracker.store.records[record];
+                let violation = Violation::new(Fault::Altered, read.title(), "cut", message)
+                    .given(made.made_at, [Claim::Accepted])
+                    .then(sight.step, [Claim::Lacks("\u{FFFD}".to_owned())]);
+                self.expect(Some(made.kind), violation).await?;
+            }
         }
         Ok(())
     }

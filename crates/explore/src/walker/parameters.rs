@@ -3,7 +3,10 @@
 use std::sync::LazyLock;
 
 use mcprove_base::{json, text};
-use mcprove_model::trial::{Claim, Fault};
+use mcprove_model::{
+    ItemKind,
+    trial::{Claim, Fault},
+};
 use mcprove_state::{
     map::{Fill, Recipe},
     verdict::Violation,
@@ -13,7 +16,7 @@ use serde_json::Value;
 
 use super::Walker;
 use crate::{
-    Standing, Stop,
+    Operation, Standing, Stop,
     operation::{Parameter, mentions},
     reach::repair::suggestions,
     server::attempt,
@@ -23,18 +26,33 @@ use crate::{
 const MOST_CHOICES: usize = 12;
 
 impl Walker<'_> {
+    fn may_vary(&self, operation: &Operation) -> bool {
+        let standing = self.tracker.walk.standing(&operation.title);
+        matches!(standing, Standing::Free | Standing::Slow) && !operation.was_cut_off
+    }
+
+    /// For each tool that has refused every call.
+    pub(super) async fn try_what_refusals_offer(&mut self) {
+        let explorer = &self.tracker.walk.explorer;
+        let is_wanted = |it: &Operation| {
+            it.kind == ItemKind::Tool && it.was_called && !it.has_worked() && self.may_vary(it)
+        };
+        for title in explorer.titles(is_wanted) {
+            let recipe = self.tracker.walk.explorer.best_recipe(&title);
+            if self.try_what_it_offers(&recipe).await == Err(Stop::NoAnswer) {
+                self.forget();
+            }
+        }
+    }
+
     pub(super) async fn try_choices(&mut self, title: &str) -> Result<(), Stop> {
         let walk = &self.tracker.walk;
         let (operation, recipe) = (
             walk.operation(title).clone(),
             walk.explorer.best_recipe(title),
         );
-        if !matches!(walk.standing(title), Standing::Free | Standing::Slow) || operation.was_cut_off
-        {
+        if !self.may_vary(&operation) || !operation.has_worked() {
             return Ok(());
-        }
-        if !operation.has_worked() {
-            return self.try_what_it_offers(&recipe).await;
         }
         let parameters = operation
             .parameters
@@ -137,7 +155,10 @@ fn is_unknown_to_it<'p>(
     let value = value_of(parameter);
     // Another argument may not go with this choice, as a unit of length does not with weights.
     let is_quoted = |text: &str| {
-        !text.is_empty() && ['\'', '"', '`'].iter().any(|mark| refusal.contains(&format!("{mark}{text}{mark}")))
+        !text.is_empty()
+            && ['\'', '"', '`']
+                .iter()
+                .any(|mark| refusal.contains(&format!("{mark}{text}{mark}")))
     };
     let opening = &refusal[..refusal.floor_char_boundary(300)];
     let said = opening.split(" one of").next().unwrap_or_default();

@@ -86,14 +86,24 @@ impl Walker<'_> {
         let twin = self.make_twin(bystander, owner).await;
         self.tracker.store.retire(owner);
         let is_text = |it: &&Field| matches!(it.fill, Fill::Text(_));
-        let text: Vec<Field> = used.fields.iter().filter(is_text).take(1).cloned().collect();
+        let text: Vec<Field> = used
+            .fields
+            .iter()
+            .filter(is_text)
+            .take(1)
+            .cloned()
+            .collect();
         let plan = self.plan_change(by, twin?, &text, &[]).await?;
         let before = self.tracker.look(&[bystander], &[]).await?;
         let step = self.tracker.walk.accepted(&plan).await?;
         let after = self.tracker.look(&[bystander], &[]).await?;
         for (old, new) in before.iter().zip(&after) {
             let view = self.used(kind, old.view);
-            if old.record != bystander || new.record != bystander || old.entry.is_none() || !names_owner(&view) {
+            if old.record != bystander
+                || new.record != bystander
+                || old.entry.is_none()
+                || !names_owner(&view)
+            {
                 continue;
             }
             let message = format!(
@@ -103,11 +113,16 @@ impl Walker<'_> {
                 part = self.kind(kind).name,
                 owner = self.kind(owners).name,
             );
-            let fault = if used.role == Role::Remove { Fault::Removal } else { Fault::Update };
+            let fault = if used.role == Role::Remove {
+                Fault::Removal
+            } else {
+                Fault::Update
+            };
             let violation = Violation::new(fault, used.title(), "others", message)
                 .given(old.step, old.is_there())
                 .given(step, [Claim::Accepted]);
-            self.expect(Some(kind), violation.then(new.step, old.is_there())).await?;
+            self.expect(Some(kind), violation.then(new.step, old.is_there()))
+                .await?;
         }
         Ok(())
     }

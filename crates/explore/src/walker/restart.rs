@@ -4,6 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use mcprove_base::json;
 use mcprove_state::{
     judge::judge,
     marker,
@@ -11,7 +12,11 @@ use mcprove_state::{
 };
 
 use super::Walker;
-use crate::{Stop, server::attempt};
+use crate::{
+    Stop,
+    server::attempt,
+    values::{FIRST_FOR_CHANGES, TEXTS},
+};
 
 #[derive(Default)]
 pub struct Restarts {
@@ -117,6 +122,9 @@ impl Walker<'_> {
             return Ok(());
         }
         self.bystander(0).await?;
+        for kind in kinds.clone() {
+            attempt(self.keep_awkward_texts(kind).await)?;
+        }
         let records: Vec<usize> = kinds
             .clone()
             .flat_map(|it| self.tracker.store.live(it))
@@ -136,6 +144,23 @@ impl Walker<'_> {
         for kind in kinds {
             self.bystander(kind).await?;
             attempt(self.new_target(kind).await)?;
+        }
+        Ok(())
+    }
+
+    /// Gives a kind records with the texts that are hardest to save, unless it still has them.
+    async fn keep_awkward_texts(&mut self, kind: usize) -> Result<(), Stop> {
+        for (nth, (_, text)) in TEXTS.iter().enumerate().skip(FIRST_FOR_CHANGES) {
+            let store = &self.tracker.store;
+            let mut values = store
+                .live(kind)
+                .flat_map(|it| store.records[it].values.values());
+            let is_there = values.any(|it| json::text(&it.value).ends_with(text));
+            drop(values);
+            if !is_there {
+                self.bystander(kind).await?;
+                self.write_text(kind, 0, Some(nth)).await?;
+            }
         }
         Ok(())
     }

@@ -345,14 +345,16 @@ impl Walker<'_> {
     /// Versions that are compared as text go wrong from the tenth on.
     pub(super) async fn change_many_times(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
         let fields = self.used(kind, by).fields;
-        let is_text = |it: &&Field| matches!(it.fill, Fill::Text(_)) && !self.kind(kind).is_key(&it.name);
+        let is_text =
+            |it: &&Field| matches!(it.fill, Fill::Text(_)) && !self.kind(kind).is_key(&it.name);
         let Some(field) = fields.iter().find(is_text) else {
             return Ok(());
         };
         let record = self.new_target(kind).await?;
         for _ in 0..MANY_CHANGES {
             if !self.tracker.has_lost_its_key(record) {
-                self.change(by, record, std::slice::from_ref(field), &[]).await?;
+                self.change(by, record, std::slice::from_ref(field), &[])
+                    .await?;
             }
         }
         Ok(())

@@ -1,3 +1,5 @@
+use mcprove_model::trial::Fault;
+
 use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
@@ -27,7 +29,12 @@ fn judge(run: &Run, out: &mut Findings) {
     if calls().any(|call| call.text.contains('\u{FFFD}')) {
         return;
     }
-    for call in calls() {
+    // A trial shows the same with the calls that lead up to it.
+    let has_trial = |call: &Exchange| {
+        let mut trials = run.traffic.trials.iter();
+        trials.any(|(it, _)| it.fault == Fault::Altered && call.subject() == Some(&it.subject))
+    };
+    for call in calls().filter(|it| !has_trial(it)) {
         let said = call.success().map(rpc::result_text).unwrap_or_default();
         if let Some(found) = cut.find(&said).filter(|_| !said.contains('\0')) {
             out.on(

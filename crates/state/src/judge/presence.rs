@@ -98,7 +98,8 @@ impl Judge<'_> {
             let what = format!(
                 "{view} does not show the {}{}, though it shows another",
                 self.kind_of(record).name,
-                self.lack_of_parts(record, control.record).unwrap_or_else(|| self.peculiarity(record)),
+                self.lack_of_parts(record, control.record)
+                    .unwrap_or_else(|| self.peculiarity(record)),
             );
             let mut violation = self
                 .violation(fault, "not shown", what)
@@ -136,7 +137,8 @@ impl Judge<'_> {
     /// For a message, the kind of part that the control has and this record has not.
     fn lack_of_parts(&self, record: usize, control: usize) -> Option<String> {
         let mut values = self.store.records[record].values.values();
-        if values.any(|it| it.is_more_than_a_sign()) || self.store.children(record).next().is_some() {
+        if values.any(|it| it.is_more_than_a_sign()) || self.store.children(record).next().is_some()
+        {
             return None;
         }
         let part = self.store.children(control).next()?;

@@ -250,7 +250,9 @@ impl Judge<'_> {
                 .filter_map(|(before, after)| {
                     Some((before, after, store.showing(before, field, written)?))
                 });
-            let is_mentioned = written.sign().is_some_and(|it| self.round.sent.contains(&it));
+            let is_mentioned = written
+                .sign()
+                .is_some_and(|it| self.round.sent.contains(&it));
             if !is_judged
                 || (is_mentioned && changes.is_empty())
                 || changes
@@ -270,7 +272,18 @@ impl Judge<'_> {
                 && store
                     .place(after, field)
                     .is_some_and(|it| !it.value.is_empty());
-            if is_kept || is_replaced || store.showing(after, field, written).is_some() {
+            // Two parameters may be names for one field.
+            let is_in_its_place = |it: &Change| {
+                let shown = store.showing(after, &it.field, &it.new);
+                it.new.is_text()
+                    && it.old.is_none()
+                    && shown.is_some_and(|it| it.label == cell.label)
+            };
+            if is_kept
+                || is_replaced
+                || changes.iter().any(is_in_its_place)
+                || store.showing(after, field, written).is_some()
+            {
                 self.holds(Fault::Update);
             } else if writer.has(Habit::ReplacesWhole)
                 && (is_in(&writer.fields) || writer.title() == maker.title())
