@@ -127,6 +127,10 @@ impl Answer {
         })
     }
 
+    pub fn has_times(&self) -> bool {
+        timeless(&self.text) != self.text
+    }
+
     pub fn is_json(&self) -> bool {
         self.tree.is_some()
     }

@@ -366,6 +366,8 @@ fn texts(operation: &Operation, parameter: &Parameter, must_spare_others: bool) 
         operation.id
     )));
     guesses.push(marked);
+    // The one value that the schema suggests may have been used up.
+    guesses.extend(parameter.schema.get("pattern").map(|_| Fill::Drawn));
     let dated = guesses
         .into_iter()
         .flat_map(|it| as_dates(it, operation, parameter));

@@ -147,11 +147,9 @@ impl Survey<'_> {
                     && is_needed
                     && (keys.contains(&&it.fill()) || operation.only_reads())
             };
-            if let Some(handle) = handles
-                .iter()
-                .find(is_key)
-                .filter(|_| self.is_free(operation, parameter))
-            {
+            if let Some(handle) = handles.iter().find(is_key).filter(|_| {
+                self.may_name_a_record(operation, parameter) && !self.is_taken(operation, parameter)
+            }) {
                 base = base.with(&parameter.pointer, handle.fill());
             }
         }
@@ -159,9 +157,16 @@ impl Survey<'_> {
         for parameter in operation
             .parameters
             .iter()
-            .filter(|it| self.is_free(operation, it))
+            .filter(|it| self.may_name_a_record(operation, it))
         {
-            for handle in handles {
+            // Two operations, such as `add` and `add_many`, may make what one read shows.
+            let is_open_to = |handle: &&Handle| {
+                !self.is_taken(operation, parameter)
+                    || (operation.only_reads()
+                        && is_same_name(parameter, handle)
+                        && handle.found.value.is_string())
+            };
+            for handle in handles.iter().filter(is_open_to) {
                 let fits = pool::fitted(&handle.found.value, &parameter.schema)
                     .is_some_and(|it| parameter.accepts(&it));
                 let around = maker.name.and(&handle.found.holder);
@@ -235,19 +240,24 @@ impl Survey<'_> {
     }
 
     /// A place in a list is no key, since it shifts.
-    fn is_free(&self, operation: &Operation, parameter: &Parameter) -> bool {
+    fn may_name_a_record(&self, operation: &Operation, parameter: &Parameter) -> bool {
         let is_place = Name::of(&parameter.label).has(&["index", "position", "pid"]);
-        let key = (operation.title.clone(), parameter.pointer.clone());
-        parameter.is_open()
-            && !is_place
-            && !self.keys.contains(&key)
-            && !operation.is_for_other_actions(parameter)
+        parameter.is_open() && !is_place && !operation.is_for_other_actions(parameter)
+    }
+
+    fn is_taken(&self, operation: &Operation, parameter: &Parameter) -> bool {
+        self.keys
+            .contains(&(operation.title.clone(), parameter.pointer.clone()))
     }
 
     /// Keeps a way of calling that has been seen to reach a record.
     pub(super) fn note_aim(&mut self, pointer: &str, recipe: &Recipe) {
-        self.keys
-            .insert((recipe.operation.clone(), pointer.to_owned()));
+        if !self
+            .keys
+            .insert((recipe.operation.clone(), pointer.to_owned()))
+        {
+            return;
+        }
         let operation = self.tracker.walk.explorer.operation(&recipe.operation);
         let is_sent = operation
             .recipe

@@ -7,7 +7,7 @@ use mcprove_model::ItemKind;
 use mcprove_state::{
     answer::Answer,
     habits::Habit,
-    map::{self, Fill, Recipe, Role, Use},
+    map::{self, Fill, Kind, Recipe, Role, Use},
     marker,
     name::Name,
 };
@@ -30,7 +30,11 @@ impl Survey<'_> {
             .operation(self.tracker.map.kinds[kind].maker().title())
             .name;
         let is_reader = |it: &&Operation| {
-            let may_read = it.only_reads() || (it.seems_to_read() && !it.has_worked());
+            // An experiment may have shown what its name does not say.
+            let mut views = self.tracker.map.kinds.iter().flat_map(Kind::views);
+            let may_read = it.only_reads()
+                || (it.seems_to_read() && !it.has_worked())
+                || views.any(|(_, view)| view.title() == it.title);
             may_read
                 && it.has_arguments
                 && !it.was_cut_off
@@ -166,6 +170,18 @@ impl Survey<'_> {
             .links()
             .any(|(_, from, _)| !is_owner(from) && !explorer.operation(from).is_quiet);
         recipe.after.clear();
+        // A list that another kind has filled must be asked for as large a page.
+        let uses = self.tracker.map.kinds[..kind]
+            .iter()
+            .flat_map(|it| &it.uses);
+        for list in uses.filter(|it| it.title() == operation.title) {
+            let limit = list.paging.as_ref().and_then(|it| it.limit.as_ref());
+            if let Some((pointer, large)) =
+                limit.and_then(|it| list.call.arguments.get_key_value(it))
+            {
+                recipe = recipe.with(pointer, large.clone());
+            }
+        }
         (!has_other_links && !self.names_own(kind, &recipe)).then_some(recipe)
     }
 
@@ -273,7 +289,12 @@ impl Survey<'_> {
             }
         }
         let again = self.tracker.walk.look(&plan).await?;
-        if !self.tracker.walk.steps[again].answer.is_like(&answer) {
+        let again = &self.tracker.walk.steps[again].answer;
+        // It uses up what it shows.
+        if !again.is_real {
+            return Ok(None);
+        }
+        if !again.is_like(&answer) {
             view.habits.insert(Habit::Varies);
         }
         let role = view.role;

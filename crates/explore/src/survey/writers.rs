@@ -114,6 +114,24 @@ impl Survey<'_> {
             .await?)
     }
 
+    /// Whether a call that names the older of two records takes that one away, and not the newer.
+    async fn tells_records_apart(&mut self, sibling: usize, aimed: &Recipe) -> Result<bool, Stop> {
+        let rich = self
+            .tracker
+            .rich_recipe(self.tracker.store.records[sibling].kind);
+        let older = self.make_beside(sibling, &rich).await?;
+        let newer = self.make_beside(sibling, &rich).await?;
+        let Some(experiment) = attempt(self.experiment(older, aimed, &[], &[]).await)? else {
+            return Ok(false);
+        };
+        let is_gone = experiment.pairs().any(|(_, after)| after.entry.is_none());
+        let sights = self.tracker.look(&[], &[newer]).await?;
+        Ok(is_gone
+            && sights
+                .iter()
+                .any(|it| it.record == newer && it.entry.is_some()))
+    }
+
     /// Adds the use that the recipe turns out to have. Says whether it was seen to reach the record.
     async fn try_writer(
         &mut self,
@@ -130,7 +148,13 @@ impl Survey<'_> {
         let is_reached_so =
             known.is_some_and(|it| it.arguments.get(key) == aimed.arguments.get(key));
         if !is_reached_so && self.works_on_any_value(record, key, aimed).await? {
-            return Ok(false);
+            // What it does with a key that nothing has may be the very fault.
+            if !self.tells_records_apart(records[0], aimed).await? {
+                return Ok(false);
+            }
+            record = self
+                .make_beside(records[0], &self.tracker.rich_recipe(kind))
+                .await?;
         }
         let is_value = |it: &&Parameter| {
             !it.is_set

@@ -39,6 +39,7 @@ pub enum Task {
     Pages(usize),
     Filters(usize),
     Bounds(usize),
+    Options(usize),
     Wildcards(usize),
     Count(usize),
     ReadOnly,
@@ -61,9 +62,11 @@ impl Task {
             Self::UnknownIds(_) | Self::Choices(_) => Fault::Parameter,
             Self::AtOnce(_) => Fault::AtOnce,
             Self::Repeat(_) | Self::ReadOnly | Self::Promises(_) => Fault::Annotation,
-            Self::Pages(_) | Self::Filters(_) | Self::Bounds(_) | Self::Wildcards(_) => {
-                Fault::Paging
-            }
+            Self::Pages(_)
+            | Self::Filters(_)
+            | Self::Bounds(_)
+            | Self::Options(_)
+            | Self::Wildcards(_) => Fault::Paging,
             Self::Count(_) => Fault::Views,
         }
     }
@@ -144,7 +147,7 @@ impl Walker<'_> {
                 }
             }
             if used.role == Role::List {
-                tasks.push((3, Task::Bounds(by)));
+                tasks.extend([(3, Task::Bounds(by)), (3, Task::Options(by))]);
             }
             match used.role {
                 Role::Change => tasks.extend([(1, Task::Change(by)), (4, Task::ManyChanges(by))]),
@@ -198,6 +201,7 @@ impl Walker<'_> {
             Task::Pages(by) => self.turn_pages(kind, by).await,
             Task::Filters(by) => self.filter(kind, by).await,
             Task::Bounds(by) => self.try_bounds(kind, by).await,
+            Task::Options(by) => self.try_options(kind, by).await,
             Task::Parts => self.give_two_of_each(kind).await,
             Task::Wildcards(by) => self.search_for_near_misses(kind, by).await,
             Task::Count(by) => self.count(kind, by).await,

@@ -8,6 +8,7 @@ mod bounds;
 mod copies;
 mod counts;
 mod odd_values;
+mod options;
 mod pages;
 mod parameters;
 mod parts;

@@ -23,6 +23,8 @@ enum Strain {
     UnknownId,
     /// A list gets a second item, which names nothing.
     SecondItem,
+    /// A list holds its item twice.
+    SameItem,
 }
 
 fn strains(parameter: &Parameter, fill: &Fill, is_own_key: bool) -> Vec<Strain> {
@@ -105,6 +107,10 @@ impl Walker<'_> {
                 );
             }
         }
+        let in_list = all.iter().find(|(_, it)| matches!(it, Strain::SecondItem));
+        if let Some(&(parameter, _)) = in_list {
+            all.insert(0, (parameter, Strain::SameItem));
+        }
         // Blank text is the least likely to be refused late.
         all.sort_by_key(|(_, it)| matches!(it, Strain::Value(Value::String(text)) if text == " "));
         for (parameter, strain) in all.into_iter().take(MOST_STRAINS) {
@@ -127,6 +133,17 @@ impl Walker<'_> {
                         list.to_owned(),
                         self.tracker.walk.value_in(&spoiled, &format!("{list}/0")),
                     ));
+                }
+                (Strain::SameItem, _) => {
+                    let list = parameter.pointer.split("/0").next().unwrap_or_default();
+                    let item = self
+                        .tracker
+                        .walk
+                        .written(&plan)
+                        .arguments
+                        .pointer(&format!("{list}/0"))
+                        .cloned();
+                    plan.second_item = item.map(|it| (list.to_owned(), it));
                 }
                 (Strain::UnknownId, None) => continue,
             }

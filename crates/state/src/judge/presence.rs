@@ -177,7 +177,9 @@ impl Judge<'_> {
             let is_of_owner =
                 sight.role == Role::List && sources.any(|(_, from, _)| Some(from) == owners_maker);
             let parts = (0..records.len()).filter(|&it| {
-                (sight.role == Role::Read && is_of_sibling(it)) || (is_of_owner && is_cousin(it))
+                records[it].is_live()
+                    && ((sight.role == Role::Read && is_of_sibling(it))
+                        || (is_of_owner && is_cousin(it)))
             });
             let mut signs =
                 parts.flat_map(|it| records[it].signs.iter().map(move |sign| (it, sign)));
