@@ -115,3 +115,16 @@ def test_a_suite_that_is_wholly_skipped_earns_no_green_badge():
     suite = write_yaml("suite.yaml", {"skip": True, "server": "unused", "steps": [{"list": "tools"}]})
     mcprove("test", suite, "--report", "badge.json")
     assert json.loads(Path("badge.json").read_text())["message"] == "not tested"
+
+
+@needs_sandbox
+@pytest.mark.parametrize("store", ["settings/mcprove/tokens.json", "named.json"])
+def test_a_sandboxed_server_finds_the_token_stores_empty(store):
+    Path("settings/mcprove").mkdir(parents=True)
+    Path("link.json").symlink_to(Path("named.json").absolute())
+    Path(store).write_text("some tokens")
+    env = {"XDG_CONFIG_HOME": str(Path("settings").absolute()), "MCPROVE_TOKEN_STORE": "link.json"}
+    target = scripted(tool("show", "raise OSError(f'<{Path(text).read_text()}>')"))
+    for sandbox, seen in [("require", "<>"), ("off", "<some tokens>")]:
+        done = mcprove("call", "show", f"text={store}", f"--sandbox={sandbox}", *target, env=env, status=1)
+        assert seen in done.stdout

@@ -1,8 +1,25 @@
 //! Finds the credentials in what a user gave us, by the names that they go under, and protects them.
+//! It also knows where ours are kept.
+
+use std::path::PathBuf;
 
 use serde_json::Value;
 
 use crate::{encodings, json, redact, secrets};
+
+/// The one in use comes first: that of `MCPROVE_TOKEN_STORE`, then the one in the user's folder for settings.
+pub fn token_stores() -> impl Iterator<Item = PathBuf> {
+    let variable = |name| {
+        std::env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let settings = variable("XDG_CONFIG_HOME")
+        .or_else(|| variable("APPDATA"))
+        .or_else(|| Some(variable("HOME")?.join(".config")));
+    let usual = settings.map(|folder| folder.join("mcprove/tokens.json"));
+    variable("MCPROVE_TOKEN_STORE").into_iter().chain(usual)
+}
 
 pub fn in_environment() {
     for (name, value) in std::env::vars_os() {

@@ -19,7 +19,7 @@ use tokio::sync::{
 use crate::{
     command::{self, Output},
     fixture::FixtureCopy,
-    folders,
+    folders, own_secrets,
     packages::{self, Fetched},
     ports::Port,
     process::Tree,
@@ -191,7 +191,7 @@ impl Host {
         };
         let offline = self.packages.get().map(|it| packages::offline(launch, it));
         let launch = offline.as_ref().unwrap_or(launch);
-        let withheld = [self.spec.withheld.clone(), own_secret_variables()].concat();
+        let withheld = [self.spec.withheld.clone(), own_secrets::variables()].concat();
         Tree::spawn(
             launch,
             self.spec.clean_env,
@@ -339,22 +339,6 @@ fn process_of(spec: &ServerSpec, copy: Option<&Path>) -> Option<Launch> {
         Endpoint::Command(launch) => Some(launch),
         Endpoint::Url(_) => spec.starter(copy),
     }
-}
-
-/// Those of our own variables that hold a credential, lead to one, or may have one in a URL or command.
-fn own_secret_variables() -> Vec<String> {
-    const NAMES: [&str; 7] = [
-        "MCPROVE_AUTH",
-        "MCPROVE_CLIENT_SECRET",
-        "MCPROVE_CLIENT_KEY_FILE",
-        "MCPROVE_TOKEN_STORE",
-        "MCPROVE_SERVER",
-        "MCPROVE_START",
-        "MCPROVE_LLM_BASE_URL",
-    ];
-    let set = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let inputs = set.filter(|name| name.starts_with("MCPROVE_INPUT_"));
-    inputs.chain(NAMES.map(str::to_owned)).collect()
 }
 
 fn url_of(listener: &TcpListener) -> Option<String> {

@@ -9,6 +9,7 @@ mod fixture;
 mod folders;
 mod host;
 mod orphans;
+mod own_secrets;
 mod packages;
 mod ports;
 mod process;

@@ -327,6 +327,14 @@ fn take(step: &Step) -> io::Result<()> {
             if *is_needed { mounted } else { Ok(()) }
         }
         Step::Hide { path } => sys::mount(c"hidden", path, c"tmpfs", libc::MS_RDONLY, c""),
+        Step::Blank { path } => {
+            sys::open(c"/blank", O_RDONLY | O_CREAT, 0o444)?;
+            match sys::mount(c"/blank", path, c"", MS_BIND, c"") {
+                // It lies on a mount that was left out.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                mounted => mounted.and_then(|()| sys::make_read_only(path)),
+            }
+        }
         Step::Terminals => sys::mount(
             c"devpts",
             c"/new/dev/pts",

@@ -18,6 +18,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use mcprove_base::credentials;
 use rustix::{
     fs::Access,
     process::{getegid, geteuid},
@@ -63,6 +64,10 @@ pub enum Step {
     Hide {
         path: CString,
     },
+    /// Lays an empty, read-only file on top.
+    Blank {
+        path: CString,
+    },
     Terminals,
 }
 
@@ -90,6 +95,7 @@ pub fn of(writable: &[PathBuf]) -> io::Result<Plan> {
     planner.place_entries(Path::new("/"))?;
     planner.add_own_folders()?;
     planner.add_system_folders()?;
+    planner.blank_token_stores()?;
     Ok(planner.plan)
 }
 
@@ -298,6 +304,17 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// They hold tokens for other servers, which this one could put into an answer.
+    fn blank_token_stores(&mut self) -> io::Result<()> {
+        // On the stage, a link would lead elsewhere.
+        let stores = credentials::token_stores().filter_map(|path| path.canonicalize().ok());
+        for store in stores.filter(|path| path.is_file()) {
+            let path = on_stage("/new", &store)?;
+            self.plan.steps.push(Step::Blank { path });
+        }
+        Ok(())
+    }
+
     fn add_system_folders(&mut self) -> io::Result<()> {
         let new = |path: &str| on_stage("/new", Path::new(path));
         let show = |path: &str, is_folder| -> io::Result<Step> {
@@ -352,7 +369,9 @@ impl Step {
     pub fn describe(&self) -> String {
         let (verb, path) = match self {
             Self::Overlay { path, .. } => ("laying an overlay on", path),
-            Self::Show { path, .. } | Self::Hide { path } => ("mounting", path),
+            Self::Show { path, .. } | Self::Hide { path } | Self::Blank { path } => {
+                ("mounting", path)
+            }
             Self::Folder { path, .. } | Self::Link { path, .. } | Self::Copy { path, .. } => {
                 ("making", path)
             }

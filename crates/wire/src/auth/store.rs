@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use mcprove_base::{files, redact};
+use mcprove_base::{credentials, files, redact};
 use serde::{Deserialize, Serialize};
 
 const FORMAT_VERSION: u64 = 1;
@@ -93,21 +93,8 @@ pub struct Locked {
 }
 
 impl Store {
-    /// `MCPROVE_TOKEN_STORE`, or else in the user's own folder for settings.
     pub fn usual() -> Option<Self> {
-        let variable = |name| {
-            std::env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
-        };
-        let settings = || {
-            variable("XDG_CONFIG_HOME")
-                .or_else(|| variable("APPDATA"))
-                .or_else(|| Some(variable("HOME")?.join(".config")))
-        };
-        variable("MCPROVE_TOKEN_STORE")
-            .or_else(|| Some(settings()?.join("mcprove/tokens.json")))
-            .map(Self)
+        credentials::token_stores().next().map(Self)
     }
 
     fn unusable(&self, why: impl std::fmt::Display) -> String {
