@@ -20,7 +20,12 @@ HANG, CRASH = {"tool": "*", "fault": "hang"}, {"tool": "*", "fault": "exit"}
 
 
 def old(name):
-    return lambda *args, **options: mcprove("as", name, *args, **options)
+    """With no sandbox, which would throw the mock's notes away."""
+
+    def run(*args, env=None, **options):
+        return mcprove("as", name, *args, env={"MCPROVE_SANDBOX": "off"} | (env or {}), **options)
+
+    return run
 
 
 def script(name, body):

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import shlex
+import shutil
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,6 +20,10 @@ SECRET = "made-up-secret-1234"
 AUTHORITY = trustme.CA()
 COUNT = "open('calls', 'a').write('x')"
 BRIEF_LOAD = ["bench", "--tool", "get_status", "--warmup", "0s", "--duration", "200ms"]
+
+
+def line_of(target):
+    return shlex.join(map(str, target[1:]))
 
 
 class Refuser(BaseHTTPRequestHandler):
@@ -128,3 +134,26 @@ def test_a_sandboxed_server_finds_the_token_stores_empty(store):
     for sandbox, seen in [("require", "<>"), ("off", "<some tokens>")]:
         done = mcprove("call", "show", f"text={store}", f"--sandbox={sandbox}", *target, env=env, status=1)
         assert seen in done.stdout
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    "line",
+    [
+        "mcp-assert audit --include-writes --output evals --server {server}",
+        "mcp-assert fuzz --runs 3 --server {server}",
+        "mcp-assert generate --output evals --server {server}",
+        "mcp-assert init --server {server}",
+        "mcp-assert lint --call-tools --server {server}",
+        "mcpqa run --server-cmd {server}",
+        "mcp-tester stdio {words}",
+    ],
+)
+def test_an_old_command_line_makes_its_generated_calls_in_the_sandbox(line):
+    words = line_of(scripted(tool("get_status", COUNT, READS_CLOSED)))
+    line = shlex.split(line.format(server=shlex.quote(words), words=words.replace(" -S ", " ")))
+    mcprove("as", *line, status=(0, 1))
+    assert not Path("calls").exists()
+    shutil.rmtree("evals", ignore_errors=True)
+    mcprove("as", *line, env={"MCPROVE_SANDBOX": "off"}, status=(0, 1))
+    assert Path("calls").exists()

@@ -84,6 +84,13 @@ impl Settings {
         self.gates.contains(&gate)
     }
 
+    /// For a run that makes no call, and so has no use for a sandbox unless the user requires one.
+    pub fn forgo_sandbox(&mut self) {
+        if self.sandbox == SandboxMode::Auto {
+            self.sandbox = SandboxMode::Off;
+        }
+    }
+
     /// Whether `tools` and `shard` let the tool at this place in the list be called.
     pub fn is_selected(&self, place: usize, name: &str) -> bool {
         (self.tools.is_empty() || self.tools.iter().any(|glob| glob.matches(name)))

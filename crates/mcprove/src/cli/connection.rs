@@ -155,11 +155,6 @@ impl Calls {
 }
 
 impl Connection {
-    /// For `as`: scripts for the old tools expect a server's files to be where it wrote them.
-    pub fn use_sandbox_only_if_asked(&mut self) {
-        self.sandbox.get_or_insert(SandboxMode::Off);
-    }
-
     /// The configuration file with the flags laid over it.
     pub fn config(&self) -> Result<Config, Usage> {
         let mut config = load_config(self.config.as_deref(), self.limits.limits())?;

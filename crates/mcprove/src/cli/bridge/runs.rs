@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 
 use mcprove_base::{files, json, redact, text};
 use mcprove_doc::Node;
-use mcprove_model::{
-    Finding, Gate, Report, Transcript, server::SandboxMode, traffic::Traffic, transcript::EventKind,
-};
+use mcprove_model::{Finding, Gate, Report, Transcript, traffic::Traffic, transcript::EventKind};
 use mcprove_report::{Format, terminal};
 use mcprove_runner::{
     Control, Glob,
@@ -124,7 +122,10 @@ async fn as_mcp_tester(params: &Value) -> Result<Value, Failure> {
         ..Check::default()
     };
     let settings = &mut options.config.settings;
-    (settings.gates, settings.sandbox) = (vec![Gate::Protocol, Gate::Behaviour], SandboxMode::Off);
+    settings.gates = vec![Gate::Protocol, Gate::Behaviour];
+    if job.dry_run {
+        settings.forgo_sandbox();
+    }
     mcp_tester::keep_only_rules_of(&tests, settings);
     let mut outcome = perform(&request_for(Job::Check(job), options.config)).await?;
     outcome.report.split_findings();

@@ -28,7 +28,7 @@ pub struct Args {
     /// Also write a suite to this folder
     #[arg(long, value_name = "DIR")]
     output: Option<String>,
-    /// Also call tools that are not marked read-only, each several times
+    /// With no sandbox, also call tools that are not marked read-only, each several times
     #[arg(long)]
     include_writes: bool,
     /// Print the results as JSON
@@ -43,7 +43,6 @@ pub async fn run(args: Args) -> Outcome {
     refuse(args.docker.is_some(), "--docker", why)?;
     let mut native: check::Args = defaults()?;
     args.server.apply(&mut native.connection);
-    native.connection.use_sandbox_only_if_asked();
     native.gates = vec![Gate::Behaviour];
     if args.include_writes {
         native.calls.allow.push(Glob::parse("*")?);
@@ -59,7 +58,6 @@ pub async fn run(args: Args) -> Outcome {
     {
         let mut native: init::Args = defaults()?;
         args.server.apply(&mut native.connection);
-        native.connection.use_sandbox_only_if_asked();
         native.output = PathBuf::from(&folder);
         let tell = |said: &str| {
             console::note(said);

@@ -51,7 +51,6 @@ pub async fn run(args: Args) -> Outcome {
     overridden.extend(has_seed.then_some("MCPROVE_SEED"));
     let mut native: fuzz::Args = native::defaults_without(&overridden)?;
     args.server.apply(&mut native.connection);
-    native.connection.use_sandbox_only_if_asked();
     native.runs = Some(args.runs);
     if let Some(tool) = &args.tool {
         native.tool.push(Glob::parse(tool)?);

@@ -69,12 +69,14 @@ pub async fn run(args: Args) -> Outcome {
     let gates = [Gate::Protocol, Gate::Security, Gate::Behaviour];
     let mut native: check::Args = defaults()?;
     args.server.apply(&mut native.connection);
-    native.connection.use_sandbox_only_if_asked();
     native.gates = gates.to_vec();
     native.dry_run = !makes_calls;
     native.reporting.format = stdout(args.json);
     let mut config = native.connection.config()?;
     let settings = &mut config.settings;
+    if !makes_calls {
+        settings.forgo_sandbox();
+    }
     if args.strict {
         settings.strict_gates.extend(gates);
     }

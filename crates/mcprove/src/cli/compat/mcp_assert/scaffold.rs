@@ -37,14 +37,13 @@ pub struct Generate {
 }
 
 pub async fn generate(args: Generate) -> Outcome {
-    let why = "tools that write get skipped tests; remove `skip` from each once you have read its arguments";
+    let why = "with no sandbox, tools that write get skipped tests; remove `skip` from each once you have read its arguments";
     refuse(args.include_writes, "--include-writes", why)?;
     let mut native: init::Args = defaults()?;
     args.server.apply(&mut native.connection);
     native.connection.fixture = args.fixture;
     native.output = args.output;
     native.force = args.overwrite;
-    native.connection.use_sandbox_only_if_asked();
     init::run(native).await
 }
 
@@ -72,7 +71,6 @@ pub async fn init(args: Init) -> Outcome {
     native.connection.fixture = args.fixture;
     // The tests that are written name the server themselves.
     let connection = native.connection.clone();
-    native.connection.use_sandbox_only_if_asked();
     native.connection.server = Some(server.clone());
     native.output = PathBuf::from(&args.dir);
     let code = init::run(native).await?;

@@ -119,7 +119,6 @@ pub async fn run(cli: Cli) -> Outcome {
     );
     let mut native: check::Args = defaults()?;
     native.connection = connection.clone();
-    native.connection.use_sandbox_only_if_asked();
     native.gates = vec![Gate::Protocol, Gate::Behaviour];
     native.reporting.verbose = cli.verbose;
     let mut config = native.connection.config()?;

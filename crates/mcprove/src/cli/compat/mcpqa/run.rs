@@ -256,7 +256,6 @@ fn as_check(config: &Config) -> Result<check::Args, Usage> {
     ];
     let overridden: Vec<&str> = overridden.into_iter().flatten().collect();
     let mut native: check::Args = native::defaults_without(&overridden)?;
-    native.connection.use_sandbox_only_if_asked();
     native.mode = Some(parse_mode(config.mode())?);
     native.connection.timeout = timeout.or(native.connection.timeout);
     native.connection.start_timeout = start_timeout.or(native.connection.start_timeout);
