@@ -157,3 +157,31 @@ def test_an_old_command_line_makes_its_generated_calls_in_the_sandbox(line):
     shutil.rmtree("evals", ignore_errors=True)
     mcprove("as", *line, env={"MCPROVE_SANDBOX": "off"}, status=(0, 1))
     assert Path("calls").exists()
+
+
+@needs_sandbox
+def test_another_command_keeps_the_default_targets_sandbox():
+    write_yaml("mcprove.yaml", {"targets": {"default": {"command": "unused", "sandbox": "require"}}})
+    suite = write_yaml("suite.yaml", {"steps": [{"tool": "count", "args": {"text": "a"}}]})
+    target = scripted(tool("count", COUNT))
+    mcprove("test", suite, "--server", line_of(target))
+    mcprove("call", "count", "text=a", *target)
+    assert not Path("calls").exists()
+    mcprove("test", suite, "--sandbox=off", *target)
+    mcprove("call", "count", "text=a", "--sandbox=off", *target)
+    assert Path("calls").read_text() == "xx"
+
+
+@pytest.mark.parametrize("command", [["list"], ["test", "suite.yaml"]], ids=["list", "test"])
+def test_another_command_keeps_the_default_targets_variables_but_not_its_credentials(command):
+    target = scripted(start="import json; Path('env.json').write_text(json.dumps(dict(os.environ)))")
+    env = {"NOTES_DB": "scratch.db", "LEVEL": "1", "API_KEY": SECRET}
+    write_yaml("mcprove.yaml", {"targets": {"default": {"command": "unused", "env": env}, "other": line_of(target)}})
+    write_yaml("suite.yaml", {"steps": [{"list": "tools"}]})
+
+    def seen(*words):
+        mcprove(*command, "--env", "LEVEL=2", *words, env={"NOTES_DB": "real.db", "API_KEY": "real-key"})
+        return [json.loads(Path("env.json").read_text()).get(name) for name in env]
+
+    assert seen(*target) == ["scratch.db", "2", None]
+    assert seen("other") == ["real.db", "2", "real-key"]

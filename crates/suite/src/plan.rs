@@ -125,15 +125,15 @@ impl Plan {
     }
 
     fn spec_of(&self, test: &Test) -> ServerSpec {
-        let mut own = test.server.clone().unwrap_or_default();
+        let own = test.server.clone().unwrap_or_default();
         let names_none = !own.names_a_server() && own.docker.is_none();
-        if let Some(default) = &self.default_server
-            && names_none
-            && !self.server.names_a_server()
-        {
-            own = own.overlaid(default);
-        }
-        let mut server = own.overlaid(&self.server);
+        let mut server = match self.default_server.as_ref().filter(|_| names_none) {
+            Some(default) if self.server.names_a_server() => {
+                own.overlaid(&self.server).in_place_of(default)
+            }
+            Some(default) => own.overlaid(default).overlaid(&self.server),
+            None => own.overlaid(&self.server),
+        };
         server.stand_in |= test.wants_stand_in();
         // Outside the sandbox, a server that is not told of the stand-in would reach the real service.
         if test.expects_effects() || (server.stand_in && !server.mentions_upstream()) {

@@ -242,7 +242,7 @@ impl Connection {
             server: target
                 .unwrap_or_default()
                 .overlaid(&self.server_flags(config)?),
-            default_server: default_target(config),
+            default_server: default_target(config).filter(|_| !is_configured(positional)),
             ..Plan::default()
         })
     }
@@ -272,15 +272,18 @@ impl Connection {
     }
 
     pub fn target(&self, positional: Option<&str>, config: &Config) -> Result<Target, Usage> {
-        let target = self
-            .named_target(positional, config)?
-            .or_else(|| default_target(config).map(Target::Server));
-        self.with_flags(
-            target.ok_or(
+        let Some(named) = self.named_target(positional, config)? else {
+            let default = default_target(config).ok_or(
                 "no server was given: add a URL, or `-- command args…` at the end of the line",
-            )?,
-            config,
-        )
+            )?;
+            return self.with_flags(Target::Server(default), config);
+        };
+        Ok(match self.with_flags(named, config)? {
+            Target::Server(server) if !is_configured(positional) => {
+                Target::Server(in_place_of_default(server, config))
+            }
+            other => other,
+        })
     }
 
     pub fn with_flags(&self, target: Target, config: &Config) -> Result<Target, Usage> {
@@ -343,6 +346,18 @@ pub fn default_target(config: &Config) -> Option<ServerSpec> {
     named
         .or(config.targets.first().filter(|_| config.targets.len() == 1))
         .map(|(_, server)| server.clone())
+}
+
+/// Whether TARGET is the name of a server that a file describes in full.
+pub fn is_configured(positional: Option<&str>) -> bool {
+    positional.is_some_and(|word| !is_url(word))
+}
+
+pub fn in_place_of_default(server: ServerSpec, config: &Config) -> ServerSpec {
+    match default_target(config) {
+        Some(default) => server.in_place_of(&default),
+        None => server,
+    }
 }
 
 pub fn resolve(word: &str, config: &Config) -> Result<Target, Usage> {

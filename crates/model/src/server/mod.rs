@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use mcprove_base::{redact, text::shell_word};
+use mcprove_base::{redact, secrets, text::shell_word};
 use mcprove_doc::variables::{FIXTURE, PORT, Variables, mentions};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -33,7 +33,7 @@ pub struct ServerSpec {
     pub env: BTreeMap<String, String>,
     /// The command inherits only PATH, HOME and the like.
     pub clean_env: bool,
-    /// Variables that it does not inherit, since they hold a key that was meant for us.
+    /// Variables that it does not inherit, since they hold a key that was not meant for it.
     #[serde(skip)]
     pub withheld: Vec<String>,
     pub cwd: Option<String>,
@@ -185,6 +185,29 @@ impl ServerSpec {
             elicitation: offered.elicitation.or(own.elicitation),
             apps: offered.apps || own.apps,
         };
+        self
+    }
+
+    /// For a command that is run in place of a configured one. Where it says nothing itself, it keeps
+    /// what holds that one away from real data, but gets none of its credentials.
+    pub fn in_place_of(mut self, configured: &Self) -> Self {
+        if !self.is_ours_to_start() {
+            return self;
+        }
+        let asked = configured.sandbox.filter(|mode| *mode != SandboxMode::Off);
+        self.sandbox = self.sandbox.or(asked);
+        self.clean_env |= configured.clean_env;
+        configured.protect_secrets();
+        for (name, value) in &configured.env {
+            if secrets::is_secret_name(name) || redact::hides_variable(name, value) {
+                // The value that it was set to replace may be that of a real account.
+                if std::env::var(name).is_ok_and(|inherited| inherited != *value) {
+                    self.withheld.push(name.clone());
+                }
+            } else if self.mentions_port() || !mentions(value, PORT) {
+                self.env.entry(name.clone()).or_insert(value.clone());
+            }
+        }
         self
     }
 

@@ -11,7 +11,10 @@ use mcprove_suite::Plan;
 use serde_json::Value;
 
 use super::Failure;
-use crate::cli::{compat::native, connection::Connection};
+use crate::cli::{
+    compat::native,
+    connection::{self, Connection},
+};
 
 /// What the command line has flags for, and neither file a key.
 const FLAGS: [&str; 7] = [
@@ -88,7 +91,9 @@ impl Options {
         let named = self
             .environment
             .named_target(self.target.as_deref(), &self.config)?;
-        let default = || crate::cli::connection::default_target(&self.config).map(Target::Server);
+        let replaces_default = self.server.names_a_server()
+            || (named.is_some() && !connection::is_configured(self.target.as_deref()));
+        let default = || connection::default_target(&self.config).map(Target::Server);
         let base = match named.or_else(default) {
             _ if self.server.names_a_server() => ServerSpec::default(),
             Some(Target::Server(server)) => server,
@@ -101,15 +106,18 @@ impl Options {
                 );
             }
         };
-        let server = base
+        let mut server = base
             .overlaid(&self.environment.server_flags(&self.config)?)
             .overlaid(&self.server);
+        if replaces_default {
+            server = connection::in_place_of_default(server, &self.config);
+        }
         server.protect_secrets();
         Ok(Target::Server(server))
     }
 
     pub fn server(&self) -> Result<ServerSpec, Failure> {
-        Ok(crate::cli::connection::live(self.target()?)?)
+        Ok(connection::live(self.target()?)?)
     }
 
     /// For a suite, whose files name servers of their own.

@@ -70,12 +70,9 @@ pub fn subjects(args: &Args, config: &Config) -> Result<Check, Usage> {
             args.connection
                 .with_flags(Target::Server(demo.into()), config)?,
         )
-    } else if has_files {
+    } else if has_files && positional.is_none() && !args.connection.names_a_server() {
         // The default target of mcprove.yaml is not started: a check of files runs nothing unless it is told to.
-        let named = args.connection.named_target(positional, config)?;
-        named
-            .map(|target| args.connection.with_flags(target, config))
-            .transpose()?
+        None
     } else {
         Some(args.connection.target(positional, config)?)
     };
