@@ -185,3 +185,21 @@ def test_another_command_keeps_the_default_targets_variables_but_not_its_credent
 
     assert seen(*target) == ["scratch.db", "2", None]
     assert seen("other") == ["real.db", "2", "real-key"]
+
+
+@pytest.mark.parametrize(
+    ("hint", "flags", "is_loaded"),
+    [
+        (None, [], False),
+        (None, ["--args", '{"text": "a"}'], True),
+        (True, ["--args", '{"text": "a"}'], False),
+        (True, ["--rate", 50], True),
+        (True, ["--allow", "get_*"], True),
+    ],
+)
+def test_bench_puts_no_unbounded_load_on_what_may_cost_money(hint, flags, is_loaded):
+    annotations = READS if hint is None else READS | {"openWorldHint": hint}
+    target = scripted(tool("get_status", COUNT, annotations))
+    done = mcprove(*BRIEF_LOAD, *flags, *target, status=(0, 3) if is_loaded else 2)
+    assert Path("calls").exists() == is_loaded
+    assert is_loaded or "--rate" in done.stderr

@@ -108,10 +108,14 @@ impl Settings {
             .unwrap_or_else(is_vouched_for)
     }
 
+    pub fn allows(&self, tool: &str) -> bool {
+        self.allow.iter().any(|glob| glob.matches(tool))
+    }
+
     /// Why a tool must get no generated call outside the sandbox, if so.
     pub fn objection_to(&self, tool: &Value) -> Option<&'static str> {
         let name = json::text(&tool["name"]);
-        if self.allow.iter().any(|glob| glob.matches(name)) {
+        if self.allows(name) {
             None
         } else if !self.is_read_only(tool) {
             Some("not marked read-only")

@@ -13,8 +13,10 @@ use mcprove_suite::{
 };
 use serde_json::{Value, json};
 
-use super::operation::Operation;
-use crate::Settings;
+use super::{
+    operation::Operation,
+    policy::{Author, Policy},
+};
 
 pub enum Source {
     /// The first page of each list that the server declares.
@@ -86,19 +88,19 @@ impl Workload {
         &self,
         fixture: Option<&Path>,
         contract: &Contract,
-        settings: &Settings,
+        policy: &Policy,
         recorder: &Recorder,
     ) -> Result<Vec<Operation>, String> {
         match &self.source {
             Source::Discovery => Ok(discovery(contract)),
             Source::Tools(tools) => tools
                 .iter()
-                .map(|(name, given)| tool_call(name, given.as_ref(), contract, settings))
+                .map(|(name, given)| tool_call(name, given.as_ref(), contract, policy))
                 .collect(),
             Source::Tests(tests) => {
                 let usable = tests
                     .iter()
-                    .filter_map(|test| Self::of_test(test, fixture, contract, settings, recorder));
+                    .filter_map(|test| Self::of_test(test, fixture, contract, policy, recorder));
                 Ok(usable.collect())
             }
         }
@@ -108,7 +110,7 @@ impl Workload {
         test: &Test,
         fixture: Option<&Path>,
         contract: &Contract,
-        settings: &Settings,
+        policy: &Policy,
         recorder: &Recorder,
     ) -> Option<Operation> {
         let mut variables = test.variables.clone();
@@ -120,7 +122,7 @@ impl Workload {
             .steps
             .iter()
             .flat_map(Step::parts)
-            .filter_map(|step| objection(&step.action, &variables, contract, settings));
+            .filter_map(|step| objection(&step.action, &variables, contract, policy));
         if let Some((reason, flag)) = objections.next() {
             recorder.skip(SkipCause::NotAllowed, &test.name, &reason, flag.as_deref());
             return None;
@@ -173,18 +175,15 @@ fn objection(
     action: &Action,
     variables: &Variables,
     contract: &Contract,
-    settings: &Settings,
+    policy: &Policy,
 ) -> Option<(String, Option<String>)> {
     match action {
         Action::Call { tool, .. } => {
             let name = variables.text(tool);
             let unlisted = json!({"name": name});
-            let reason =
-                settings.objection_to(contract.find(ItemKind::Tool, &name).unwrap_or(&unlisted))?;
-            Some((
-                format!("calls a tool that is {reason}"),
-                Some(format!("--allow {}", text::shell_word(&name))),
-            ))
+            let tool = contract.find(ItemKind::Tool, &name).unwrap_or(&unlisted);
+            let (reason, flag) = policy.objection_to(tool, Author::User)?;
+            Some((format!("calls a tool that is {reason}"), Some(flag)))
         }
         Action::Read(_) | Action::GetPrompt { .. } | Action::List { .. } | Action::Complete(_) => {
             None
@@ -232,7 +231,7 @@ fn tool_call(
     name: &str,
     given: Option<&Value>,
     contract: &Contract,
-    settings: &Settings,
+    policy: &Policy,
 ) -> Result<Operation, String> {
     let tool = contract.find(ItemKind::Tool, name).ok_or_else(|| {
         format!(
@@ -240,8 +239,10 @@ fn tool_call(
             text::did_you_mean(name, contract.ids(ItemKind::Tool))
         )
     })?;
-    if let Some(reason) = settings.objection_to(tool) {
-        let flag = format!("--allow {}", text::shell_word(name));
+    let settings = policy.settings;
+    let given = given.or(settings.arguments.get(name));
+    let author = given.map_or(Author::Generator, |_| Author::User);
+    if let Some((reason, flag)) = policy.objection_to(tool, author) {
         return Err(format!(
             "`{name}` is {reason}, and load would call it thousands of times; to do so, add {flag}"
         ));
@@ -251,10 +252,7 @@ fn tool_call(
         let configured = |parameter: &str, _: &Value| settings.values.get(parameter).cloned();
         Generator::new(&tool["inputSchema"]).value(Style::Minimal, &mut rng, &configured)
     };
-    let args = given
-        .or(settings.arguments.get(name))
-        .cloned()
-        .or_else(generated);
+    let args = given.cloned().or_else(generated);
     let args = args.ok_or_else(|| {
         format!("no arguments could be made up for `{name}`; give them with --args")
     })?;

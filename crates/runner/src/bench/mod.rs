@@ -5,6 +5,7 @@ pub mod judge;
 mod mix;
 mod operation;
 mod pace;
+mod policy;
 mod tally;
 
 use std::time::Instant;
@@ -20,6 +21,7 @@ use mcprove_model::{
 use mcprove_rules::{Trait, has_trait};
 use mcprove_wire::{Client, Connector, RequestError};
 use operation::{Checking, Operation};
+use policy::Policy;
 
 use crate::{Control, Settings, suites};
 
@@ -147,7 +149,11 @@ async fn load(
             ..Load::default()
         }));
     }
-    let operations = workload.operations(fixture, &contract, settings, recorder)?;
+    let policy = Policy {
+        settings,
+        is_unbounded: plan.pace.rate.is_none() && !connector.host().is_sandboxed(),
+    };
+    let operations = workload.operations(fixture, &contract, &policy, recorder)?;
     let mut sessions = vec![Session { client, operations }];
     let opening = open_others(connector, plan.pace.sessions - 1);
     let Some((others, refusal)) = control.unless_stopped(opening).await else {
@@ -155,7 +161,7 @@ async fn load(
     };
     for client in &others {
         // What was left out is on record already.
-        let operations = workload.operations(fixture, &contract, settings, &Recorder::default())?;
+        let operations = workload.operations(fixture, &contract, &policy, &Recorder::default())?;
         sessions.push(Session { client, operations });
     }
     let rehearsal = async {
