@@ -182,7 +182,7 @@ def test_the_threshold_is_a_share_of_the_unskipped_tests(flags, status):
 
 def test_a_suite_with_every_test_skipped_passes_with_a_yellow_badge():
     assertion("a", skip=True)
-    mcp_assert("ci", *SUITE, "--badge", "badge.json")
+    mcp_assert("run", *SUITE, "--badge", "badge.json")
     assert (load("badge.json")["color"], starts()) == ("yellow", [])
 
 

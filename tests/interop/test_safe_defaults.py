@@ -117,10 +117,22 @@ def test_bench_and_fuzz_open_by_saying_that_the_calls_were_real(command, sandbox
     assert done.stdout.startswith("The calls were real") == (sandbox == "off")
 
 
-def test_a_suite_that_is_wholly_skipped_earns_no_green_badge():
+def test_a_suite_that_is_wholly_skipped_is_no_pass():
     suite = write_yaml("suite.yaml", {"skip": True, "server": "unused", "steps": [{"list": "tools"}]})
-    mcprove("test", suite, "--report", "badge.json")
+    mcprove("test", suite, "--report", "badge.json", status=3)
     assert json.loads(Path("badge.json").read_text())["message"] == "not tested"
+    mcprove("as", "mcp-assert", "run", "--suite", suite)
+    mcprove("as", "mcp-assert", "ci", "--suite", suite, status=1)
+
+
+@pytest.mark.parametrize(("skips_both", "status"), [(False, 0), (True, 3)])
+def test_whether_every_test_was_skipped_is_judged_of_all_shards(skips_both, status):
+    skips = {"a": True, "b": skips_both}
+    tests = [{"name": name, "skip": skip, "steps": [{"list": "tools"}]} for name, skip in skips.items()]
+    suite = write_yaml("suite.yaml", {"tests": tests})
+    for shard in (1, 2):
+        mcprove("test", suite, "--shard", f"{shard}/2", "--report", f"{shard}.json", *scripted())
+    mcprove("report", "1.json", "2.json", status=status)
 
 
 @needs_sandbox

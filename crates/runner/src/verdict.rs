@@ -28,6 +28,9 @@ pub struct Policy {
     pub min_reach: Option<f64>,
     /// The percentage by which measured load may be worse than in the baseline.
     pub tolerance: f64,
+    /// A suite passes although every test is skipped, as in some of mcp-assert's commands.
+    #[serde(skip)]
+    pub may_skip_all: bool,
 }
 
 impl Default for Policy {
@@ -39,6 +42,7 @@ impl Default for Policy {
             min_mutation_score: None,
             min_reach: None,
             tolerance: crate::baseline::TOLERANCE,
+            may_skip_all: false,
         }
     }
 }
@@ -86,6 +90,8 @@ fn why_untested<'r>(report: &'r Report, policy: &Policy) -> Option<(&'r str, &'s
     let is_suite = report.command == Command::Test;
     let unreachable = report.could_not_connect();
     let nothing_ran = report.servers.is_empty() && report.cases_with(Status::Pass) == 0;
+    // A shard may hold only skipped tests by chance, so the merged report decides.
+    let may_skip_all = !policy.strict && (policy.may_skip_all || report.shard.is_some());
     if report.partial {
         Some((
             "the run is incomplete",
@@ -116,7 +122,7 @@ fn why_untested<'r>(report: &'r Report, policy: &Policy) -> Option<(&'r str, &'s
             "no tests",
             "Check the suite's path, and any --filter, --tag or --shard. `mcprove init` writes a first suite.",
         ))
-    } else if is_suite && policy.strict && report.cases_with(Status::Skip) == report.cases.len() {
+    } else if is_suite && !may_skip_all && report.cases_with(Status::Skip) == report.cases.len() {
         Some((
             "every test was skipped",
             "Remove `skip`, or set the variables that `skip_unless_env` names.",

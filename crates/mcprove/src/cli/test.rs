@@ -99,6 +99,9 @@ pub struct Args {
     /// A tool's answer that has no snapshot fails.
     #[arg(skip)]
     pub require_snapshots: bool,
+    /// The run passes although every test is skipped.
+    #[arg(skip)]
+    pub may_skip_all: bool,
     #[command(flatten)]
     pub reporting: Reporting,
     #[command(flatten)]
@@ -186,6 +189,7 @@ pub async fn run_once(args: &Args, watched: &mut Vec<PathBuf>) -> Result<Finishe
         return show_list(console::run(&request, true).await?, reporting.format);
     }
     request.policy.min_mutation_score = args.min_mutation_score;
+    request.policy.may_skip_all = args.may_skip_all;
     request.save.transcript = args.transcript.save_transcript.clone();
 
     let progress = Progress::start(reporting.quiet);

@@ -100,9 +100,8 @@ fn tests_are_selected_by_name_tag_and_skip_rules() {
     assert_eq!(project.take_starts(), 0);
     project
         .run("test t.yaml --filter paid")
-        .exits(0)
+        .exits(3)
         .says("MCPROVE_TEST_PAID is not set");
-    project.run("test t.yaml --filter paid --strict").exits(3);
     Run::of(
         project
             .command("test t.yaml --filter paid")

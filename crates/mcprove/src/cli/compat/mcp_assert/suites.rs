@@ -40,6 +40,7 @@ impl Selection {
         let mut native: test::Args = defaults()?;
         self.timeout.apply(SUITE_TIMEOUT, &mut native.connection);
         native.suite = Some(self.suite.clone());
+        native.may_skip_all = true;
         native.connection.fixture = self.fixture.clone();
         Ok(native)
     }
@@ -141,6 +142,7 @@ pub async fn ci(
     }: Ci,
 ) -> Outcome {
     let mut native = common.native()?;
+    native.may_skip_all = false;
     native.reporting.threshold = Some(threshold.into());
     native.reporting.fail_on_regression = fail_on_regression;
     common.run(native, false).await
