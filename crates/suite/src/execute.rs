@@ -47,6 +47,8 @@ pub struct Context<'c> {
 
 #[derive(Default)]
 pub struct Attempt {
+    /// How it had failed on the shared process, if it then passed on a fresh one.
+    pub shared_failure: Option<Mismatch>,
     pub failures: Vec<Mismatch>,
     /// The text of the last answer, to compare across revisions.
     pub answer: String,

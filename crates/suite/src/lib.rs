@@ -21,6 +21,7 @@ mod stand_in;
 mod test;
 mod trajectory;
 mod trust;
+mod unsteady;
 pub mod upstream;
 
 pub use hint::hint;

@@ -25,7 +25,7 @@ use super::{
     pool::{Pool, StartFailure},
     snapshot::Snapshots,
     spares::Key,
-    stand_in,
+    stand_in, unsteady,
 };
 use crate::{
     sequence::mask::without_volatile,
@@ -167,6 +167,10 @@ pub async fn run(
                 .get_or_insert_default()
                 .add(attempt.mutants_caught, attempt.survivors);
         }
+        let unsteady = attempt
+            .shared_failure
+            .map(|it| unsteady::finding(&case, it));
+        report.findings.extend(unsteady);
         snapshot_updates.extend(attempt.snapshot_updates);
         recorded.extend(attempt.recorded.map(|exchanges| (*test, exchanges)));
         report.cases.push(case);
@@ -257,7 +261,9 @@ async fn run_job(
         .map(|(case, _)| case.status == Status::Pass)
         .collect();
     // A test passes only if every trial does, and shows its first failure.
-    let (case, attempt) = trials.swap_remove(passes.iter().position(|passed| !passed).unwrap_or(0));
+    let failed = passes.iter().position(|passed| !passed);
+    let retried = || trials.iter().position(|it| it.1.shared_failure.is_some());
+    let (case, attempt) = trials.swap_remove(failed.or_else(retried).unwrap_or(0));
     let duration_ms = millis(began.elapsed() / passes.len() as u32);
     (
         Case {
@@ -277,7 +283,7 @@ async fn run_on_server(
     pool: &mut Pool<'_>,
     case: &mut Case,
 ) -> Attempt {
-    let mut began = Instant::now();
+    let (mut began, mut shared_failure) = (Instant::now(), None);
     let mut taken = pool.take(key, test, player).await;
     loop {
         let mut instance = match taken {
@@ -298,7 +304,7 @@ async fn run_on_server(
             Some(instance.client.transport()),
             Some(instance.client.revision()),
         );
-        let attempt = execute(context, test, &mut instance, began).await;
+        let mut attempt = execute(context, test, &mut instance, began).await;
         let is_in_doubt =
             !attempt.failures.is_empty() && !instance.is_fresh && pool.reruns_failures();
         // Closing first lets the last of its stderr arrive.
@@ -318,11 +324,14 @@ async fn run_on_server(
                     .filter(|it| !it.is_empty()),
                     None,
                 );
+            } else {
+                attempt.shared_failure = shared_failure;
             }
             pool.give_back(key, test, instance).await;
             return attempt;
         }
         case.note = Some("failed on the shared process, then passed on a fresh one".into());
+        shared_failure = attempt.failures.into_iter().next();
         began = Instant::now();
         taken = pool.start(key, test, player).await;
     }

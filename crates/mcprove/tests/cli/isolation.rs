@@ -23,6 +23,9 @@ fn a_failure_on_the_shared_process_is_tried_again_on_a_fresh_one() {
         .run("test t.yaml")
         .exits(0)
         .says("passed on a fresh one");
+    let run = project.run("test t.yaml --strict --format json").exits(1);
+    assert_eq!(run.column("findings", "rule"), ["unsteady-test"]);
+    project.run("test t.yaml --strict --isolate").exits(0);
 }
 
 #[test]
