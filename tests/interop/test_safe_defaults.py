@@ -70,7 +70,8 @@ def test_a_suites_headers_go_only_to_the_origin_that_they_were_written_for():
 
 
 def test_a_server_inherits_none_of_our_secrets_unless_it_is_given_them():
-    names = ["AUTH", "CLIENT_SECRET", "TOKEN_STORE", "DASHBOARD_TOKEN", "INPUT_KEY", "SERVER", "LLM_BASE_URL"]
+    names = ["AUTH", "CLIENT_SECRET", "TOKEN_STORE", "INPUT_KEY", "SERVER", "LLM_BASE_URL"]
+    names += ["DASHBOARD_TOKEN", "SERVE_TOKEN"]
     env = {f"MCPROVE_{name}": SECRET for name in names} | {"MCPROVE_CLIENT_ID": "robot", "OWL": "barn"}
     target = scripted(start="import json; Path('env.json').write_text(json.dumps(dict(os.environ)))")
     mcprove("list", *target, env=env)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, ENV, LEGACY, MODERN, PATIENCE, brief, findings, report, write_yaml
+from harness import BINARY, ENV, LEGACY, MODERN, PATIENCE, brief, findings, mcprove, report, write_yaml
 from judge_harness import contract
 from mock_harness import as_target, call, listening, text_of, use
 from publishing_harness import bundle, npm, skill, under, write
@@ -212,3 +212,16 @@ def test_a_trusted_suite_may_run_a_command():
     write_yaml("project/suite.yaml", SUITES["exec"])
     assert ask(call("run_tests", suite="suite.yaml"), "--trust-suites")["structuredContent"]["verdict"] == "passed"
     assert Path("started").exists()
+
+
+@pytest.mark.parametrize("fixed", [None, "a-token-of-the-users"])
+def test_over_http_only_the_holder_of_the_token_is_served(fixed, monkeypatch):
+    if fixed:
+        monkeypatch.setitem(ENV, "MCPROVE_SERVE_TOKEN", fixed)
+    with listening("serve") as url:
+        bare, token = url.split("?token=")
+        assert token == (fixed or token)
+        for stranger in ([bare], [bare.replace("/mcp", "/sse")], [f"{bare}?token=wrong"], [bare, "--auth", "wrong"]):
+            assert "401" in mcprove("list", *stranger, status=3).stderr
+        for holder in ([url], [url.replace("/mcp", "/sse")], [bare, "--auth", token]):
+            assert "run_tests" in mcprove("list", *holder).stdout

@@ -33,6 +33,8 @@ mod engine;
 mod review;
 #[cfg(feature = "cli")]
 mod serve;
+#[cfg(feature = "cli")]
+mod token;
 
 pub use api::{
     Answer, Case, Client, Error, ErrorKind, Event, Finding, Mock, OAuth, Report, Request, Result,

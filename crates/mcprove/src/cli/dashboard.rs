@@ -13,9 +13,6 @@ use mcprove_wire::{
 use super::{Outcome, console, limits::LimitFlags, llm, signals};
 use crate::review::{dashboard::Dashboard, store::Store};
 
-const TOKEN_VARIABLE: &str = "MCPROVE_DASHBOARD_TOKEN";
-const SHORTEST_TOKEN: usize = 16;
-
 #[derive(clap::Args)]
 #[command(
     after_help = "It prints a link with a new token. To keep one token, set MCPROVE_DASHBOARD_TOKEN.
@@ -57,17 +54,7 @@ pub struct ReviewFlags {
 }
 
 pub async fn run(args: Args) -> Outcome {
-    let token = std::env::var(TOKEN_VARIABLE).unwrap_or_else(|_| mcprove_wire::random_id());
-    if token.len() < SHORTEST_TOKEN
-        || !token
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-    {
-        return Err(format!(
-            "{TOKEN_VARIABLE} must be {SHORTEST_TOKEN} or more letters, digits, hyphens, dots or underscores"
-        )
-        .into());
-    }
+    let token = crate::token::from_variable("MCPROVE_DASHBOARD_TOKEN")?;
     if !args.bind.is_loopback() && args.allow_host.is_empty() {
         return Err(
             "--bind opens it to other machines, so say by which name they will call it, with --allow-host".into()

@@ -1,6 +1,6 @@
 //! `mock`: its flags, and serving until it is stopped.
 
-use std::{num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
 use hyper::Uri;
 use mcprove_base::text;
@@ -146,13 +146,13 @@ pub async fn run(args: Args) -> Outcome {
         options,
     )?;
     tokio::spawn(mcprove_mock::keep_current(mock.clone()));
-    let path = if args.transport == Some(Transport::Sse) {
+    let path = if args.transport == Some(Transport::Sse) && !args.on_every_path {
         "sse"
     } else {
         "mcp"
     };
-    let path = if args.on_every_path { None } else { Some(path) };
-    if serve_until_stopped(&mock, port, path).await? > 0 {
+    let announce = |origin: &str| console::out(&format!("{origin}/{path}\n"));
+    if serve_until_stopped(&mock, port, args.on_every_path, announce).await? > 0 {
         return Ok(1);
     }
     let misses = mock.handler.misses();
@@ -177,11 +177,12 @@ pub async fn run(args: Args) -> Outcome {
     Ok((misses > 0 || !unused.is_empty()).into())
 }
 
-/// On stdio, or with a port on HTTP, where it prints the URL with this `path`. With none, any path will do.
+/// On stdio, or with a port on HTTP. `announce` gets the origin once it listens, before any request is served.
 pub async fn serve_until_stopped(
     server: &Arc<Server<impl Handler>>,
     port: Option<u16>,
-    path: Option<&'static str>,
+    on_every_path: bool,
+    announce: impl FnOnce(&str) -> io::Result<()>,
 ) -> Outcome {
     let interrupted = signals::interruption();
     let serve = async {
@@ -191,16 +192,13 @@ pub async fn serve_until_stopped(
         descriptors::raise_limit();
         let serving = server.clone();
         let respond = move |mut request: server::Request| {
-            if path.is_none() {
+            if on_every_path {
                 *request.uri_mut() = Uri::from_static("/mcp");
             }
             serving.clone().respond(request)
         };
         let (port, listening) = server::listen(port, respond).await?;
-        console::out(&format!(
-            "http://127.0.0.1:{port}/{}\n",
-            path.unwrap_or("mcp")
-        ))?;
+        announce(&format!("http://127.0.0.1:{port}"))?;
         listening.await
     };
     tokio::select! {

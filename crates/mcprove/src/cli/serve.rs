@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use mcprove_model::ServerSpec;
 use mcprove_wire::server::Server;
 
-use super::{Outcome, connection, limits::LimitFlags, mock::serve_until_stopped};
+use super::{Outcome, connection, console, limits::LimitFlags, mock::serve_until_stopped};
 use crate::serve::{Permissions, Service};
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
     /// Let suites in those folders start any command and read any file. Whoever can write a suite then can too
     #[arg(long)]
     trust_suites: bool,
-    /// Serve HTTP on this loopback port, in place of stdio, and print the URL; 0 picks a free one
+    /// Serve HTTP on this loopback port, in place of stdio, and print the URL with its token; 0 picks a free one. MCPROVE_SERVE_TOKEN fixes the token
     #[arg(long)]
     port: Option<u16>,
     /// Settings [default: mcprove.yaml, if there is one here]
@@ -61,6 +61,7 @@ pub async fn run(args: Args) -> Outcome {
         .chain(&config.served_folders)
         .map(real)
         .collect::<Result<_, _>>()?;
+    let token = crate::token::from_variable("MCPROVE_SERVE_TOKEN")?;
     let service = Service::new(
         Permissions {
             servers,
@@ -68,6 +69,8 @@ pub async fn run(args: Args) -> Outcome {
             trusts_suites: args.trust_suites,
         },
         config,
+        token.clone(),
     );
-    serve_until_stopped(&Server::new(service, limits), args.port, Some("mcp")).await
+    let announce = |origin: &str| console::out(&format!("{origin}/mcp?token={token}\n"));
+    serve_until_stopped(&Server::new(service, limits), args.port, false, announce).await
 }

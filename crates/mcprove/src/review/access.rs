@@ -3,6 +3,8 @@
 use hyper::http::{HeaderMap, request::Parts};
 use mcprove_base::json;
 
+use crate::token::is_same;
+
 pub struct Access {
     token: String,
     /// What every form must carry. A page of another site cannot read it.
@@ -16,11 +18,6 @@ pub enum Visitor {
     /// It sent the token in a header, which no other site can make a browser do.
     Program,
     Stranger,
-}
-
-/// Comparing digests takes the same time wherever two texts differ.
-pub fn is_same(given: &str, secret: &str) -> bool {
-    json::sha256(given) == json::sha256(secret)
 }
 
 pub fn parameter(encoded: &str, name: &str) -> Option<String> {

@@ -144,7 +144,7 @@ impl Dashboard {
                 ),
                 ("POST", ["review", ..])
                     if is_browser
-                        && !access::is_same(
+                        && !crate::token::is_same(
                             &parameter(body, "csrf").unwrap_or_default(),
                             &self.access.csrf,
                         ) =>

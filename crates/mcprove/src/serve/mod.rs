@@ -1,5 +1,6 @@
 //! mcprove as an MCP server.
 
+mod access;
 mod permissions;
 mod requests;
 mod results;
@@ -15,7 +16,7 @@ use mcprove_base::{json, lock, redact, text};
 use mcprove_model::{Report, rpc};
 use mcprove_runner::{Control, Event, config::Config, engine::Usage};
 use mcprove_schema::{Schema, headers::Mirrored};
-use mcprove_wire::server::{Handler, Identity, Outcome, Peer};
+use mcprove_wire::server::{Handler, HttpAnswer, HttpCall, Identity, Outcome, Peer};
 use requests::Work;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
@@ -30,13 +31,15 @@ const PROGRESS_PAUSE: Duration = Duration::from_millis(200);
 pub struct Service {
     work: Arc<Work>,
     tools: Vec<Value>,
+    /// What a client on HTTP must show.
+    token: String,
     turns: Semaphore,
     /// The number of the latest, and those that are kept, newest first.
     reports: Mutex<(usize, VecDeque<Arc<Report>>)>,
 }
 
 impl Service {
-    pub fn new(permissions: Permissions, config: Config) -> Self {
+    pub fn new(permissions: Permissions, config: Config, token: String) -> Self {
         let tools = tools::definitions(!config.settings.allow.is_empty());
         Self {
             work: Arc::new(Work {
@@ -44,6 +47,7 @@ impl Service {
                 config,
             }),
             tools,
+            token,
             turns: Semaphore::new(RUNS_AT_ONCE),
             reports: Mutex::default(),
         }
@@ -167,5 +171,9 @@ impl Handler for Service {
 
     fn mirrored(&self, _: &str) -> Vec<Mirrored> {
         Vec::new()
+    }
+
+    fn intercept(&self, call: &HttpCall) -> Option<HttpAnswer> {
+        access::refusal(call, &self.token)
     }
 }
