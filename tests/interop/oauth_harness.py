@@ -104,6 +104,8 @@ class Handler(BaseHTTPRequestHandler):
                 query = dict(parse_qsl(url.query))
                 answer = urlencode(server.consent | {"state": query["state"]})
                 self.answer(302, Location=f"{query['redirect_uri']}?{answer}")
+            case "/revoke":
+                self.answer(200)
             case "/token" if server.token_error:
                 said = f"got {self.headers['Authorization']} and {body}"
                 self.answer(server.token_error, {"error": "invalid_client", "error_description": said})

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness import INSTALLED, SERVERS, free_port, mcprove, serving
-from oauth_harness import login, protected_server
+from oauth_harness import REFRESH_TOKEN, SECRET, TOKEN, login, protected_server
 
 
 @pytest.fixture
@@ -61,3 +61,25 @@ def test_the_time_out_covers_registering(server):
         assert "timed out" in login(server.url, "--timeout", "1s", status=3)
     # Without the flag it waits for 20 s.
     assert time.monotonic() - began < 15
+
+
+@pytest.mark.parametrize(
+    ("client", "proof"),
+    [([], "client_id=registered"), (["--client-id", "mine", "--client-secret", SECRET], "Basic bWluZTpw")],
+)
+def test_forgetting_revokes_both_tokens_where_they_were_issued(server, client, proof):
+    server.metadata["revocation_endpoint"] = f"{server.origin}/revoke"
+    login(server.url, *client)
+    server.resource["authorization_servers"] = [f"{server.origin}/another"]
+    assert "revoked them" in mcprove("login", server.url, "--forget").stdout
+    first, second = [request for request in server.requests if request.startswith("POST /revoke")]
+    assert f"token={REFRESH_TOKEN}" in first and f"token={TOKEN}" in second
+    assert proof in first and proof in second
+
+
+@pytest.mark.parametrize(("path", "said"), [(None, "offers no revocation"), ("/gone", "HTTP 404")])
+def test_tokens_that_cannot_be_revoked_are_forgotten_all_the_same(server, token_store, path, said):
+    server.metadata["revocation_endpoint"] = path and server.origin + path
+    login(server.url)
+    assert said in mcprove("login", server.url, "--forget").stdout
+    assert TOKEN not in token_store.read_text()

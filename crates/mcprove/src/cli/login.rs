@@ -10,7 +10,7 @@ use mcprove_base::text;
 use mcprove_model::{Endpoint, Recorder};
 use mcprove_wire::{
     Connector, Options,
-    auth::{Auth, Settings},
+    auth::{Auth, Forgotten, Settings},
 };
 
 use super::{
@@ -47,7 +47,7 @@ pub struct Args {
     /// Use PKCE although the authorization server does not say that it offers it
     #[arg(long)]
     assume_pkce: bool,
-    /// Remove the stored tokens for this server
+    /// Remove and revoke the stored tokens for this server
     #[arg(long)]
     forget: bool,
     #[command(flatten)]
@@ -98,12 +98,13 @@ pub async fn run(args: Args) -> Outcome {
     let endpoint = Endpoint::Url(remote);
     let said = |line: String| console::out(&(text::escape_line(&line) + "\n")).map(|()| 0);
     if args.forget {
-        let outcome = if authorizer.forget().await? {
-            "Forgot the tokens"
-        } else {
-            "There were no tokens"
-        };
-        return Ok(said(format!("{outcome} for {endpoint}."))?);
+        return Ok(said(match authorizer.forget().await? {
+            Forgotten::Nothing => format!("There were no tokens for {endpoint}."),
+            Forgotten::Revoked => format!("Forgot the tokens for {endpoint}, and revoked them."),
+            Forgotten::NotRevoked(why) => format!(
+                "Forgot the tokens for {endpoint}. A copy may work until it expires, since {why}."
+            ),
+        })?);
     }
     let sign_in = async {
         let starter = Connector::new(&server, options.clone(), Recorder::default())?;

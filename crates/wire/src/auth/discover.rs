@@ -88,6 +88,20 @@ impl Web {
         obstacle.map_or(Ok(Value::Null), Err)
     }
 
+    /// An authorization server's own. Null if it has none.
+    pub async fn metadata_of(&self, issuer: &str) -> Result<Value, String> {
+        let url = vet(issuer, &self.server)?;
+        let mut places = ["oauth-authorization-server", "openid-configuration"]
+            .map(|name| well_known(&url, name, url.path()))
+            .to_vec();
+        places.push(format!(
+            "{}/.well-known/openid-configuration",
+            issuer.trim_end_matches('/')
+        ));
+        places.dedup();
+        self.first(places).await
+    }
+
     /// Of several authorization servers it takes `preferred`, or else the first.
     pub async fn discover(&self, challenge: &Challenge, preferred: Option<&str>) -> Discovery {
         let mut server = self.server.clone();
@@ -130,16 +144,7 @@ impl Web {
                 }
                 None => return Ok(()),
             };
-            let issuer = vet(&found.issuer, &server)?;
-            let mut places = ["oauth-authorization-server", "openid-configuration"]
-                .map(|name| well_known(&issuer, name, issuer.path()))
-                .to_vec();
-            places.push(format!(
-                "{}/.well-known/openid-configuration",
-                found.issuer.trim_end_matches('/')
-            ));
-            places.dedup();
-            found.authorization = self.first(places).await?;
+            found.authorization = self.metadata_of(&found.issuer).await?;
             Ok(())
         };
         let obstacle = search.await.err();

@@ -139,8 +139,17 @@ impl Grant {
 }
 
 impl Authorizer {
-    /// `resource`, and a signed JWT if that is how this client proves itself.
     fn extras(&self, grant: &Grant) -> Result<Vec<(&'static str, String)>, String> {
+        let mut extras = self.signed_proof(grant)?;
+        extras.push(("resource", grant.resource.clone()));
+        Ok(extras)
+    }
+
+    /// The fields of a signed JWT, if that is how this client proves itself.
+    pub(super) fn signed_proof(
+        &self,
+        grant: &Grant,
+    ) -> Result<Vec<(&'static str, String)>, String> {
         let signed = self
             .settings
             .key
@@ -154,11 +163,7 @@ impl Authorizer {
                 ("client_assertion", jwt),
             ]
         });
-        Ok(proof
-            .into_iter()
-            .flatten()
-            .chain([("resource", grant.resource.clone())])
-            .collect())
+        Ok(proof.into_iter().flatten().collect())
     }
 
     pub(super) async fn refresh(&self, grant: Grant) -> Result<Grant, String> {

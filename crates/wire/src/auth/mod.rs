@@ -2,6 +2,7 @@
 
 mod assertion;
 mod discover;
+mod forget;
 mod grants;
 mod redirect;
 mod store;
@@ -22,6 +23,7 @@ use store::{Grant, Registration};
 use url::Url;
 
 pub use assertion::SigningKey;
+pub use forget::Forgotten;
 pub use store::Store;
 
 /// A request is sent again at most this often: after a refresh, a new grant and a wider scope.
@@ -405,25 +407,6 @@ impl Authorizer {
         self.answer(&challenge, &mut *self.state.lock().await)
             .await
             .map(|()| true)
-    }
-
-    /// Removes the server's tokens, and the registration if nothing else uses it. False if there were none.
-    pub async fn forget(&self) -> Result<bool, String> {
-        let (key, Some(store)) = (self.key(), &self.settings.store) else {
-            return Ok(false);
-        };
-        if store.read()?.grant_for(&key).is_none() {
-            return Ok(false);
-        }
-        store.lock().await?.change(|contents| {
-            contents
-                .grants
-                .retain(|grant| !grant.servers.contains(&key));
-            contents
-                .registrations
-                .retain(|issuer, _| contents.grants.iter().any(|grant| grant.issuer == *issuer));
-            true
-        })
     }
 
     /// What to tell the user of a challenge that could not be met: why, and what to run next.
