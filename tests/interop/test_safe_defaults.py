@@ -216,3 +216,11 @@ def test_bench_puts_no_unbounded_load_on_what_may_cost_money(hint, flags, is_loa
     done = mcprove(*BRIEF_LOAD, *flags, *target, status=(0, 3) if is_loaded else 2)
     assert Path("calls").exists() == is_loaded
     assert is_loaded or "--rate" in done.stderr
+
+
+def test_a_models_command_gets_its_own_key_and_none_of_our_secrets():
+    seen = Path("env.txt").absolute()
+    line = ["check", "--gates", "4", "--llm-command", f"sh -c 'env > {seen}'", "--sandbox", "off"]
+    env = {"MCPROVE_AUTH": SECRET, "MODEL_KEY": "its-own"}
+    mcprove(*line, *scripted(tool("get_status", "", READS)), env=env, status=3)
+    assert "its-own" in seen.read_text() and SECRET not in seen.read_text()

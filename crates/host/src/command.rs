@@ -6,7 +6,7 @@ use mcprove_base::{Limits, text};
 use mcprove_model::target::Launch;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use crate::{process::Tree, sandbox::Sandbox};
+use crate::{own_secrets, process::Tree, sandbox::Sandbox};
 
 pub struct Output {
     /// How it ended, if that was no success.
@@ -29,22 +29,23 @@ impl Output {
     }
 }
 
-/// The error says why it did not run to its end.
+/// For a program that has no business with our credentials. The error says why it did not run to its end.
 pub async fn capture_command(
     launch: &Launch,
     input: &[u8],
     patience: Duration,
 ) -> Result<Output, String> {
-    capture_in(None, launch, input, patience).await
+    capture_in(None, &own_secrets::variables(), launch, input, patience).await
 }
 
 pub(crate) async fn capture_in(
     sandbox: Option<&Sandbox>,
+    withheld: &[String],
     launch: &Launch,
     input: &[u8],
     patience: Duration,
 ) -> Result<Output, String> {
-    let mut tree = Tree::spawn(launch, false, &[], sandbox)
+    let mut tree = Tree::spawn(launch, false, withheld, sandbox)
         .map_err(|error| format!("it cannot be started: {error}"))?;
     let (stdin, stdout, stderr) = (
         tree.child.stdin().take(),

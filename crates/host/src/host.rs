@@ -232,14 +232,15 @@ impl Host {
             .socket_for(address)
     }
 
-    /// Runs a helper program to its end, on the files that the server sees.
+    /// Runs a program of the user's to its end, on the files that the server sees. It inherits our
+    /// credentials, with which it may have to seed or inspect the server.
     pub async fn run_beside(
         &self,
         launch: &Launch,
         input: &[u8],
         patience: Duration,
     ) -> Result<Output, String> {
-        command::capture_in(self.sandbox.as_ref(), launch, input, patience).await
+        command::capture_in(self.sandbox.as_ref(), &[], launch, input, patience).await
     }
 
     /// Fetches what a launcher such as `npx` could not in the sandbox. Call it before the first launch.
