@@ -8,11 +8,14 @@ import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import trustme
 
 from harness import mcprove, report, write_yaml
+from judge_harness import contract
+from mock_harness import listening
 from sandbox_harness import needs_sandbox
 from scripted_harness import READS, READS_CLOSED, scripted, tool
 
@@ -224,3 +227,12 @@ def test_a_models_command_gets_its_own_key_and_none_of_our_secrets():
     env = {"MCPROVE_AUTH": SECRET, "MODEL_KEY": "its-own"}
     mcprove(*line, *scripted(tool("get_status", "", READS)), env=env, status=3)
     assert "its-own" in seen.read_text() and SECRET not in seen.read_text()
+
+
+def test_a_mock_on_http_journals_only_its_own_run():
+    mock = ["mock", contract(tool("greet", "") | {"inputSchema": {"type": "object"}}), "--journal", "calls.jsonl"]
+    for run in ("first", "second"):
+        with listening(*mock) as url:
+            mcprove("call", "greet", f"run={run}", url)
+            mcprove(*mock, "--port", urlsplit(url).port, status=2)
+        assert json.loads(Path("calls.jsonl").read_text())["args"] == {"run": run}

@@ -1,6 +1,6 @@
 //! `mock`: its flags, and serving until it is stopped.
 
-use std::{io, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
+use std::{fs::File, io, num::NonZeroUsize, path::PathBuf, sync::Arc, time::Duration};
 
 use hyper::Uri;
 use mcprove_base::text;
@@ -67,7 +67,7 @@ pub struct Args {
     /// Show how each recorded call scored
     #[arg(long, alias = "verbose")]
     pub debug: bool,
-    /// Add each call to this file, which a trajectory test can use as its audit_log
+    /// Write each call to this file, which a trajectory test can use as its audit_log. On stdio, earlier calls stay
     #[arg(long, value_name = "FILE")]
     journal: Option<PathBuf>,
     /// Demand a bearer token, and serve an authorization server that gives one to any client
@@ -111,10 +111,11 @@ pub async fn run(args: Args) -> Outcome {
     if is_protected && port.is_none() {
         return Err("only HTTP has tokens, so add --port".into());
     }
+    // On stdio each connection is a process, so the earlier calls may be of this run.
     if let Some(path) = args
         .journal
         .as_ref()
-        .filter(|path| path.metadata().is_ok_and(|file| file.len() > 0))
+        .filter(|path| port.is_none() && path.metadata().is_ok_and(|file| file.len() > 0))
     {
         console::notice(&format!(
             "adding to {}, which has earlier calls; delete it to start afresh",
@@ -133,7 +134,7 @@ pub async fn run(args: Args) -> Outcome {
         per_client: args.per_client,
         speaks: args.protocol.unwrap_or_default(),
         debug: args.debug,
-        journal_file: args.journal,
+        journal_file: args.journal.clone(),
         limits: args.limits.limits(),
         notice: Box::new(console::notice),
     };
@@ -151,7 +152,13 @@ pub async fn run(args: Args) -> Outcome {
     } else {
         "mcp"
     };
-    let announce = |origin: &str| console::out(&format!("{origin}/{path}\n"));
+    let announce = |origin: &str| {
+        // Only now, since a port that is taken may be that of a mock which still writes there.
+        if let Some(journal) = args.journal.filter(|journal| journal.is_file()) {
+            File::create(journal)?;
+        }
+        console::out(&format!("{origin}/{path}\n"))
+    };
     if serve_until_stopped(&mock, port, args.on_every_path, announce).await? > 0 {
         return Ok(1);
     }
