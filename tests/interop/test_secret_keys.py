@@ -86,3 +86,16 @@ def test_a_suite_names_the_variable_that_its_target_took_a_secret_from():
     kept = yaml.safe_load(Path("mcp-tests/server.yaml").read_text())["server"]
     assert {key: kept[key] for key in server} == server
     mcprove("test", "mcp-tests/server.yaml", env=env)
+
+
+def test_a_secret_that_is_a_number_is_hidden_and_stays_a_number():
+    server, env = [*KEEPER, "get_card"], {"CARD": "7391046285"}
+    test = {"server": shlex.join(server), "steps": [{"tool": "get_card", "expect": {"snapshot": True}}]}
+    suite = write_yaml("out/t.yaml", test)
+    mcprove("test", suite, "--update-snapshots", "--save-transcript", "out/run.jsonl", env=env)
+    mcprove("init", "--output", "out/suite", "--", *server, env=env)
+    assert env["CARD"] not in written("out") and "58203917" not in written("out")
+    mcprove("test", "out", env=env)
+    assert "another than the saved one" in mcprove("test", suite, env={"CARD": "1111"}, status=1).stdout
+    replayed = mcprove("call", "get_card", "--", BINARY, "mock", "out/run.jsonl").stdout
+    assert json.loads(replayed) == {"pin": 999000999, "password": 999000999, "limit": 250000}

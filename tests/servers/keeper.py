@@ -38,6 +38,7 @@ def inside(path: str) -> Path:
 
 TOOLS: dict[str, tuple[list[str], Any]] = {
     "get_settings": ([], lambda: json.dumps(SETTINGS)),
+    "get_card": ([], lambda: json.dumps({"pin": int(os.environ["CARD"]), "password": 58203917, "limit": 250000})),
     "list_directory": (["path"], lambda path: "\n".join(sorted(os.listdir(inside(path))))),
     "read_file": (["path"], lambda path: inside(path).read_text()),
     "log_in": (["user", "password"], log_in),

@@ -211,12 +211,14 @@ impl Snapshot {
                 let (before, answer) = (self.bare(saved), self.masked(&laid_out(seen)));
                 let (mut now, mut changed_secret) = (self.view(seen), None);
                 json::each_leaf(&before, &mut |pointer, leaf| {
-                    let live = answer.pointer(pointer).and_then(Value::as_str);
-                    let (Some(stored), Some(live)) = (leaf.as_str(), live) else {
+                    let live = answer.pointer(pointer);
+                    let Some(live) = live.filter(|it| json::type_name(it) == json::type_name(leaf))
+                    else {
                         return;
                     };
+                    let (stored, live) = (json::plain(leaf), json::plain(live));
                     // What is known to be secret may differ between two runs, so the saved markers decide.
-                    let Some(hidden) = redact::behind_markers(stored, live) else {
+                    let Some(hidden) = redact::behind_markers(&stored, &live) else {
                         return;
                     };
                     let saved_sum = saved[SECRETS_KEY].get(pointer).and_then(Value::as_str);
@@ -286,8 +288,10 @@ impl Snapshot {
     fn secrets(&self, seen: &Observed) -> Map<String, Value> {
         let (answer, mut sums) = (self.masked(&laid_out(seen)), Map::new());
         json::each_leaf(&self.view(seen), &mut |pointer, leaf| {
-            let live = answer.pointer(pointer).map(json::text);
-            let hidden = live.and_then(|live| redact::behind_markers(json::text(leaf), live));
+            let live = answer.pointer(pointer).map(json::plain);
+            let hidden = live
+                .as_ref()
+                .and_then(|live| redact::behind_markers(&json::plain(leaf), live));
             if let Some(hidden) = hidden.filter(|pieces| !pieces.is_empty()) {
                 sums.insert(pointer.to_owned(), sum_of(&hidden).into());
             }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::keys::Secrecy;
+use super::keys::{Secrecy, is_digits};
 use crate::encodings;
 
 const LONGEST_KEY: usize = 80;
@@ -13,9 +13,11 @@ const LONGEST_KEY: usize = 80;
 const LARGEST_HOLDER: usize = 8192;
 /// No further key is looked for inside a longer word, since each would read it to its end.
 const LONGEST_REREAD: usize = 512;
+/// A shorter number is more likely a count or a flag.
+pub const SHORTEST_NUMBER: usize = 4;
 const QUOTES: [char; 2] = ['"', '\''];
 
-/// In order and not overlapping. In JSON, each lies inside a string.
+/// In order and not overlapping. In JSON, each lies inside a string or is a whole number.
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let mut found = in_plain(text);
     found.extend(in_percent_encoded(text));
@@ -51,6 +53,10 @@ fn in_plain(text: &str) -> Vec<Range<usize>> {
         if separator == b'>' {
             found.extend(element(text, &key, start).and_then(|it| hidden(it, secrecy)));
         } else if let Some(place) = quoted(text, start) {
+            found.extend(hidden(place, secrecy));
+        } else if key.is_quoted
+            && let Some(place) = number(text, start)
+        {
             found.extend(hidden(place, secrecy));
         } else if opens_holder(&text[start..]) {
             let items = strings_of_list(text, start).into_iter();
@@ -212,6 +218,24 @@ fn quoted(text: &str, start: usize) -> Option<Range<usize>> {
     Some(inside..text.len())
 }
 
+/// Whether a value that was found is a number of JSON, and so no place for text.
+pub fn is_number(text: &str, place: &Range<usize>) -> bool {
+    number(text, place.start).as_ref() == Some(place)
+}
+
+/// The integer at `start`, as in `"pin": 1234`.
+fn number(text: &str, start: usize) -> Option<Range<usize>> {
+    let head = text[..start]
+        .trim_end_matches([' ', '\t'])
+        .strip_suffix(':')?;
+    let rest = &text[start..];
+    let is_of_word = |c: char| c.is_alphanumeric() || ".-_".contains(c);
+    let word = &rest[..rest.len() - rest.trim_start_matches(is_of_word).len()];
+    let is_after_key = head.trim_end_matches(' ').ends_with(QUOTES);
+    (is_after_key && word.len() >= SHORTEST_NUMBER && is_digits(word))
+        .then_some(start..start + word.len())
+}
+
 /// The word that follows a key, with no quotes around it.
 fn bare(text: &str, key: &Key, separator: usize, start: usize) -> Option<Range<usize>> {
     let is_colon = text.as_bytes()[separator] == b':';
@@ -342,6 +366,7 @@ mod tests {
             ("user%5Bpassword%5D=§&a=1", "plain"),
             ("a=1&payload=§&b=2", "%7B%22password%22%3A+%22plain%22%7D"),
             ("https://a.test/b?key=§&c=1", random),
+            (r#"{"card_pin": "§"}"#, "0042"),
             ("A=1\ntoken=§\nB=2", "abc&123"),
             ("db:\n  password: §\n  port: 1", "swordfish"),
             ("Your API key: § (keep it safe)", "abc123"),
@@ -377,6 +402,7 @@ mod tests {
             r#"{"token": "$.token", "password": "{{password}}", "api_key": "${KEY}"}"#,
             r#"{"auth": {"a": 1}, "commit": "3f786850e387550fdab836ed7e6dc881de23001b"}"#,
             r#"["Enter the password:", 12, "password=", "next"]"#,
+            r#"{"pin": 13, "version_pin": "1.2.3", "secret": 1, "token": 4096, "ping": 12345}"#,
             "Invalid password: must have 8 characters",
             "api_key: required",
             "PWD=/home/ada",

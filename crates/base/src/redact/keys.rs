@@ -7,6 +7,8 @@ use crate::{secrets, words::words};
 pub enum Secrecy {
     /// As `stripe_key`, which could also be an id: only a long, random value.
     Possible,
+    /// As `pin`, which could also be a version or a wire: only four to twelve digits.
+    Code,
     /// As `token`, which could also be a currency or a word: anything but a short word or a phrase.
     Likely,
     /// As `password`: any value.
@@ -14,9 +16,9 @@ pub enum Secrecy {
 }
 
 /// Each name of a secret holds one of these, which is quick to test.
-const STEMS: [&str; 12] = [
-    "key", "token", "secret", "pass", "pwd", "cred", "auth", "cookie", "pat", "sig", "jwt",
-    "bearer",
+const STEMS: [&str; 14] = [
+    "pin", "otp", "key", "token", "secret", "pass", "pwd", "cred", "auth", "cookie", "pat", "sig",
+    "jwt", "bearer",
 ];
 /// Before `key` or `token`, these make it a place in a list or the name of a record.
 const OF_DATA: [&str; 27] = [
@@ -102,6 +104,9 @@ impl Secrecy {
         if ABOUT.contains(&words[last]) {
             return None;
         }
+        if ["pin", "passcode", "otp", "totp"].contains(&words[last]) {
+            return Some(Self::Code);
+        }
         of_word(last).or_else(|| (0..last).find_map(of_word).map(|_| Self::Possible))
     }
 
@@ -155,6 +160,7 @@ impl Secrecy {
         let has_digit = value.contains(|c: char| c.is_ascii_digit());
         match self {
             Self::Certain => true,
+            Self::Code => (4..=12).contains(&value.len()) && is_digits(value),
             // A list of cookies has spaces too.
             Self::Likely if value.contains(' ') => value.contains("; ") && value.contains('='),
             Self::Likely => value.len() >= if has_digit { 6 } else { 12 },
@@ -164,6 +170,10 @@ impl Secrecy {
             }
         }
     }
+}
+
+pub fn is_digits(value: &str) -> bool {
+    value.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// A variable, a path, a placeholder, or a word that says what belongs there.

@@ -23,6 +23,13 @@ use crate::{encodings, json, secrets};
 pub use seen::{note_invented, note_secrets_in};
 
 pub const REDACTED: &str = "[REDACTED]";
+/// For a number of JSON. Text in its place would break the answer's schema, in replay and for the rules.
+const REDACTED_NUMBER: &str = "999000999";
+
+/// Whether something in it has been redacted.
+pub fn has_marker(text: &str) -> bool {
+    text.contains("[REDACTED") || text.contains(REDACTED_NUMBER)
+}
 
 struct Protected {
     value: String,
@@ -168,7 +175,9 @@ fn keyed_places(text: &str) -> Vec<Range<usize>> {
     let mut places = keyed::find(text);
     places.retain(|place| {
         let value = &text[place.clone()];
-        marker_at_start(value) != Some(value) && !seen::is_invented(value)
+        marker_at_start(value) != Some(value)
+            && value != REDACTED_NUMBER
+            && !seen::is_invented(value)
     });
     places.extend(seen::places_of_secrets(text));
     merged(places)
@@ -182,7 +191,12 @@ fn without_keyed(text: &str) -> String {
         let marker = value
             .find("[REDACTED ")
             .and_then(|at| marker_at_start(&value[at..]));
-        safe.extend([&text[done..place.start], marker.unwrap_or(REDACTED)]);
+        let plain = if keyed::is_number(text, &place) {
+            REDACTED_NUMBER
+        } else {
+            REDACTED
+        };
+        safe.extend([&text[done..place.start], marker.unwrap_or(plain)]);
         done = place.end;
     }
     safe + &text[done..]
@@ -199,11 +213,13 @@ fn marker_at_start(text: &str) -> Option<&str> {
 /// Protects the values that stand under a secret's key, so that their encodings are hidden too.
 pub fn protect_keyed(text: &str) {
     for place in keyed_places(text) {
-        protect(&text[place]);
+        if !keyed::is_number(text, &place) {
+            protect(&text[place]);
+        }
     }
 }
 
-/// Hides every secret. Only strings change, so the value keeps its shape.
+/// Hides every secret. Each part keeps its type, so the value keeps its shape.
 pub fn value(value: &Value) -> Value {
     let by_string = json::map_strings(value, &text);
     if !value.is_object() && !value.is_array() {
@@ -253,11 +269,15 @@ pub fn could_be(stored: &str, live: &str) -> bool {
 
 /// What `live` has in the place of each marker of `stored`, if all else is the same.
 pub fn behind_markers<'l>(stored: &str, live: &'l str) -> Option<Vec<&'l str>> {
-    static MARKER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\[REDACTED(?: [A-Za-z ]+)?\]").expect("a valid pattern"));
+    static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(
+            r"\[REDACTED(?: [A-Za-z ]+)?\]|\b{REDACTED_NUMBER}\b"
+        ))
+        .expect("a valid pattern")
+    });
     if stored == live {
         return Some(Vec::new());
-    } else if !stored.contains("[REDACTED") {
+    } else if !has_marker(stored) {
         return None;
     }
     let parts: Vec<&str> = MARKER.split(stored).collect();
@@ -275,10 +295,13 @@ pub fn behind_markers<'l>(stored: &str, live: &'l str) -> Option<Vec<&'l str>> {
     Some(pieces)
 }
 
-/// Gives each redacted string of `stored` the text that `live` has in its place, if that fits.
+/// Gives each redacted value of `stored` what `live` has in its place, if that fits.
 pub fn restore(stored: &mut Value, live: &Value) {
     match (stored, live) {
         (Value::String(stored), Value::String(live)) if could_be(stored, live) => {
+            stored.clone_from(live)
+        }
+        (Value::Number(stored), Value::Number(live)) if stored.to_string() == REDACTED_NUMBER => {
             stored.clone_from(live)
         }
         (Value::Array(stored), Value::Array(live)) => {

@@ -64,6 +64,12 @@ pub fn note_invented(arguments: &Value) {
             claim(value, Owner::Us);
         }
     });
+    json::each_leaf(arguments, &mut |_, leaf| {
+        let digits = leaf.as_u64().map(|number| number.to_string());
+        if let Some(digits) = digits.filter(|it| it.len() >= keyed::SHORTEST_NUMBER) {
+            claim(&digits, Owner::Us);
+        }
+    });
 }
 
 /// For text from anyone else. From now on, the secrets under its keys are also hidden without them.

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use mcprove_base::json;
+use mcprove_base::{json, redact};
 use mcprove_model::{
     ItemKind, Probe, Revision, Transcript, rpc, task,
     transcript::{Event, EventKind, is_busy},
@@ -210,11 +210,8 @@ impl Scanner {
 
     fn begin(&mut self, connection: &mut Connection, kind: Kind, call: &Call) -> Option<usize> {
         let number = self.takes.len();
-        let mut has_secret = call.subject.contains("[REDACTED");
-        json::each_string(&call.arguments, &mut |text| {
-            has_secret |= text.contains("[REDACTED")
-        });
-        if has_secret {
+        if redact::has_marker(&call.subject) || redact::has_marker(&json::compact(&call.arguments))
+        {
             self.redacted.push(number);
         }
         self.takes.push(Take {

@@ -114,7 +114,7 @@ impl Contract {
         for (kind, items) in ItemKind::ALL.into_iter().zip(&mut restored.items) {
             for item in items
                 .iter_mut()
-                .filter(|item| item.to_string().contains("[REDACTED"))
+                .filter(|item| redact::has_marker(&item.to_string()))
             {
                 let id = kind.id_of(item);
                 let is_same = |theirs: &&Value| redact::could_be(id, kind.id_of(theirs));

@@ -11,7 +11,7 @@ const MOST_FIELDS: usize = 20;
 
 /// Two answers that agree now can still differ tomorrow, if they hold a recent date or a time.
 fn is_lasting(said: &str) -> bool {
-    !clock::may_be_read_in(said) && !said.contains("[REDACTED") && !said.contains("{{")
+    !clock::may_be_read_in(said) && !redact::has_marker(said) && !said.contains("{{")
 }
 
 /// A member named like a variable of this environment would differ on the next machine.
