@@ -116,6 +116,13 @@ def test_an_integer_past_64_bits_is_recorded_unchanged(number):
     assert str(number) in Path("r.jsonl").read_text()
 
 
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_call_prints_integers_past_64_bits_unchanged(form):
+    data = {"n": [*TOO_LARGE, 2**64 + 2, 1.5]}
+    shown = json.loads(mcprove("call", "echo", "--format", form, *plain(structured=json.dumps(data))).stdout)
+    assert_exact(shown.get("structuredContent", shown), data)
+
+
 @pytest.mark.parametrize("number", TOO_LARGE)
 @pytest.mark.parametrize("place", ["suite", "args", "stub", "data"])
 def test_an_integer_past_64_bits_that_a_user_wrote_is_never_rounded_in_silence(place, number):

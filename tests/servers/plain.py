@@ -6,6 +6,7 @@ stderr                       Writes this many bytes there on a call, and dies
 stall                        `start`, `end` or a method. There it makes the file `stalled`, and waits for good
 after                        Lets this many of that method pass first
 properties                   Those of its tool, as JSON
+structured                   All that a call answers, as JSON
 false_era                    Agrees to 2026-07-28, and then refuses calls until it gets `initialize`
 hangs_up                     Exits on a list that comes before `initialize`
 last_words                   Outlives stdin, and prints these on stdout when it gets SIGTERM
@@ -69,6 +70,8 @@ def call(arguments: Json) -> Json:
         sys.stderr.write("FIRST" + ("." * 63 + "\n").ljust(number("stderr") - 9, ".") + "LAST")
         sys.stderr.flush()
         os._exit(1)
+    if "structured" in OPTIONS:
+        return {"content": [], "structuredContent": json.loads(OPTIONS["structured"])}
     for _ in range(number("notifications")):
         send({"method": "notifications/message", "params": {"level": "info", "data": "Working."}})
     text = "PADDING" if "size" in OPTIONS else json.dumps(arguments, ensure_ascii=False)

@@ -1,6 +1,9 @@
 //! Numbers in JSON that have more digits than parsing keeps.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    collections::{HashMap, VecDeque},
+};
 
 use serde_json::Value;
 
@@ -17,6 +20,27 @@ pub fn spell_out(text: &str) -> Cow<'_, str> {
 /// The same JSON, with each such number as a string of its digits.
 pub fn quote(text: &str) -> Cow<'_, str> {
     quote_after("", text)
+}
+
+/// JSON that was written from what was parsed of `original`, with the digits that it lost.
+pub fn unround(written: &str, original: &str) -> String {
+    let as_written = |number: &str| json::try_parse(number).map(|it| json::compact(&it));
+    let mut lost: HashMap<String, VecDeque<&str>> = HashMap::new();
+    for (_, number) in json::numbers(original) {
+        // Short ones too, since one of them may be written as a long one is.
+        if let Some(rounded) = as_written(number) {
+            lost.entry(rounded).or_default().push_back(number);
+        }
+    }
+    let (mut exact, mut done) = (String::new(), 0);
+    for (at, number) in json::numbers(written) {
+        let whole = lost.get_mut(number).and_then(VecDeque::pop_front);
+        if let Some(whole) = whole.filter(|it| is_rounded(it)) {
+            exact.extend([&written[done..at], whole]);
+            done = at + number.len();
+        }
+    }
+    exact + &written[done..]
 }
 
 /// Whether a parsed value holds a number that may have been an integer of over 64 bits.

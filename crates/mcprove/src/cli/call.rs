@@ -1,6 +1,6 @@
 //! `call`: its flags as a request for the engine, and the answer as text.
 
-use mcprove_base::{json, redact, text};
+use mcprove_base::{json, numbers, redact, text};
 use mcprove_model::{Effect, rpc, target::is_url, traffic::Traffic};
 use mcprove_report::terminal::{self, Page};
 use mcprove_runner::engine::{Answer, Job, Product, Request, request::Call};
@@ -72,12 +72,20 @@ pub async fn run(mut args: Args) -> Outcome {
     let Some(Product::Answer(answer)) = &finished.product else {
         return Ok(console::explain_failure(&finished.report));
     };
+    let exact = |written: String| match &answer.unrounded {
+        Some(frame) => numbers::unround(&written, frame),
+        None => written,
+    };
     match (args.format, &answer.result, answer.to_json()) {
+        // It is then the structured content that is shown.
+        (Stdout::Text, Ok(result), _) if json::items(&result["content"]).is_empty() => {
+            console::out(&exact(shown(result)))?
+        }
         (Stdout::Text, Ok(result), _) => console::out(&shown(result))?,
-        (Stdout::Json, _, Some(whole)) => console::out(&format!(
-            "{:#}\n",
-            json::map_strings(&whole, &redact::known)
-        ))?,
+        (Stdout::Json, _, Some(whole)) => {
+            let safe = json::map_strings(&whole, &redact::known);
+            console::out(&exact(format!("{safe:#}\n")))?
+        }
         _ => {}
     }
     match &answer.result {

@@ -58,11 +58,16 @@ async fn call(job: &Call, connector: &Connector) -> Option<Result<(Answer, Contr
     }
     let hint = hint(&job.tool, &arguments, &contract);
     let result = client.call_tool(&job.tool, arguments).await;
+    let unrounded = result
+        .as_ref()
+        .ok()
+        .and_then(|it| client.unrounded_frame(it));
     client.close().await;
     let stderr = text::last_lines(&client.stderr(), 12);
     Some(Ok((
         Answer {
             result,
+            unrounded,
             hint,
             stderr,
         },

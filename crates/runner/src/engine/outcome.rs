@@ -44,6 +44,8 @@ pub enum Product {
 /// What came of `call`.
 pub struct Answer {
     pub result: Result<Value, RequestError>,
+    /// The frame that held the result, if parsing may have rounded a long integer in it.
+    pub unrounded: Option<String>,
     /// What may be wrong with the call itself.
     pub hint: Option<String>,
     /// The server's last lines.
