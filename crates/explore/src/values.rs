@@ -105,7 +105,7 @@ impl Values {
 }
 
 /// What follows the marker in a text that is hard to store, or to search for.
-pub const TEXTS: [(Sort, &str); 10] = [
+pub const TEXTS: [(Sort, &str); 11] = [
     (Sort::Mild, " plain text! just as long as any"),
     (Sort::Awkward, " two words"),
     (Sort::Awkward, "-well-known"),
@@ -114,6 +114,7 @@ pub const TEXTS: [(Sort, &str); 10] = [
     (Sort::Awkward, " $$5 $& $15,000 {0} %s end"),
     (Sort::Awkward, " it's \"so\" a\\b end"),
     (Sort::Awkward, " a, b; c: d|e #f <g> & end"),
+    (Sort::Awkward, " a=b=c /d ~e ^f *g* `h` @i end"),
     (Sort::Awkward, " a\nb\n---\nc: d\n\n# e\nend"),
     (Sort::Awkward, " Émile 語🙂 end"),
 ];

@@ -23,7 +23,7 @@ pub enum Task {
     Move,
     Copy(usize),
     Remove(usize),
-    /// A part whose like another owner has.
+    /// A record whose values another has too.
     Twin(usize),
     /// One of the awkward texts.
     Text(usize, usize),
@@ -122,7 +122,7 @@ impl Walker<'_> {
             if is_writer {
                 tasks.extend([(2, Task::AtOnce(by)), (3, Task::Strain(by))]);
             }
-            if matches!(used.role, Role::Change | Role::Remove) && known.parent.is_some() {
+            if matches!(used.role, Role::Change | Role::Remove) {
                 tasks.push((3, Task::Twin(by)));
             }
             if (is_writer || used.role == Role::Read) && used.call.links().next().is_some() {
@@ -187,7 +187,7 @@ impl Walker<'_> {
             Task::Change(by) => self.change_each_field(kind, by).await,
             Task::ManyChanges(by) => self.change_many_times(kind, by).await,
             Task::Copy(by) => self.copy(kind, by).await,
-            Task::Twin(by) => self.write_to_twin(kind, by).await,
+            Task::Twin(by) => self.write_to_twins(kind, by).await,
             Task::Move => self.move_through_states(kind).await,
             Task::Remove(by) => self.remove_and_make(kind, by).await,
             Task::Text(by, nth) => self.write_text(kind, by, Some(nth)).await,

@@ -18,6 +18,8 @@ mod records;
 mod restart;
 mod strain;
 mod tally;
+mod twins;
+mod unchanged;
 mod unknown_ids;
 mod writes;
 

@@ -3,9 +3,9 @@
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     habits::Habit,
-    map::{Field, Fill, Role, Use},
+    map::{Fill, Role},
     marker, pattern,
-    store::{Record, Sight},
+    store::Sight,
     verdict::Violation,
 };
 
@@ -68,83 +68,6 @@ impl Walker<'_> {
                 .await?;
         }
         Ok(())
-    }
-
-    /// Parts are often numbered or named only within their owner. A write that names the owner
-    /// must leave another owner's part alone, though that has the same number and the same text.
-    pub(super) async fn write_to_twin(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
-        let (used, bystander) = (self.used(kind, by), self.bystander(kind).await?);
-        let Some(owners) = self.tracker.map.parent_of(kind) else {
-            return Ok(());
-        };
-        let owners_maker = self.kind(owners).maker().title().to_owned();
-        let names_owner = |it: &Use| it.call.taken_from(&owners_maker).next().is_some();
-        if !names_owner(&used) {
-            return Ok(());
-        }
-        let owner = self.new_target(owners).await?;
-        let twin = self.make_twin(bystander, owner).await;
-        self.tracker.store.retire(owner);
-        let is_text = |it: &&Field| matches!(it.fill, Fill::Text(_));
-        let text: Vec<Field> = used
-            .fields
-            .iter()
-            .filter(is_text)
-            .take(1)
-            .cloned()
-            .collect();
-        let plan = self.plan_change(by, twin?, &text, &[]).await?;
-        let before = self.tracker.look(&[bystander], &[]).await?;
-        let step = self.tracker.walk.accepted(&plan).await?;
-        let after = self.tracker.look(&[bystander], &[]).await?;
-        for (old, new) in before.iter().zip(&after) {
-            let view = self.used(kind, old.view);
-            if old.record != bystander
-                || new.record != bystander
-                || old.entry.is_none()
-                || !names_owner(&view)
-            {
-                continue;
-            }
-            let message = format!(
-                "after {} on the {part} of one {owner}, {} no longer shows the {part} of another {owner}",
-                used.title(),
-                view.title(),
-                part = self.kind(kind).name,
-                owner = self.kind(owners).name,
-            );
-            let fault = if used.role == Role::Remove {
-                Fault::Removal
-            } else {
-                Fault::Update
-            };
-            let violation = Violation::new(fault, used.title(), "others", message)
-                .given(old.step, old.is_there())
-                .given(step, [Claim::Accepted]);
-            self.expect(Some(kind), violation.then(new.step, old.is_there()))
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Gives an owner a part with the texts of another's, or with new ones if those are refused.
-    async fn make_twin(&mut self, model: usize, owner: usize) -> Result<usize, Stop> {
-        let Record { kind, made_at, .. } = self.tracker.store.records[model];
-        let (recipe, mut scope) = (self.tracker.rich_recipe(kind), self.tracker.scope_of(owner));
-        let mut plan = self.tracker.walk.plan(&recipe, &mut scope).await?;
-        for (pointer, value) in &self.tracker.walk.steps[made_at].plan.values {
-            // An id that is looked up by its text could be the other's.
-            if marker::is_in(&value.to_string())
-                && matches!(recipe.arguments.get(pointer), Some(Fill::Text(_)))
-                && self.kind(kind).id_from.is_none()
-            {
-                plan = plan.with(pointer, value.clone());
-            }
-        }
-        match attempt(self.tracker.walk.accepted(&plan).await)? {
-            Some(step) => self.tracker.note_made(kind, step, &[]).await,
-            None => self.tracker.make(kind, &recipe, scope).await,
-        }
     }
 
     /// A view that shows one item of a list that was sent shows the other too.

@@ -16,7 +16,7 @@ use mcprove_state::{
     verdict::Violation,
 };
 
-use super::Walker;
+use super::{Walker, unchanged::brings_a_sample};
 use crate::{Standing, Stop, server::attempt, walk::Scope};
 
 /// For whatever a server does on its own account after it has started.
@@ -86,88 +86,9 @@ impl Walker<'_> {
                 self.call_alone(&suspect).await?;
             }
         }
-        self.rehearse(&recipe).await?;
+        attempt(self.rehearse(&recipe).await)?;
+        attempt(self.repeat_unmapped(&recipe).await)?;
         self.expect_no_counting(&recipe).await
-    }
-
-    /// A dry run changes nothing that any reader shows.
-    async fn rehearse(&mut self, recipe: &Recipe) -> Result<(), Stop> {
-        let operation = self.tracker.walk.operation(&recipe.operation).clone();
-        let flag = operation
-            .parameters
-            .iter()
-            .find(|it| it.sample.is_boolean() && it.name.has(&["dry", "dryrun"]));
-        let Some(flag) = flag.filter(|_| {
-            operation.has_worked() && !operation.only_reads() && !brings_a_sample(recipe)
-        }) else {
-            return Ok(());
-        };
-        let kinds = 0..self.tracker.map.kinds.len();
-        let kind = kinds.clone().rfind(|&it| {
-            recipe
-                .taken_from(self.kind(it).maker().title())
-                .next()
-                .is_some()
-        });
-        let mut scope = Scope::new();
-        if let Some(kind) = kind.or(kinds.min()) {
-            self.bystander(kind).await?;
-            let record = self.new_target(kind).await?;
-            scope = self.tracker.scope_of(record);
-            self.tracker.store.retire(record);
-        }
-        let walk = &mut self.tracker.walk;
-        let mut recipe = walk
-            .explorer
-            .with_part(recipe, flag, Fill::Value(true.into()));
-        // A threshold that nothing meets would leave it nothing to do.
-        for parameter in operation
-            .unsent(&recipe.clone())
-            .filter(|it| it.is_open() && it.sample.is_number() && !it.is_identifier())
-        {
-            recipe = walk.explorer.with_part(&recipe, parameter, Fill::Number);
-        }
-        let plan = walk.plan(&recipe, &mut scope).await?;
-        let is_at_hand = |from: &str| {
-            scope
-                .iter()
-                .any(|&it| walk.steps[it].plan.operation == from)
-        };
-        let readers = walk.explorer.operations.iter().filter(|it| {
-            it.only_reads()
-                && !it.habits().contains(&Habit::KeepsHistory)
-                && walk.standing(&it.title) == Standing::Free
-        });
-        let readers: Vec<Recipe> = readers
-            .filter_map(|it| it.recipe.clone())
-            .filter(|it| it.links().all(|(_, from, _)| is_at_hand(from)))
-            .take(MOST_READ_ONLY)
-            .collect();
-        let mut looks = Vec::new();
-        for reader in &readers {
-            let Some(look) = attempt(walk.plan(reader, &mut scope.clone()).await)? else {
-                continue;
-            };
-            looks.push(([walk.look(&look).await?, walk.look(&look).await?], look));
-        }
-        let step = walk.accepted(&plan).await?;
-        for ([first, before], look) in looks {
-            let after = self.tracker.walk.look(&look).await?;
-            let [first, old, new] =
-                [first, before, after].map(|it| &self.tracker.walk.steps[it].answer);
-            if first.text == old.text && !old.is_like(new) {
-                let message = format!(
-                    "called with `{}`, it still changes what {} shows",
-                    flag.label, look.operation
-                );
-                let violation =
-                    Violation::new(Fault::Parameter, &operation.title, "dry run", message)
-                        .given(step, [Claim::Accepted]);
-                self.expect(kind, violation.then_repeats(before, after))
-                    .await?;
-            }
-        }
-        Ok(())
     }
 
     /// For a tool that is marked not destructive, the recipe by which it overwrites a file, if there is one.
@@ -260,10 +181,4 @@ impl Walker<'_> {
         self.expect(None, violation.then_repeats(steps[0], steps[1]))
             .await
     }
-}
-
-/// A sample file is put in place for the call that names it, which the views may well show.
-fn brings_a_sample(recipe: &Recipe) -> bool {
-    let mut fills = recipe.arguments.values();
-    fills.any(|it| matches!(it, Fill::Value(value) if value.to_string().contains(planted::SAMPLE)))
 }

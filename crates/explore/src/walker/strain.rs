@@ -92,12 +92,22 @@ impl Walker<'_> {
 
     /// Spoils one argument of a call that is otherwise valid. A refusal must change nothing.
     pub(super) async fn strain(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
-        let recipe = self.fullest(&self.used(kind, by));
+        let used = self.used(kind, by);
+        let recipe = self.fullest(&used);
         let operation = self.tracker.walk.operation(&recipe.operation).clone();
         let mut all: Vec<(&Parameter, Strain)> = Vec::new();
         let mut has_key = by == 0;
         for parameter in operation.parameters.iter().filter(|it| !it.is_set) {
-            if let Some(fill) = recipe.arguments.get(&parameter.pointer) {
+            // A number that is left out because large ones are refused is the likeliest to be refused late.
+            let left_out = used
+                .fields
+                .iter()
+                .find(|it| it.parameter == parameter.pointer);
+            if let Some(fill) = recipe
+                .arguments
+                .get(&parameter.pointer)
+                .or(left_out.map(|it| &it.fill))
+            {
                 let is_own_key =
                     matches!(fill, Fill::Link { .. }) && !std::mem::replace(&mut has_key, true);
                 all.extend(
@@ -119,7 +129,10 @@ impl Walker<'_> {
                 &self.tracker.walk.value_in(&plan, &parameter.pointer),
                 parameter,
             );
-            let is_link = matches!(recipe.arguments[&parameter.pointer], Fill::Link { .. });
+            let is_link = matches!(
+                recipe.arguments.get(&parameter.pointer),
+                Some(Fill::Link { .. })
+            );
             match (strain, unknown) {
                 (Strain::Value(value), _) => plan = plan.with(&parameter.pointer, value),
                 (Strain::UnknownId, Some(id)) => plan = plan.with(&parameter.pointer, id),

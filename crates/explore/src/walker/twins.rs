@@ -1,0 +1,166 @@
+//! Two records that are alike in all but their key, or their owner. A write to one must leave the other alone.
+//!
+//! Nothing here is judged by the store, for which one marker means one record.
+
+use mcprove_model::trial::{Claim, Fault};
+use mcprove_state::{
+    map::{Field, Fill, Recipe, Role, Use},
+    store::Record,
+    verdict::Violation,
+};
+use serde_json::Value;
+
+use super::Walker;
+use crate::{Stop, server::attempt, walk::Scope};
+
+impl Walker<'_> {
+    pub(super) async fn write_to_twins(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        attempt(self.write_beside_sibling(kind, by).await)?;
+        self.write_beside_cousin(kind, by).await
+    }
+
+    async fn write_beside_sibling(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let is_read = |it: &Use| it.role == Role::Read;
+        if !self.kind(kind).uses.iter().any(is_read) {
+            return Ok(());
+        }
+        let model = self.new_target(kind).await?;
+        self.tracker.store.retire(model);
+        let twin = self
+            .make_twin(model, self.shared_scope(kind), false)
+            .await?;
+        self.expect_untouched(by, twin, model, is_read).await
+    }
+
+    /// Parts are often numbered or named only within their owner, so the first of a new owner is much like the bystander.
+    async fn write_beside_cousin(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let Some(owners) = self.tracker.map.parent_of(kind) else {
+            return Ok(());
+        };
+        let owners_maker = self.kind(owners).maker().title().to_owned();
+        let names_owner = |it: &Use| it.call.taken_from(&owners_maker).next().is_some();
+        if !names_owner(&self.used(kind, by)) {
+            return Ok(());
+        }
+        let (model, owner) = (self.bystander(kind).await?, self.new_target(owners).await?);
+        self.tracker.store.retire(owner);
+        let scope = self.tracker.scope_of(owner);
+        let twin = match attempt(self.make_twin(model, scope.clone(), true).await)? {
+            Some(twin) => twin,
+            None => {
+                self.tracker
+                    .make(kind, &self.tracker.rich_recipe(kind), scope)
+                    .await?
+            }
+        };
+        self.tracker.store.retire(twin);
+        self.expect_untouched(by, twin, model, names_owner).await
+    }
+
+    async fn make_twin(
+        &mut self,
+        model: usize,
+        mut scope: Scope,
+        has_same_key: bool,
+    ) -> Result<usize, Stop> {
+        let Record { kind, made_at, .. } = self.tracker.store.records[model];
+        let known = self.kind(kind).clone();
+        // An id that is looked up by its text could be the other's.
+        if known.id_from.is_some() {
+            return Err(Stop::Lacking(known.maker().title().to_owned()));
+        }
+        let mut plan = self
+            .tracker
+            .walk
+            .plan(&self.tracker.rich_recipe(kind), &mut scope)
+            .await?;
+        let is_shared = |it: &&Field| {
+            !matches!(it.fill, Fill::Link { .. }) && (has_same_key || !known.is_key(&it.name))
+        };
+        for field in known.maker().fields.iter().filter(is_shared) {
+            if let Some(value) = self.tracker.walk.steps[made_at]
+                .plan
+                .values
+                .get(&field.parameter)
+            {
+                plan = plan.with(&field.parameter, value.clone());
+            }
+        }
+        let step = self.tracker.walk.accepted(&plan).await?;
+        let twin = self.tracker.note_made(kind, step, &[]).await?;
+        self.tracker.store.retire(twin);
+        Ok(twin)
+    }
+
+    /// The values by which a call names a record.
+    async fn key_in(&mut self, call: &Recipe, record: usize) -> Result<Vec<Value>, Stop> {
+        let plan = self.tracker.aim(call, record).await?;
+        Ok(call
+            .links()
+            .map(|(pointer, ..)| self.tracker.walk.value_in(&plan, pointer))
+            .collect())
+    }
+
+    async fn expect_untouched(
+        &mut self,
+        by: usize,
+        twin: usize,
+        model: usize,
+        is_witness: impl Fn(&Use) -> bool,
+    ) -> Result<(), Stop> {
+        let kind = self.tracker.store.records[model].kind;
+        let used = self.used(kind, by);
+        if self.key_in(&used.call, twin).await? == self.key_in(&used.call, model).await? {
+            return Ok(());
+        }
+        let is_new = |it: &&Field| {
+            matches!(it.fill, Fill::Text(_) | Fill::Date(_)) && !self.kind(kind).is_key(&it.name)
+        };
+        let fields: Vec<Field> = used.fields.iter().filter(is_new).cloned().collect();
+        let plan = self.plan_change(by, twin, &fields, &[]).await?;
+        let before = self.tracker.look(&[model], &[]).await?;
+        let step = self.tracker.walk.accepted(&plan).await?;
+        let after = self.tracker.look(&[model], &[]).await?;
+        let pairs = before
+            .iter()
+            .zip(&after)
+            .filter(|(old, new)| old.record == model && new.record == model);
+        for (old, new) in pairs.filter(|(old, _)| old.entry.is_some()) {
+            let view = self.used(kind, old.view);
+            if !is_witness(&view) {
+                continue;
+            }
+            let store = &self.tracker.store;
+            let values = store.records[model]
+                .values
+                .iter()
+                .filter(|(_, it)| it.sign().is_some());
+            let shown = values.filter_map(|(field, it)| {
+                Some(store.claim(old, store.showing(old, field, it)?, it))
+            });
+            let claims: Vec<Claim> = old.is_there().into_iter().chain(shown).collect();
+            let message = format!(
+                "after {} on one {name}, {} shows that another {name} with the same values has {}",
+                used.title(),
+                view.title(),
+                if used.role == Role::Remove {
+                    "gone too"
+                } else {
+                    "changed too"
+                },
+                name = self.kind(kind).name,
+            );
+            let fault = if used.role == Role::Remove {
+                Fault::Removal
+            } else {
+                Fault::Update
+            };
+            let violation = Violation::new(fault, used.title(), "others", message)
+                .given(old.step, claims.clone())
+                .given(step, [Claim::Accepted]);
+            self.expect(Some(kind), violation.then(new.step, claims))
+                .await?;
+        }
+        Ok(())
+    }
+}
