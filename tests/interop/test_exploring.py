@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from apps_harness import APPS, app, files_here
-from harness import SERVERS, brief, findings, mcprove, report
+from harness import INSTALLED, SERVERS, brief, findings, mcprove, report
 from sandbox_harness import needs_sandbox
 
 pytestmark = needs_sandbox
@@ -89,6 +89,26 @@ def test_a_bug_is_found_and_its_test_fails_until_it_is_fixed(name, bug):
 def test_a_fault_is_found_whatever_the_tools_are_called(rule, words):
     result = report("check", *UNHURRIED, "--gates", "behaviour", "--", sys.executable, SERVERS / "renamed.py", *words)
     assert {it["rule"] for it in findings(result, "error")} == ({rule} if rule else set())
+
+
+@pytest.mark.parametrize(
+    ("variant", "found"),
+    [
+        ("correct", None),
+        ("shallow_copy", ("update-wrong", "copy_board")),
+        ("deletes_namesakes", ("removal-wrong", "delete_board")),
+        ("unscoped_pin", ("removal-wrong", "remove_pin")),
+        ("total_unfiltered", ("views-disagree", "list_boards")),
+        ("sorted_as_text", ("paging-wrong", "list_boards")),
+        ("flag_ignored", ("paging-wrong", "list_boards")),
+        ("hang_toggles", ("annotation-untrue", "hang_board")),
+    ],
+    ids=lambda it: it if isinstance(it, str) else "",
+)
+def test_copies_twins_totals_and_options(variant, found):
+    server = ["--", "node", INSTALLED / "studio.mjs"]
+    result = report("check", *UNHURRIED, "--gates", "behaviour", *server, env={"VARIANT": variant})
+    assert {(it["rule"], it["subject"]) for it in findings(result, "error", "warning")} == {found} - {None}
 
 
 def test_a_reader_that_sets_up_the_store_is_still_a_reader():

@@ -15,6 +15,7 @@ from harness import BINARY, ENV, LEGACY, MODERN, PATIENCE, brief, findings, mcpr
 from judge_harness import contract
 from mock_harness import as_target, call, listening, text_of, use
 from publishing_harness import bundle, npm, skill, under, write
+from serve_harness import session
 
 SERVER = shlex.join([str(BINARY), "mock", "contract.json"])
 STEP = {"tool": "search_notes", "args": {"word": "bread"}}
@@ -37,29 +38,6 @@ def served(transport, *flags):
     else:
         with listening("serve", *flags) as url:
             yield url
-
-
-@contextlib.contextmanager
-def session(*flags):
-    """Yields a function that sends a message on stdio, and one that reads the next."""
-    streams = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    with subprocess.Popen([BINARY, "serve", *flags], env=ENV, **streams) as process:
-
-        def send(method, params, **more):
-            print(json.dumps({"jsonrpc": "2.0", "method": method, "params": params} | more), file=process.stdin)
-            process.stdin.flush()
-
-        def receive():
-            return json.loads(process.stdout.readline())
-
-        client = {"name": "test", "version": "1"}
-        send("initialize", {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": client}, id=0)
-        receive()
-        send("notifications/initialized", {})
-        try:
-            yield send, receive
-        finally:
-            process.terminate()
 
 
 def ask(request, *flags):

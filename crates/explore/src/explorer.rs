@@ -38,6 +38,7 @@ pub struct Explorer {
     by_title: HashMap<String, usize>,
     /// Absent until the survey has been made, or the user has given one.
     pub(crate) map: Option<Map>,
+    pub(crate) is_map_given: bool,
     pub(crate) values: Values,
     pub(crate) rng: Rng,
     pub(crate) pool: Pool,
@@ -77,6 +78,10 @@ impl Explorer {
         explorer
     }
 
+    pub fn files(&self) -> &Files {
+        &self.files
+    }
+
     pub fn map(&self) -> Option<&Map> {
         self.map.as_ref()
     }
@@ -111,7 +116,7 @@ impl Explorer {
                 self.vet(&used.call, pointers).map_err(fault)?;
             }
         }
-        self.map = Some(map);
+        (self.map, self.is_map_given) = (Some(map), true);
         Ok(())
     }
 

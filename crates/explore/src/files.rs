@@ -65,6 +65,11 @@ impl Files {
         all
     }
 
+    /// Of those that do not look private.
+    pub fn some_names(&self, most: usize) -> Vec<String> {
+        self.files.iter().take(most).map(|(_, file)| written(file)).collect()
+    }
+
     /// The likeliest first.
     pub fn folders(&self) -> Vec<String> {
         let repositories = self

@@ -14,6 +14,7 @@ mod confirm;
 mod explorer;
 mod files;
 mod found;
+mod guessed;
 mod operation;
 mod ownership;
 mod prepare;
@@ -29,7 +30,7 @@ mod workflows;
 
 pub use explorer::{Explorer, Known};
 pub use files::Files;
-pub use found::Found;
+pub use found::{Found, in_answer as found_in};
 pub use operation::Operation;
 pub use ownership::Ownership;
 pub use prepare::Prepared;

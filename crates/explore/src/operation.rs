@@ -58,6 +58,8 @@ pub struct Operation {
     pub(crate) filled_by: Option<String>,
     /// Every other operation has been tried before it, to see whether that makes it work.
     pub(crate) has_sought_enabler: bool,
+    /// Its name has a verb that a model proposed.
+    pub(crate) is_role_guessed: bool,
     /// A call did what its annotations rule out.
     pub(crate) seems_to_break_promise: bool,
 }
@@ -253,6 +255,7 @@ impl Operation {
                 was_cut_off: false,
                 is_quiet: is_read_only,
                 has_sought_enabler: false,
+                is_role_guessed: false,
                 seems_to_break_promise: false,
             }
         };

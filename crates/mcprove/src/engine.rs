@@ -25,23 +25,27 @@ pub async fn run(request: &Request, control: &Control) -> Result<Outcome, Usage>
 pub async fn run_apart(request: Request, control: Control) -> Result<Outcome, Usage> {
     let _stop = StopOnDrop(control.stop.clone());
     let (done, outcome) = oneshot::channel();
-    let work = move || -> Result<Outcome, Usage> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .thread_stack_size(Limits::STACK_BYTES)
-            .build()?;
-        let outcome = runtime.block_on(run(&request, &control));
-        // This drops every task, and with them any process that is still running.
-        runtime.shutdown_background();
-        outcome
-    };
-    std::thread::Builder::new()
-        .stack_size(Limits::STACK_BYTES)
-        .spawn(move || drop(done.send(work())))?;
+    spawn_apart(async move || run(&request, &control).await, done)?;
     outcome.await.map_err(|_| "the run did not finish")?
 }
 
-struct StopOnDrop(watch::Sender<bool>);
+/// Does some work on a thread and a runtime of its own. `done` is told once its processes have ended.
+pub fn spawn_apart<T: Send + 'static>(work: impl AsyncFnOnce() -> T + Send + 'static, done: oneshot::Sender<T>) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_stack_size(Limits::STACK_BYTES)
+        .build()?;
+    let thread = std::thread::Builder::new().stack_size(Limits::STACK_BYTES);
+    thread.spawn(move || {
+        let outcome = runtime.block_on(work());
+        // This drops every task, and with them any process that is still running.
+        runtime.shutdown_background();
+        drop(done.send(outcome));
+    })?;
+    Ok(())
+}
+
+pub struct StopOnDrop(pub watch::Sender<bool>);
 
 impl Drop for StopOnDrop {
     fn drop(&mut self) {

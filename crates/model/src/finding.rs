@@ -68,6 +68,9 @@ pub struct Finding {
     /// How `trial` went: what was sent and answered, and which answer is wrong.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<Step>,
+    /// For a test that a model wrote, its steps as a suite has them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<Value>,
     /// A command line that repeats the last of `calls`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reproduce: Option<String>,

@@ -35,6 +35,7 @@ pub mod transcript;
 pub mod trial;
 pub mod upstream;
 pub mod uri_template;
+pub mod written;
 
 pub use contract::{Contract, ItemKind};
 pub use effect::Effect;

@@ -56,6 +56,9 @@ pub struct Report {
     /// What was put to the test of the records that a server keeps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tested: Option<Tested>,
+    /// What came of the tests that a model wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written: Option<crate::written::Written>,
     /// What the best-known clients would refuse or cut.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub clients: Vec<crate::client::Fit>,

@@ -123,6 +123,10 @@ pub enum EventKind {
     /// What a walk has put to the test.
     Tested(Box<crate::tested::Tested>),
     SetUp(Box<crate::trial::SetUp>),
+    /// A model's test that showed a fault.
+    FailedTest(Box<crate::written::Failure>),
+    /// What came of all of a model's tests.
+    Written(Box<crate::written::Written>),
     /// A request reached our own listener.
     Callback {
         path: String,

@@ -1,7 +1,7 @@
 //! Gates 4 and 5 as labelled lines. They are plain text, still to be escaped.
 
 use mcprove_base::text::{self, count};
-use mcprove_model::judgement::{Judgement, Review};
+use mcprove_model::judgement::{Judgement, Review, Usage};
 
 pub fn measures(judgement: &Judgement, names_shown: usize) -> Vec<(&'static str, String)> {
     let Judgement {
@@ -70,23 +70,19 @@ pub fn measures(judgement: &Judgement, names_shown: usize) -> Vec<(&'static str,
     lines.extend(
         (!confusions.is_empty()).then(|| ("confused", text::list(&confusions, names_shown))),
     );
-    let (about, requests) = (
-        if usage.estimated { "about " } else { "" },
-        count(usage.requests, "request"),
-    );
-    let cached = if usage.cached > 0 {
-        format!("; {} from the cache", usage.cached)
-    } else {
-        String::new()
-    };
-    lines.push((
-        "tokens",
-        format!(
-            "{about}{} in and {} out, in {requests}{cached}",
-            usage.input_tokens, usage.output_tokens
-        ),
-    ));
+    lines.push(tokens(usage));
     lines
+}
+
+pub fn tokens(usage: &Usage) -> (&'static str, String) {
+    let about = if usage.estimated { "about " } else { "" };
+    let requests = count(usage.requests, "request");
+    let cached = match usage.cached {
+        0 => String::new(),
+        cached => format!("; {cached} from the cache"),
+    };
+    let (input, output) = (usage.input_tokens, usage.output_tokens);
+    ("tokens", format!("{about}{input} in and {output} out, in {requests}{cached}"))
 }
 
 pub fn of_review(review: &Review) -> (&'static str, String) {

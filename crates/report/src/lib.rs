@@ -18,6 +18,7 @@ pub mod summary;
 pub mod terminal;
 mod tested;
 mod tools;
+pub mod written;
 
 use std::{path::Path, time::Duration};
 

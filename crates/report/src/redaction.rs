@@ -3,7 +3,7 @@
 //! Only text that came from outside is touched. Keys, verdicts, rule ids and checksums are ours,
 //! and stay even if a protected value happens to be one of their words.
 
-use mcprove_model::{tested, trial};
+use mcprove_model::{tested, trial, written};
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcprove_base::redact;
@@ -106,7 +106,7 @@ fields! {
         redact: [
             target, reasons, servers, artifacts, findings, ignored, cases, tools, timings, skipped,
             coverage, mutation, load, judgement, review, surface, baseline, differences, unused_ignores,
-            clients, tested
+            clients, tested, written
         ],
         keep: [
             schema_version, mcprove_version, command, started_at, duration_ms, verdict, strict,
@@ -116,7 +116,7 @@ fields! {
     Location { redact: [file], keep: [line, column] }
 
     Finding {
-        redact: [subject, message, remedy, location, evidence, calls, trial, steps, reproduce, model, parts, pointer],
+        redact: [subject, message, remedy, location, evidence, calls, trial, steps, test, reproduce, model, parts, pointer],
         keep: [rule, gate, severity, count, fingerprint, cause, revisions, connect_cause, needs_sandbox, needs_apps, in_definition]
     }
     finding::Evidence { redact: [text], keep: [kind] }
@@ -129,6 +129,11 @@ fields! {
     tested::KindTested { redact: [name, made_by, properties, changes], keep: [] }
     tested::Property { redact: [reason], keep: [fault, outcome, held] }
     tested::Unfollowed { redact: [operation, reason], keep: [is_for_lack_of_time] }
+    written::Written { redact: [model, discarded, questions], keep: [passed, failed, unanswered, usage] }
+    written::Failure {
+        redact: [model, subject, test, cause, fix, steps, written_steps],
+        keep: [ground, is_sandboxed]
+    }
     trial::Move { redact: [tool, uri, arguments], keep: [captures, premises, conclusions] }
 
     report::Server { redact: [name, version, target], keep: [transport, revisions] }

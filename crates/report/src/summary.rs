@@ -305,6 +305,7 @@ pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, Strin
             lines.push(("baseline", "no change".into()));
         }
     }
+    lines.extend(report.written.iter().flat_map(|it| crate::written::measures(it, names_shown)));
     lines.extend(
         report
             .judgement

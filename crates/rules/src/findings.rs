@@ -11,6 +11,7 @@ use mcprove_model::{
     finding::{Call, Evidence, EvidenceKind, Step},
     traffic::{Exchange, Frame},
     transcript::ConnectCause,
+    written::Failure,
 };
 
 use crate::{Rule, Run, Trait, run::Item, steps};
@@ -49,6 +50,7 @@ pub struct Sighting {
     unrepeatable: bool,
     trial: Vec<Act>,
     steps: Vec<Step>,
+    failed_test: Option<Failure>,
 }
 
 impl Findings {
@@ -275,6 +277,11 @@ impl Sighting {
         self
     }
 
+    pub fn failed_test(&mut self, failure: &Failure) -> &mut Self {
+        (self.steps, self.failed_test) = (failure.steps.clone(), Some(failure.clone()));
+        self
+    }
+
     /// Making its calls one after another would not show it.
     pub fn unrepeatable(&mut self) -> &mut Self {
         self.unrepeatable = true;
@@ -299,6 +306,7 @@ impl Sighting {
 
     fn rests_on_traffic(&self) -> bool {
         !self.exchanges.is_empty()
+            || self.failed_test.is_some()
             || self.revision.is_some()
             || self.connect_cause.is_some()
             || (self.notes.iter()).any(|(kind, _)| *kind != EvidenceKind::Definition)
@@ -357,7 +365,8 @@ impl Sighting {
             connect_cause: self.connect_cause,
             needs_apps: false,
             in_definition: Gate::FOR_SERVERS.contains(&rule.gate) && !self.rests_on_traffic(),
-            needs_sandbox: exchanges().any(|exchange| run.traffic.is_sandboxed(exchange)),
+            needs_sandbox: exchanges().any(|exchange| run.traffic.is_sandboxed(exchange)) || self.failed_test.as_ref().is_some_and(|it| it.is_sandboxed),
+            test: self.failed_test.as_ref().map(|it| it.written_steps.clone()),
             count: 0,
             fingerprint,
             location: self.location.clone(),

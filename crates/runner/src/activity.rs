@@ -72,6 +72,7 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract, setti
     for tested in &traffic.tested {
         report.add_tested(tested.clone());
     }
+    report.written = traffic.written.clone();
     assess::add_skipped(report, traffic);
 }
 

@@ -16,7 +16,7 @@ use mcprove_model::{
 use crate::{
     Control, Settings, assess,
     probe::{Prober, probe_the_door},
-    schedule,
+    schedule, written,
 };
 
 /// Stands as the rule of a finding about mcpdesc itself, which no traffic can show.
@@ -24,10 +24,11 @@ const CONTRACT_FORMAT: &str = "contract-format";
 
 /// With `dry_run`, the server is listed and nothing is called. The error is a fault in the spec, or a
 /// `--tool` that matches nothing.
-pub async fn server(
+pub(crate) async fn server(
     server: &ServerSpec,
     settings: &Settings,
     dry_run: bool,
+    writer: Option<&written::Plan>,
     control: &Control,
 ) -> Result<(Report, Transcript), String> {
     let (mut report, began) = (Report::begin(Command::Check), Instant::now());
@@ -76,7 +77,15 @@ pub async fn server(
             prober.note_plan();
         } else {
             report.real_calls = !is_sandboxed;
-            schedule::run_gates(&mut prober, began, &mut gates_run).await;
+            let (mut drafts, mut budget_began) = (None, began);
+            if let Some(plan) = writer.filter(|_| prober.is_fit()) {
+                drafts = Some(written::Drafts::write(&mut prober, plan, |_| true).await);
+                budget_began = Instant::now();
+            }
+            schedule::run_gates(&mut prober, budget_began, &mut gates_run).await;
+            if let Some(drafts) = drafts {
+                drafts.run_apart(&mut prober).await;
+            }
         }
         schedule::finish(prober, began).await;
         Ok::<(), String>(())

@@ -15,7 +15,7 @@ pub fn tests(report: &Report, server: &ServerSpec) -> Vec<(String, String)> {
     let shown = report
         .findings
         .iter()
-        .filter(|finding| finding.severity > Severity::Info && !finding.calls.is_empty());
+        .filter(|finding| finding.severity > Severity::Info && (!finding.calls.is_empty() || finding.test.is_some()));
     let file = |finding: &Finding| {
         let subject = finding.subject.as_deref().unwrap_or("server");
         let name = format!(
@@ -43,6 +43,9 @@ pub fn tests(report: &Report, server: &ServerSpec) -> Vec<(String, String)> {
 }
 
 fn steps(finding: &Finding) -> Value {
+    if let Some(steps) = &finding.test {
+        return steps.clone();
+    }
     if finding.is_contradiction() {
         return of_trial::written(&finding.trial);
     }

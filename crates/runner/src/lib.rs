@@ -32,6 +32,8 @@ mod shrink;
 pub mod suites;
 mod typed;
 pub mod verdict;
+pub mod workbench;
+mod written;
 
 pub use control::{Control, Event};
 pub use settings::{Glob, Ignore, Settings};

@@ -65,6 +65,7 @@ fn join(mut all: Report, next: Report) -> Report {
     all.partial |= next.partial;
     all.real_calls |= next.real_calls;
     all.judgement = all.judgement.or(next.judgement);
+    all.written = all.written.or(next.written);
     // It stands as its least approved server does.
     all.review = [all.review, next.review]
         .into_iter()

@@ -8,6 +8,7 @@ use mcprove_model::{
     judgement::Standing,
     report::{Command, GateOutcome, SkipCause, Status, Verdict, percent},
     transcript::ConnectCause,
+    written::Written,
 };
 
 pub use mcprove_model::finding::NOTHING_TESTED;
@@ -162,6 +163,9 @@ fn why_undecided(report: &Report) -> Option<(String, &'static str)> {
             remedy,
         ));
     }
+    if let Some(reason) = report.written.as_ref().and_then(why_no_tests) {
+        return Some((reason.into(), "See why above. --llm-transcript FILE keeps the model's replies."));
+    }
     let Some(judgement) = &report.judgement else {
         return why_no_gate_passed(report);
     };
@@ -173,6 +177,15 @@ fn why_undecided(report: &Report) -> Option<(String, &'static str)> {
             "See why under \"not checked\". --llm-transcript FILE keeps its replies.",
         )
     })
+}
+
+/// Why a model's tests say too little for a pass.
+pub(crate) fn why_no_tests(written: &Written) -> Option<&'static str> {
+    if written.unanswered > 0 {
+        Some("the model left questions unanswered")
+    } else {
+        (written.passed + written.failed == 0).then_some("the model wrote no test that could be used")
+    }
 }
 
 fn why_too_little_was_seen(report: &Report, policy: &Policy) -> Option<(String, &'static str)> {

@@ -9,7 +9,7 @@ mod execute;
 mod hint;
 mod load;
 mod miss;
-mod mutate;
+pub mod mutate;
 mod outside;
 mod plan;
 mod pool;
@@ -22,6 +22,7 @@ mod test;
 mod trajectory;
 mod trust;
 mod unsteady;
+pub mod untrusted;
 pub mod upstream;
 
 pub use hint::hint;

@@ -131,7 +131,7 @@ fn find_files(
     Ok(())
 }
 
-fn read_file(source: &Arc<Source>, documents: &[Node]) -> Parsed<Vec<Test>> {
+pub(crate) fn read_file(source: &Arc<Source>, documents: &[Node]) -> Parsed<Vec<Test>> {
     let file_name = source
         .path
         .file_name()
@@ -258,6 +258,7 @@ fn read_test(
             .transpose()?
             .filter(|timeout| !timeout.is_zero()),
         server,
+        server_name: nearest("server").and_then(|it| it.string().ok()),
         variables: Variables::default(),
         wants_listener: false,
         trajectory: Trajectory::read(own)?,

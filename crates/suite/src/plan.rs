@@ -30,6 +30,8 @@ pub struct Plan {
     pub server: ServerSpec,
     /// For tests that name no server.
     pub default_server: Option<ServerSpec>,
+    /// Those that a test may name as its `server`.
+    pub targets: Vec<(String, ServerSpec)>,
     /// A test is run if its name or file holds, or matches as a glob, any of these.
     pub filters: Vec<String>,
     pub tags: Vec<String>,
@@ -124,8 +126,21 @@ impl Plan {
         self.server.fixture.as_deref()
     }
 
-    fn spec_of(&self, test: &Test) -> ServerSpec {
+    /// The server that a test asks for.
+    fn own_server(&self, test: &Test) -> ServerSpec {
         let own = test.server.clone().unwrap_or_default();
+        match self.targets.iter().find(|(name, _)| Some(name) == test.server_name.as_ref()) {
+            Some((_, target)) => target.clone().overlaid(&ServerSpec {
+                command: None,
+                args: Vec::new(),
+                ..own
+            }),
+            None => own,
+        }
+    }
+
+    fn spec_of(&self, test: &Test) -> ServerSpec {
+        let own = self.own_server(test);
         let names_none = !own.names_a_server() && own.docker.is_none();
         let mut server = match self.default_server.as_ref().filter(|_| names_none) {
             Some(default) if self.server.names_a_server() => {

@@ -28,6 +28,8 @@ pub struct Test {
     /// One budget for connecting and for every step but the teardown.
     pub(crate) timeout: Option<Duration>,
     pub(crate) server: Option<ServerSpec>,
+    /// Its `server`, where that is one text, which may be the name of a target.
+    pub(crate) server_name: Option<String>,
     /// From a row of `cases`.
     pub variables: variables::Variables,
     /// Its file mentions `{{listener_port}}`.

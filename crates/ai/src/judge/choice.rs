@@ -14,7 +14,7 @@ use mcprove_schema::Schema;
 use serde_json::{Value, json};
 
 use super::Hearing;
-use crate::llm::{Question, closed};
+use crate::llm::{Form, Question, closed};
 
 const WRITE_A_TASK: &str = "The data defines one tool. Write one request, in a sentence or two, that a user might make \
     of an assistant and that this tool is meant for. Give a concrete value for all that the tool requires. Use everyday \
@@ -73,7 +73,7 @@ impl Hearing<'_> {
                 instructions: WRITE_A_TASK,
                 data: tool,
                 schema: &schema,
-                is_strict: true,
+                form: Form::Strict,
                 trial: 0,
             };
             let answer = self
@@ -119,7 +119,7 @@ impl Hearing<'_> {
                     instructions: CHOOSE,
                     data: &data,
                     schema: &schema,
-                    is_strict: true,
+                    form: Form::Strict,
                     trial,
                 })
                 .await;

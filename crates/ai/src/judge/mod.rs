@@ -3,7 +3,7 @@
 mod choice;
 mod evidence;
 
-use std::cell::{Cell, RefCell};
+use std::{cell::{Cell, RefCell}, sync::Arc};
 
 use evidence::Matter;
 use futures_util::future::join_all;
@@ -16,7 +16,7 @@ use mcprove_model::{
 use mcprove_rules::Run;
 use serde_json::{Value, json};
 
-use crate::llm::{Model, Question, closed};
+use crate::llm::{Form, Model, Question, closed};
 
 pub use choice::Task;
 
@@ -35,7 +35,7 @@ const RANK: &str = "The data lists what checks of a Model Context Protocol serve
     and say in `fix` what to do. Then score the server as a whole, from 1 for unusable to 5 for nothing to fix.";
 
 pub struct Plan {
-    pub model: Model,
+    pub model: Arc<Model>,
     pub trials: usize,
     /// An evaluation that scores less is an error.
     pub threshold: Option<f64>,
@@ -177,7 +177,7 @@ impl Hearing<'_> {
                     instructions: &instructions,
                     data: &data,
                     schema: &schema,
-                    is_strict: true,
+                    form: Form::Strict,
                     trial,
                 })
                 .await;
@@ -251,7 +251,7 @@ impl Hearing<'_> {
                 instructions: RANK,
                 data: &data,
                 schema: &schema(),
-                is_strict: true,
+                form: Form::Strict,
                 trial: 0,
             })
             .await;

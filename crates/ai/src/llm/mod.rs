@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 pub use provider::{Dialect, Provider};
-pub use spec::ModelSpec;
+pub use spec::{ModelSpec, Replies};
 
 const TRIES: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -46,10 +46,20 @@ pub struct Question<'q> {
     pub instructions: &'q str,
     pub data: &'q Value,
     pub schema: &'q Value,
-    /// The schema is ours, and keeps to what every provider can enforce.
-    pub is_strict: bool,
+    pub form: Form,
     /// Tells repeats apart in the cache.
     pub trial: usize,
+}
+
+/// Whose the schema of an answer is, and whether a provider is asked to enforce it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// Ours, and it keeps to what every provider can enforce.
+    Strict,
+    /// Ours, with parts that may be any JSON, which they cannot.
+    Open,
+    /// The server's own, and so part of the data.
+    OfServer,
 }
 
 pub struct Model {
@@ -97,9 +107,17 @@ impl Model {
 
     /// The error says why there is no answer that can be used.
     pub async fn ask(&self, question: &Question<'_>) -> Result<Value, String> {
+        self.ask_cached_by(question, question.data).await
+    }
+
+    /// `lasting` stands for the data in the cache, where that differs from run to run in ways that do not matter.
+    pub async fn ask_cached_by(&self, question: &Question<'_>, lasting: &Value) -> Result<Value, String> {
         // With `<` escaped, nothing in the data can close it. A schema from a server is data too.
-        let fenced = |value: &Value| json::compact(&redact::value(value)).replace('<', "\\u003c");
-        let form = if question.is_strict {
+        let fenced = |value: &Value| {
+            let data = json::compact(&redact::value(value)).replace('<', "\\u003c");
+            format!("<data>\n{data}\n</data>")
+        };
+        let form = if question.form != Form::OfServer {
             format!("this JSON Schema: {}", question.schema)
         } else {
             "the schema in the data".into()
@@ -108,11 +126,11 @@ impl Model {
             "{}\n\n{GUARD}\n\nAnswer with JSON alone, which must fit {form}",
             question.instructions
         );
-        let user = format!("<data>\n{}\n</data>", fenced(question.data));
+        let user = fenced(question.data);
         let key = json::sha256(&json::compact(&json!([
             self.provider.identity(),
             system,
-            user,
+            fenced(lasting),
             question.trial
         ])));
         let cached_at = self
@@ -174,8 +192,8 @@ impl Model {
         let prompt = Prompt {
             system,
             user,
-            schema: Some(&schema),
-            is_strict: question.is_strict,
+            schema: Some(&schema).filter(|_| question.form != Form::Open),
+            is_strict: question.form == Form::Strict,
             most_tokens: *most_tokens,
             uses_new_limit: self.provider.prefers_new_limit(),
         };
@@ -309,7 +327,7 @@ pub async fn sample_answer(model: &Model, name: &str, definition: &Value) -> Res
         instructions: TASK,
         data: definition,
         schema: own.unwrap_or(&of_text),
-        is_strict: own.is_none(),
+        form: if own.is_some() { Form::OfServer } else { Form::Strict },
         trial: 0,
     };
     let answer = model.ask(&question).await?;

@@ -28,13 +28,21 @@ pub struct ModelSpec {
     pub command: Option<String>,
     /// Tokens in and out, over the whole run.
     pub budget: usize,
-    pub max_tokens: NonZeroUsize,
-    #[serde(with = "mcprove_base::span")]
-    pub timeout: Duration,
+    /// Of one reply. Without them, these two go by how long the replies are.
+    pub max_tokens: Option<NonZeroUsize>,
+    #[serde(with = "mcprove_base::span::optional")]
+    pub timeout: Option<Duration>,
     pub jobs: u8,
     pub cache: Option<PathBuf>,
     /// Where to save every question and reply.
     pub transcript: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Replies {
+    Short,
+    /// They hold tests.
+    Long,
 }
 
 impl Default for ModelSpec {
@@ -46,8 +54,8 @@ impl Default for ModelSpec {
             key: None,
             command: None,
             budget: 500_000,
-            max_tokens: const { NonZeroUsize::new(4096).unwrap() },
-            timeout: Duration::from_secs(120),
+            max_tokens: None,
+            timeout: None,
             jobs: 4,
             cache: None,
             transcript: None,
@@ -56,7 +64,7 @@ impl Default for ModelSpec {
 }
 
 impl ModelSpec {
-    pub fn model(&self, limits: Limits, ca_cert: Option<&Path>) -> Result<Model, String> {
+    pub fn model(&self, replies: Replies, limits: Limits, ca_cert: Option<&Path>) -> Result<Model, String> {
         let provider = match (&self.command, self.provider, &self.name) {
             (Some(line), ..) => Provider::command(line)?,
             (None, Some(dialect), Some(name)) => Provider::api(
@@ -73,15 +81,24 @@ impl ModelSpec {
             std::fs::create_dir_all(folder)
                 .map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
         }
+        let (tokens, minutes) = match replies {
+            Replies::Short => (4_096, 2),
+            Replies::Long => (16_000, 10),
+        };
         let options = Options {
             jobs: self.jobs.max(1).into(),
             budget: self.budget,
-            most_tokens: self.max_tokens.get(),
-            timeout: self.timeout,
+            most_tokens: self.max_tokens.map_or(tokens, NonZeroUsize::get),
+            timeout: self.timeout.unwrap_or(Duration::from_secs(60 * minutes)),
             cache: self.cache.clone(),
             limits,
         };
         Ok(Model::new(provider, options))
+    }
+
+    /// The variable that holds its key, which the server under test must not inherit.
+    pub fn key_variable(&self) -> Option<String> {
+        self.provider.map(|it| it.key_variable().to_owned())
     }
 
     pub fn save_transcript(&self, model: &Model) -> std::io::Result<()> {

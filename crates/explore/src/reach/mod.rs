@@ -66,6 +66,36 @@ impl Explorer {
         Vec::new()
     }
 
+    /// Tries arguments that a model proposed for a tool which has not answered: with our own ids, and as they are.
+    pub async fn try_arguments(&mut self, server: &mut dyn Server, tool: &str, arguments: &Value) {
+        let is_meant = |it: &&Operation| {
+            let mut set = it.parameters.iter().filter(|it| it.is_set);
+            it.id == tool && !it.has_worked() && set.all(|it| arguments.pointer(&it.pointer).is_none_or(|own| *own == it.sample))
+        };
+        let Some(operation) = self.operations.iter().find(is_meant).cloned() else {
+            return;
+        };
+        let usual = self.best_recipe(&operation.title);
+        let mut proposed = usual.clone();
+        proposed.arguments.retain(|pointer, _| operation.parameter(pointer).is_some_and(|it| it.is_required()));
+        for parameter in &operation.parameters {
+            if let Some(value) = arguments.pointer(&parameter.pointer) {
+                proposed = self.with_part(&proposed, parameter, Fill::Value(value.clone()));
+            }
+        }
+        let linked = usual.links().fold(proposed.clone(), |it, (pointer, ..)| it.with(pointer, usual.arguments[pointer].clone()));
+        let (mut recipes, mut reach) = (vec![linked, proposed], Reach::new(self, server));
+        recipes.dedup();
+        for recipe in recipes {
+            if let Ok(plan) = reach.walk.plan(&recipe, &mut reach.scope).await
+                && let Ok(step) = reach.walk.accepted(&plan).await
+            {
+                reach.adopt(recipe, step);
+                return self.doubt_map();
+            }
+        }
+    }
+
     /// One call, with no second try.
     pub async fn call_once(&mut self, server: &mut dyn Server, title: &str) {
         Reach::new(self, server).turn(title, 1, false).await;

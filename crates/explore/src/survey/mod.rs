@@ -60,7 +60,10 @@ impl Explorer {
             makers,
         };
         survey.run(parts_of_time).await;
-        let map = survey.tracker.map;
+        let mut map = survey.tracker.map;
+        for kind in &mut map.kinds {
+            kind.uses.retain(|it| it.known_from != Origin::Wording || !self.operation(it.title()).is_role_guessed);
+        }
         self.map = Some(map.clone());
         map
     }

@@ -9,7 +9,7 @@ use super::{Cli, Outcome, console};
 
 #[derive(clap::Args, Default)]
 #[command(
-    after_help = "Examples:\n  mcprove agents\n  mcprove agents --command check\n  mcprove agents --all"
+    after_help = "Examples:\n  mcprove agents\n  mcprove agents --command check\n  mcprove agents --all\n  mcprove agents --install 'node server.js'"
 )]
 pub struct Args {
     /// The flags and examples of one command
@@ -18,6 +18,12 @@ pub struct Args {
     /// Sequences of commands for common jobs
     #[arg(long, conflicts_with = "all")]
     pub workflows: bool,
+    /// How to write tests, in a page
+    #[arg(long, conflicts_with = "all")]
+    pub tests: bool,
+    /// Set up the assistant in this folder to test this server: write a skill, and add `serve` to .mcp.json
+    #[arg(long, value_name = "COMMAND|URL", conflicts_with_all = ["all", "command", "workflows", "tests"])]
+    pub install: Option<String>,
     /// Everything
     #[arg(long)]
     pub all: bool,
@@ -74,6 +80,9 @@ const WORKFLOWS: [(&str, &[&str]); 7] = [
 ];
 
 pub fn run(args: &Args) -> Outcome {
+    if let Some(server) = &args.install {
+        return super::assistant::install(server);
+    }
     let mut cli = Cli::command();
     cli.build();
     let commands: Vec<&Command> = cli
@@ -81,7 +90,7 @@ pub fn run(args: &Args) -> Outcome {
         .filter(|it| !it.is_hide_set() && it.get_name() != "help")
         .collect();
     let mut page = String::new();
-    if args.all || (args.command.is_none() && !args.workflows) {
+    if args.all || (args.command.is_none() && !args.workflows && !args.tests) {
         let (about, codes) = (
             cli.get_long_about(),
             cli.get_after_help()
@@ -107,7 +116,7 @@ pub fn run(args: &Args) -> Outcome {
         page += if args.all {
             ""
         } else {
-            "More: `mcprove agents --command NAME`, `--workflows` or `--all`.\n"
+            "More: `mcprove agents --command NAME`, `--workflows`, `--tests` or `--all`.\n"
         };
     }
     if let Some(name) = &args.command {
@@ -123,6 +132,9 @@ pub fn run(args: &Args) -> Outcome {
         for command in &commands {
             page += &format!("\n{}", described(command, &mut told));
         }
+    }
+    if args.all || args.tests {
+        let _ = write!(page, "\n## Writing tests\n\n{}", mcprove_suite::untrusted::SYNTAX);
     }
     if args.all || args.workflows {
         for (job, lines) in WORKFLOWS {

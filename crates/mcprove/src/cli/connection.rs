@@ -243,6 +243,7 @@ impl Connection {
                 .unwrap_or_default()
                 .overlaid(&self.server_flags(config)?),
             default_server: default_target(config).filter(|_| !is_configured(positional)),
+            targets: config.targets.clone(),
             ..Plan::default()
         })
     }

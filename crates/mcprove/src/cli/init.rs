@@ -10,15 +10,17 @@ use super::{
     Outcome,
     connection::{Calls, Connection, sandbox_by_default},
     console,
+    llm::{AiFlags, LlmFlags},
     test::USUAL_FOLDERS,
 };
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   mcprove init -- node server.js
+  mcprove init --ai --llm-command 'claude -p' -- node server.js
   mcprove init http://localhost:3000/mcp --output tests/mcp --allow 'get_*'")]
 #[command(mut_arg("sandbox", sandbox_by_default))]
-#[command(mut_args(super::help::everyday("output force allow env fixture")))]
+#[command(mut_args(super::help::everyday("output force ai allow env fixture")))]
 pub struct Args {
     /// A URL, a target in mcprove.yaml, FILE#NAME in a client's configuration, or a recording
     target: Option<String>,
@@ -32,6 +34,10 @@ pub struct Args {
     calls: Calls,
     #[command(flatten)]
     pub connection: Connection,
+    #[command(flatten)]
+    ai: AiFlags,
+    #[command(flatten)]
+    llm: LlmFlags,
 }
 
 pub async fn run(args: Args) -> Outcome {
@@ -47,13 +53,20 @@ pub async fn perform(args: Args, tell: impl FnOnce(&str) -> std::io::Result<()>)
     if fixture.is_some() && matches!(target, Target::Path(_)) {
         return Err("--fixture is for a live server, not a recording".into());
     }
-    let secrets = unset_secrets(&target);
+    let (secrets, ai) = (unset_secrets(&target), args.ai.request(&args.llm));
+    if ai.is_none() && args.llm.names_a_model() {
+        return Err("a model is asked only with --ai".into());
+    }
     let job = Job::Init(Init {
         target,
         output: args.output.clone(),
         force: args.force,
+        ai,
     });
     let finished = console::run(&Request::new(job, config.settings), false).await?;
+    for (label, line) in finished.report.written.iter().flat_map(|it| mcprove_report::written::measures(it, 10)) {
+        console::note(&format!("{label:13} {}\n", terminal::safe(&line)));
+    }
     match &finished.product {
         None => console::note(&terminal::ending(&finished.report, &console::view(false))),
         Some(Product::Suite(written)) if finished.exit_code() == 0 => {

@@ -1,9 +1,10 @@
-//! The flags that say which model to ask, for gate 4 and `mock-data --ai`.
+//! The flags that say which model to ask, for `--ai` and gate 4.
 
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use mcprove_ai::llm::{Dialect, ModelSpec};
 use mcprove_base::text::parse_duration;
+use mcprove_runner::engine::request::Ai;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
@@ -28,12 +29,12 @@ pub struct LlmFlags {
     /// The most tokens that the run may use, in and out
     #[arg(long, value_name = "N", default_value = "500000")]
     llm_budget: usize,
-    /// The most tokens in one reply
-    #[arg(long, value_name = "N", default_value = "4096", hide_short_help = true)]
-    pub llm_max_tokens: NonZeroUsize,
-    /// For each reply
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_duration, hide_short_help = true)]
-    llm_timeout: Duration,
+    /// The most tokens in one reply [default: 4096, or 16000 for tests]
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    pub llm_max_tokens: Option<NonZeroUsize>,
+    /// For each reply [default: 2m, or 10m for tests]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, hide_short_help = true)]
+    llm_timeout: Option<Duration>,
     /// Questions to the model at a time
     #[arg(long, value_name = "N", default_value = "4", value_parser = clap::value_parser!(u8).range(1..))]
     jobs: u8,
@@ -46,6 +47,26 @@ pub struct LlmFlags {
     /// From a configuration file. There is no flag, since a process list would show it.
     #[arg(skip)]
     pub key: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model")]
+pub struct AiFlags {
+    /// Have a model write tests from the server's descriptions, and run them
+    #[arg(long)]
+    ai: bool,
+    /// Show the model this file too, such as the README or the source (repeatable)
+    #[arg(long, value_name = "FILE", requires = "ai")]
+    ai_source: Vec<PathBuf>,
+}
+
+impl AiFlags {
+    pub fn request(&self, llm: &LlmFlags) -> Option<Ai> {
+        self.ai.then(|| Ai {
+            model: llm.spec(),
+            sources: self.ai_source.clone(),
+        })
+    }
 }
 
 impl LlmFlags {

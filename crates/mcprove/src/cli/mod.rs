@@ -1,6 +1,7 @@
 //! The command line. It is in the library only so that it can share the report writers: it is no API.
 
 mod agents;
+mod assistant;
 mod bench;
 mod bridge;
 mod call;

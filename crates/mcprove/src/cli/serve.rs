@@ -64,6 +64,7 @@ pub async fn run(args: Args) -> Outcome {
     let token = crate::token::from_variable("MCPROVE_SERVE_TOKEN")?;
     let service = Service::new(
         Permissions {
+            default: connection::default_target(&config),
             servers,
             folders,
             trusts_suites: args.trust_suites,

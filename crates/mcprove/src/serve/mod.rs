@@ -5,6 +5,7 @@ mod permissions;
 mod requests;
 mod results;
 mod tools;
+mod workbench;
 
 use std::{
     collections::VecDeque,
@@ -34,6 +35,7 @@ pub struct Service {
     /// What a client on HTTP must show.
     token: String,
     turns: Semaphore,
+    workbench: tokio::sync::Mutex<workbench::Workbench>,
     /// The number of the latest, and those that are kept, newest first.
     reports: Mutex<(usize, VecDeque<Arc<Report>>)>,
 }
@@ -49,6 +51,7 @@ impl Service {
             tools,
             token,
             turns: Semaphore::new(RUNS_AT_ONCE),
+            workbench: Default::default(),
             reports: Mutex::default(),
         }
     }
@@ -67,6 +70,7 @@ impl Service {
         }
         match json::text(&tool["name"]) {
             "list_validators" => results::of_rules(arguments),
+            name if workbench::TOOLS.contains(&name) => self.workbench.lock().await.call(&self.work, name, arguments).await,
             "get_report" => {
                 let (latest, kept) = &*lock(&self.reports);
                 let number = arguments["report_id"]

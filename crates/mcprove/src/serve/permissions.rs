@@ -12,6 +12,8 @@ use mcprove_suite::{Plan, Suite};
 pub struct Permissions {
     /// Those from `mcprove.yaml` have a name.
     pub servers: Vec<(Option<String>, ServerSpec)>,
+    /// The default target of `mcprove.yaml`.
+    pub default: Option<ServerSpec>,
     /// With every link resolved.
     pub folders: Vec<PathBuf>,
     pub trusts_suites: bool,
@@ -72,6 +74,26 @@ impl Permissions {
         found
             .map(|(_, server)| server.clone())
             .ok_or_else(|| self.refuse_server())
+    }
+
+    pub fn name_of(&self, server: &ServerSpec) -> Option<String> {
+        let is_same = |it: &ServerSpec| ServerSpec { fixture: server.fixture.clone(), ..it.clone() } == *server;
+        self.servers.iter().find(|(_, it)| is_same(it))?.0.clone()
+    }
+
+    /// Where tests may be saved: in an allowed folder, and where nothing else would take them for its settings.
+    pub fn new_test_file(&self, asked: &str) -> Result<PathBuf, String> {
+        let refused = || self.refusal("path", "--allow-dir FOLDER", "serve.folders");
+        let path = self.folders.first().ok_or_else(refused)?.join(asked);
+        let holder = path.ancestors().skip(1).find(|it| it.symlink_metadata().is_ok()).ok_or_else(refused)?;
+        let real = self.real(holder).ok_or_else(refused)?.join(path.strip_prefix(holder).map_err(|_| refused())?);
+        let inner = self.folders.iter().find_map(|it| real.strip_prefix(it).ok()).ok_or_else(refused)?;
+        let is_hidden = inner.iter().any(|it| it.to_string_lossy().starts_with('.'));
+        let is_config = real.file_name().is_some_and(|it| it.eq_ignore_ascii_case(mcprove_suite::CONFIG_FILE_NAME));
+        if is_hidden || is_config || real.extension().is_none_or(|it| it != "yaml") {
+            return Err("Give a name such as mcp-tests/notes.yaml, with no part that starts with a dot.".into());
+        }
+        Ok(real)
     }
 
     /// The refusal is the same whether or not something is there, outside the allowed folders.

@@ -53,9 +53,10 @@ impl Work {
         Ok(request)
     }
 
-    fn server(&self, arguments: &Value) -> Result<ServerSpec, String> {
+    pub fn server(&self, arguments: &Value) -> Result<ServerSpec, String> {
         let permissions = &self.permissions;
         let server = match (arguments["server"].as_str(), &permissions.servers[..]) {
+            (None, _) if let Some(default) = &permissions.default => default.clone(),
             (None, [(_, only)]) => only.clone(),
             (None, [_, _, ..]) => {
                 return Err(format!("Say which `server`. {}", permissions.describe()));
@@ -98,6 +99,7 @@ impl Work {
         if let [(_, only)] = &permissions.servers[..] {
             plan.default_server = Some(only.clone());
         }
+        plan.targets = self.config.targets.clone();
         plan.server.fixture = match arguments["fixture"].as_str() {
             Some(asked) => Some(permissions.path(asked)?),
             None => self.config.fixture.clone(),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 pub fn definitions(may_write: bool) -> Vec<Value> {
     let text = |description: &str| json!({"type": "string", "description": description, "minLength": 1, "maxLength": 4096});
     let server = text(
-        "An allowed server: its name, its URL, or its whole command line. Leave it out if only one is allowed.",
+        "An allowed server: its name, its URL, or its whole command line. Leave it out for the default.",
     );
     let path = |what: &str| json!({"path": text(&format!("{what}, inside an allowed folder."))});
     let reads = json!({"readOnlyHint": true, "openWorldHint": false});
@@ -18,11 +18,7 @@ pub fn definitions(may_write: bool) -> Vec<Value> {
                 required: &[&str],
                 annotations: &Value| {
         let input = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
-        let output = if name == "list_validators" {
-            rules_schema()
-        } else {
-            result_schema()
-        };
+        let output = output_schema(name);
         json!({"name": name, "description": description, "inputSchema": input, "outputSchema": output, "annotations": annotations})
     };
     let gates = json!({
@@ -77,6 +73,41 @@ pub fn definitions(may_write: bool) -> Vec<Value> {
             &starts(true),
         ),
         tool(
+            "describe_server",
+            "Explore an MCP server in order to write tests for it. Returns its definitions, calls that work with their \
+             real answers, and the syntax of tests. Without `tools` it starts the server anew, and may take a minute.",
+            json!({"server": server, "tools": {
+                "type": "array", "items": text("A tool's name."), "maxItems": 20,
+                "description": "The tools to describe in full. The first few by default.",
+            }}),
+            &[],
+            &starts(may_write),
+        ),
+        tool(
+            "call_tool",
+            "Call one tool of an MCP server in a sandbox, and see its answer. State is kept between calls, and thrown \
+             away in the end. With no sandbox, only the tools that the user has allowed are called.",
+            json!({
+                "tool": text("The tool's name."),
+                "arguments": {"type": "object", "description": "The tool's arguments."},
+                "server": server,
+            }),
+            &["tool"],
+            &starts(may_write),
+        ),
+        tool(
+            "try_tests",
+            "Run tests that you wrote, each on a fresh server in a sandbox, and save them if asked. Returns how many \
+             passed, and the calls and answers of the others. describe_server gives the syntax.",
+            json!({
+                "tests": {"type": "string", "minLength": 1, "maxLength": 500_000, "description": "YAML: one test, or a list of them."},
+                "save_as": text("A new .yaml file inside an allowed folder, such as mcp-tests/notes.yaml."),
+                "server": server,
+            }),
+            &["tests"],
+            &starts(may_write),
+        ),
+        tool(
             "get_report",
             "Get more of an earlier result: every finding, info included, with its evidence, a page at a time. The last 20 results are kept.",
             json!({"report_id": text("From an earlier result. The latest by default."), "offset": offset}),
@@ -95,6 +126,25 @@ pub fn definitions(may_write: bool) -> Vec<Value> {
 
 fn list_of(properties: Value) -> Value {
     json!({"type": "array", "items": {"type": "object", "properties": properties}})
+}
+
+fn output_schema(tool: &str) -> Value {
+    let (text, flag) = (json!({"type": "string"}), json!({"type": "boolean"}));
+    let texts = json!({"type": "array", "items": text});
+    let properties = match tool {
+        "list_validators" => return rules_schema(),
+        "describe_server" => json!({"brief": {"type": "object"}, "other_tools": texts, "syntax": text, "sandboxed": flag}),
+        "call_tool" => json!({"answer": text, "refused": flag, "effects": {"type": "array"}, "sandboxed": flag}),
+        "try_tests" => json!({
+            "passed": {"type": "integer"},
+            "others": list_of(json!({"name": text, "status": {"type": "string", "enum": ["failed", "cannot_fail", "not_run"]}, "why": text, "calls": texts})),
+            "saved": text,
+            "not_saved": text,
+            "sandboxed": flag,
+        }),
+        _ => return result_schema(),
+    };
+    json!({"type": "object", "properties": properties, "required": ["sandboxed"]})
 }
 
 fn result_schema() -> Value {

@@ -23,6 +23,8 @@ pub struct Traffic {
     pub trials: Vec<(Trial, Vec<usize>)>,
     /// One for each walk.
     pub tested: Vec<crate::tested::Tested>,
+    pub failed_tests: Vec<crate::written::Failure>,
+    pub written: Option<crate::written::Written>,
     pub connections: BTreeMap<u32, Connection>,
     pub exchanges: Vec<Exchange>,
     pub frames: Vec<Frame>,

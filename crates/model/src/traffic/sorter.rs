@@ -89,6 +89,8 @@ impl Sorter {
             (EventKind::Skipped(skipped), _) => traffic.skipped.push(skipped.clone()),
             (EventKind::OnlyReads { tool }, _) => traffic.readers.push(tool.clone()),
             (EventKind::Tested(tested), _) => traffic.tested.push((**tested).clone()),
+            (EventKind::FailedTest(failure), _) => traffic.failed_tests.push((**failure).clone()),
+            (EventKind::Written(written), _) => traffic.written = Some((**written).clone()),
             (EventKind::Trial(trial), _) => {
                 let sent = traffic
                     .exchanges

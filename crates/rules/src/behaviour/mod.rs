@@ -15,6 +15,7 @@ mod memory_growth;
 mod no_recovery;
 mod optional_is_required;
 mod output_schema;
+mod promise_broken;
 mod repeat_failure;
 mod result_rejected;
 mod slow_response;
@@ -31,6 +32,7 @@ pub const RULES: &[crate::Rule] = &[
     hang::RULE,
     accepts_invalid::RULE,
     annotation_untrue::RULE,
+    promise_broken::RULE,
     output_schema::RULE,
     result_rejected::RULE,
     structured_without_text::RULE,

@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use mcprove_ai::judge::{self, Task};
+use mcprove_ai::{judge::{self, Task}, llm::{ModelSpec, Replies}};
 use mcprove_doc::Source;
 use mcprove_model::{
     Contract, Gate, Report, ServerSpec,
@@ -17,7 +17,7 @@ use super::{
     Outcome, Request, Target, Usage, ending,
     request::{Check, Review},
 };
-use crate::{Control, Settings, artifacts, check, judging, merge};
+use crate::{Control, Settings, artifacts, check, judging, merge, written};
 
 /// Submits a redacted report for gate 5, and adds to it where the review stands.
 pub type Reviewer = Box<dyn FnOnce(&mut Report) -> Result<(), Usage>>;
@@ -29,6 +29,8 @@ struct Checking<'c> {
     control: &'c Control,
     /// Present where gate 4 is to run.
     judge: Option<judge::Plan>,
+    /// Present where a model is to write tests.
+    writer: Option<written::Plan>,
 }
 
 pub async fn run(
@@ -55,8 +57,13 @@ pub async fn run(
     }
     // The model, the database and the files come first, so that a slip in them costs no waiting.
     let will_run = |gate| target.is_some() && !job.dry_run && settings.has_gate(gate);
+    if job.ai.is_some() && !(will_run(Gate::Behaviour) && matches!(target, Some(Target::Server(_)))) {
+        return Err("--ai needs a live server and gate 3, and no --dry-run".into());
+    }
+    let writer = job.ai.as_ref().map(|it| written::Plan::new(&it.model, &it.sources, &settings.wire));
+    let writer = writer.transpose()?;
     let judge = will_run(Gate::Judge)
-        .then(|| judge_plan(job, settings))
+        .then(|| judge_plan(job, writer.as_ref(), settings))
         .transpose()?;
     let reviewer = will_run(Gate::Review)
         .then(|| reviews(&job.review))
@@ -71,6 +78,7 @@ pub async fn run(
         settings,
         control,
         judge,
+        writer,
     };
     let mut outcome = match target {
         None => Outcome::default(),
@@ -120,7 +128,7 @@ fn files_of(job: &Check) -> artifacts::Request {
     }
 }
 
-fn judge_plan(job: &Check, settings: &Settings) -> Result<judge::Plan, Usage> {
+fn judge_plan(job: &Check, writer: Option<&written::Plan>, settings: &Settings) -> Result<judge::Plan, Usage> {
     let (asked, wire) = (&job.judge, &settings.wire);
     let tasks = asked
         .tasks
@@ -128,7 +136,10 @@ fn judge_plan(job: &Check, settings: &Settings) -> Result<judge::Plan, Usage> {
         .map(|path| Task::load(path, &wire.limits));
     Ok(judge::Plan {
         tasks: tasks.transpose()?,
-        model: asked.model.model(wire.limits, wire.ca_cert.as_deref())?,
+        model: match writer {
+            Some(writer) => writer.model.clone(),
+            None => asked.model.model(Replies::Short, wire.limits, wire.ca_cert.as_deref())?.into(),
+        },
         trials: asked.trials.max(1).into(),
         threshold: asked.threshold,
     })
@@ -137,16 +148,19 @@ fn judge_plan(job: &Check, settings: &Settings) -> Result<judge::Plan, Usage> {
 impl Checking<'_> {
     async fn server(&self, server: &ServerSpec) -> Result<Outcome, Usage> {
         let mut server = server.clone();
-        if let (Some(_), Some(provider)) = (&self.judge, self.job.judge.model.provider) {
-            server.withheld.push(provider.key_variable().to_owned());
-        }
+        let asked = self.job.ai.as_ref().map(|it| &it.model);
+        let asked = asked.or(self.judge.as_ref().map(|_| &self.job.judge.model));
+        server.withheld.extend(asked.and_then(ModelSpec::key_variable));
         let (report, transcript) =
-            check::server(&server, self.settings, self.job.dry_run, self.control).await?;
+            check::server(&server, self.settings, self.job.dry_run, self.writer.as_ref(), self.control).await?;
         let mut outcome = Outcome {
             report,
             transcript,
             ..Outcome::default()
         };
+        if let Some((ai, writer)) = self.job.ai.as_ref().zip(self.writer.as_ref()) {
+            outcome.note_saving(ai.model.save_transcript(&writer.model));
+        }
         if self.job.dry_run && !outcome.report.servers.is_empty() {
             let of_definitions = |it: &&mut GateOutcome| {
                 it.number <= Gate::Security && self.settings.has_gate(it.number)

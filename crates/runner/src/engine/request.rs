@@ -91,8 +91,19 @@ pub struct Check {
     pub profile: Option<Profile>,
     /// Look up known vulnerabilities of packages, which uses the network.
     pub audit: bool,
+    pub ai: Option<Ai>,
     pub judge: Judge,
     pub review: Review,
+}
+
+/// Has a model write tests.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ai {
+    /// Gate 4 asks the same one, within the same budget.
+    pub model: ModelSpec,
+    /// Files that it is shown, such as the README.
+    pub sources: Vec<PathBuf>,
 }
 
 /// For gate 4.
@@ -162,6 +173,8 @@ pub struct Init {
     /// Replace files that exist.
     #[serde(default)]
     pub force: bool,
+    #[serde(default)]
+    pub ai: Option<Ai>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -3,18 +3,20 @@
 mod clock;
 mod expectations;
 mod live;
+mod promises;
 mod recorded;
 mod stateful;
 
 use std::collections::HashSet;
 
 use mcprove_base::{json, redact, text};
-use mcprove_model::{Recorder, ServerSpec, Transcript, server::SandboxMode};
+use mcprove_model::{Recorder, ServerSpec, Transcript, report::{SkipCause, Skipped}, server::SandboxMode, traffic::Traffic, written::Written};
 use serde_json::{Value, json};
 
-use crate::{Control, Settings, probe::Prober};
+use crate::{Control, Settings, probe::Prober, written};
 
 pub(crate) use expectations::expectations;
+pub(crate) use promises::Existing;
 pub use recorded::from_recording;
 
 const FIXTURE: &str = "{{fixture}}";
@@ -25,6 +27,8 @@ pub struct Draft {
     pub files: Vec<(String, String)>,
     pub tests: usize,
     pub stubs: usize,
+    /// With what it left unchecked, where a model was asked for tests.
+    pub written: Option<(Written, Vec<Skipped>)>,
 }
 
 /// The tests of one file.
@@ -52,8 +56,9 @@ impl Group {
 }
 
 /// The error is a fault in the spec. The inner one is the traffic that shows why there is no draft.
-pub async fn draft(
+pub(crate) async fn draft(
     server: &ServerSpec,
+    writer: Option<(&written::Plan, Existing)>,
     settings: &Settings,
     control: &Control,
 ) -> Result<Result<Draft, Transcript>, String> {
@@ -75,10 +80,14 @@ pub async fn draft(
         } else {
             None
         };
+        let mut promises = None;
+        if let Some((plan, existing)) = writer.filter(|_| groups.is_some()) {
+            promises = promises::write(&mut prober, plan, existing, control).await;
+        }
         prober.caller.session.discard().await;
-        Ok::<_, String>(groups)
+        Ok::<_, String>(groups.map(|it| (it, promises)))
     };
-    let Some(mut groups) = control.unless_stopped(work).await.transpose()?.flatten() else {
+    let Some((mut groups, promises)) = control.unless_stopped(work).await.transpose()?.flatten() else {
         return Ok(Err(recorder.transcript()));
     };
     if let Some(copy) = &copy {
@@ -89,7 +98,16 @@ pub async fn draft(
     if !is_sandboxed {
         control.notice(mcprove_report::summary::REAL_CALLS);
     }
-    Ok(Ok(into_files(groups, Some(server), is_sandboxed)))
+    let mut draft = into_files(groups, Some(server), is_sandboxed);
+    if let Some((files, written)) = promises {
+        for file in files {
+            draft.add(file.name, file.header, &file.tests, Some(server), is_sandboxed);
+        }
+        let mut skipped = Traffic::of(&recorder.transcript()).skipped;
+        skipped.retain(|it| it.cause == SkipCause::NotPossible && it.gate.is_some());
+        draft.written = Some((written, skipped));
+    }
+    Ok(Ok(draft))
 }
 
 /// A test that needs a secret cannot pass without it.
@@ -102,37 +120,34 @@ fn without_secrets(test: &Value) -> Value {
     safe
 }
 
-/// Calls that were made in the sandbox are known to be harmless only there, so their tests ask for it.
-fn into_files(groups: Vec<Group>, server: Option<&ServerSpec>, is_sandboxed: bool) -> Draft {
-    let (mut draft, mut taken) = (Draft::default(), HashSet::new());
-    let server = server.map(|server| match is_sandboxed {
-        true => server.with_sandbox(SandboxMode::Require),
-        false => server.clone(),
-    });
-    for Group { name, tests, .. } in groups.into_iter().filter(|group| !group.tests.is_empty()) {
+impl Draft {
+    /// Calls that were made in the sandbox are known to be harmless only there, so their tests ask for it.
+    fn add(&mut self, name: String, mut file: Value, tests: &[Value], server: Option<&ServerSpec>, is_sandboxed: bool) {
         let tests: Vec<Value> = tests.iter().map(without_secrets).collect();
-        let stubs = tests
-            .iter()
-            .filter(|test| test.get("skip").is_some())
-            .count();
-        (draft.tests, draft.stubs) = (draft.tests + tests.len() - stubs, draft.stubs + stubs);
-        let stem = text::file_stem(&name);
-        let stem = if taken.insert(stem.to_lowercase()) && stem != "mcprove" {
-            stem
-        } else {
-            format!(
-                "{stem}-{}",
-                &json::checksum(&format!("{name}{}", taken.len()))[..6]
-            )
+        let stubs = tests.iter().filter(|test| test.get("skip").is_some()).count();
+        (self.tests, self.stubs) = (self.tests + tests.len() - stubs, self.stubs + stubs);
+        file["server"] = match server {
+            Some(server) if is_sandboxed => server.with_sandbox(SandboxMode::Require).written(),
+            other => other.map(ServerSpec::written).into(),
         };
-        let mut file = json!({"server": server.as_ref().map(ServerSpec::written)});
         if is_sandboxed && server.is_none() {
             file["sandbox"] = true.into();
         }
         file["tests"] = tests.into();
-        draft
-            .files
-            .push((format!("{stem}.yaml"), mcprove_doc::to_yaml(&file)));
+        self.files.push((name, mcprove_doc::to_yaml(&file)));
+    }
+}
+
+fn into_files(groups: Vec<Group>, server: Option<&ServerSpec>, is_sandboxed: bool) -> Draft {
+    let (mut draft, mut taken) = (Draft::default(), HashSet::new());
+    for Group { name, tests, .. } in groups.into_iter().filter(|group| !group.tests.is_empty()) {
+        let stem = text::file_stem(&name);
+        let stem = if taken.insert(stem.to_lowercase()) && stem != "mcprove" {
+            stem
+        } else {
+            format!("{stem}-{}", &json::checksum(&format!("{name}{}", taken.len()))[..6])
+        };
+        draft.add(format!("{stem}.yaml"), json!({}), &tests, server, is_sandboxed);
     }
     draft
 }

@@ -14,6 +14,7 @@ impl Prober<'_> {
         let caller = self.caller.through(connector);
         Self {
             explorer: self.explorer.clone(),
+            has_searched: self.has_searched,
             ..Self::new(caller, self.contract.clone(), self.settings, self.control)
         }
     }

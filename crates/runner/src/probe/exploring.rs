@@ -26,15 +26,23 @@ impl Prober<'_> {
             .place_of(&self.explorer.operations[operation].id)
     }
 
-    /// Finds a call that works for each tool.
+    /// Finds a call that works for each tool, and notes why for those that have none.
     pub async fn reach(&mut self) {
+        self.search_calls().await;
+        self.note_reach();
+    }
+
+    /// Once only.
+    pub async fn search_calls(&mut self) {
+        if std::mem::replace(&mut self.has_searched, true) {
+            return;
+        }
         let is_sandboxed = self.is_sandboxed();
         let left = self.explorer.reach(&mut self.caller, is_sandboxed).await;
         if !left.is_empty() {
             self.call_side_by_side(&left).await;
             self.explorer.reach(&mut self.caller, false).await;
         }
-        self.note_reach();
     }
 
     /// For a server with more tools than there is time to try one by one.

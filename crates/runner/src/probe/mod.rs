@@ -43,6 +43,9 @@ pub struct Prober<'p> {
     pub explorer: Explorer,
     /// Probes that hung or killed the server, which would only do so again.
     spent_probes: HashSet<Probe>,
+    /// Its server has had only tests that read since it started.
+    pub is_untouched: bool,
+    has_searched: bool,
     has_read_features: bool,
     has_watched_memory: bool,
     is_fit: bool,
@@ -110,6 +113,8 @@ impl<'p> Prober<'p> {
             rng: seeded(settings),
             explorer: Explorer::default(),
             spent_probes: HashSet::new(),
+            is_untouched: false,
+            has_searched: false,
             has_read_features: false,
             has_watched_memory: false,
             is_fit: true,

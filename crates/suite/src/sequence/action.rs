@@ -8,6 +8,9 @@ use mcprove_model::{ItemKind, arguments, rpc};
 use mcprove_wire::{Client, RequestError, Subscription};
 use serde_json::{Value, json};
 
+/// The member of `structuredContent` in which the Python SDK puts the text that a tool returns.
+pub const WRAPPER: &str = "result";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Call {
@@ -95,6 +98,13 @@ impl Observed {
     /// The text as JSON: all of it, or else its first line that is.
     pub fn text_json(&self) -> Option<Value> {
         json::try_parse(&self.text).or_else(|| self.text.lines().find_map(json::try_parse))
+    }
+
+    /// The object or list in a text that the SDK has wrapped.
+    pub fn wrapped_data(&self) -> Option<Value> {
+        let structured = &self.result["structuredContent"];
+        let text = structured[WRAPPER].as_str().filter(|_| json::members(structured).count() == 1)?;
+        json::try_parse(text).filter(|it| it.is_object() || it.is_array())
     }
 
     /// The structured content, or else the text as JSON.

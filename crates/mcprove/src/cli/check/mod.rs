@@ -28,10 +28,11 @@ use super::{
   mcprove check --demo
   mcprove check -- node server.js
   mcprove check http://localhost:3000/mcp --report report.html
+  mcprove check --ai --llm-command 'claude -p' -- node server.js
   mcprove check --client gemini -- python server.py
   mcprove check .")]
 #[command(mut_arg("sandbox", sandbox_by_default))]
-#[command(mut_args(super::help::everyday("demo client budget allow env strict report verbose")))]
+#[command(mut_args(super::help::everyday("demo ai client budget allow env strict report verbose")))]
 pub struct Args {
     /// A URL, a target in mcprove.yaml, FILE#NAME in a client's configuration, or a path: a folder, an archive,
     /// a manifest, a contract or a transcript

@@ -1,4 +1,4 @@
-//! Gates 4 and 5, which ask a model and a person about what the other gates have seen.
+//! What asks a model or a person: `--ai`, and gates 4 and 5.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use mcprove_runner::{
 use crate::cli::{
     Usage,
     dashboard::ReviewFlags,
-    llm::{self, LlmFlags},
+    llm::{self, AiFlags, LlmFlags},
 };
 
 #[derive(clap::Args)]
@@ -27,6 +27,8 @@ pub struct OpinionFlags {
     #[arg(long, value_name = "FILE")]
     llm_tasks: Option<PathBuf>,
     #[command(flatten)]
+    ai: AiFlags,
+    #[command(flatten)]
     pub llm: LlmFlags,
     #[command(flatten)]
     pub review: ReviewFlags,
@@ -34,12 +36,13 @@ pub struct OpinionFlags {
 
 impl OpinionFlags {
     pub fn add_to(&self, job: &mut Check, settings: &Settings) -> Result<(), Usage> {
-        let tunes_judge = self.llm.names_a_model()
+        job.ai = self.ai.request(&self.llm);
+        let tunes_judge = (self.llm.names_a_model() && job.ai.is_none())
             || self.llm_threshold.is_some()
             || self.llm_tasks.is_some()
             || self.trials > 1;
         if tunes_judge && !settings.has_gate(Gate::Judge) {
-            return Err("a model is asked only by gate 4; name it, as in --gates 1,2,3,4".into());
+            return Err("a model is asked only by gate 4, as in --gates 1,2,3,4, or with --ai for tests".into());
         }
         job.judge = Judge {
             model: self.llm.spec(),

@@ -1,5 +1,7 @@
 //! The last word on whether a generated call may be sent.
 
+use std::fmt;
+
 use mcprove_base::json;
 use mcprove_explore::{NO_SUCH_RECORD, Stop};
 use mcprove_model::{Contract, ItemKind, contract, report::SkipCause};
@@ -10,6 +12,25 @@ use super::{Callable, Caller};
 
 /// Process ids up to this may be in use, and 0 and those below it stand for groups of processes.
 const LARGEST_PROCESS_ID: f64 = 4_194_304.0;
+
+/// Why something gets no attack payload.
+#[derive(Clone, Copy)]
+pub enum Objection {
+    Remote,
+    /// Neither a resource nor a prompt has an annotation that could say that it stays within the server.
+    NoTool,
+    OpenWorld,
+}
+
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Remote => "the server is not on this machine",
+            Self::NoTool => "there is no sandbox, and they may reach outside the server",
+            Self::OpenWorld => "there is no sandbox and it is not marked openWorldHint: false",
+        })
+    }
+}
 
 impl Caller<'_> {
     /// Every generated call passes here before it is sent.
@@ -22,27 +43,35 @@ impl Caller<'_> {
 
     /// Whether it may be sent attack payloads. If not, the report says why.
     pub fn may_attack(&self, callable: &Callable, contract: &Contract) -> bool {
-        if self.is_sandboxed() || self.settings.active {
-            return true;
-        }
-        let (subject, reason) = if !self.session.connector().endpoint().is_local() {
-            ("injection probes", "the server is not on this machine")
-        } else if callable.kind != ItemKind::Tool {
-            // Neither has an annotation that could say that it stays within the server.
-            (
-                "injection probes on resources and prompts",
-                "there is no sandbox, and they may reach outside the server",
-            )
-        } else if may_be_open_world(callable, contract) {
-            (
-                callable.id.as_str(),
-                "injection probes, as there is no sandbox and it is not marked openWorldHint: false",
-            )
-        } else {
+        let Some(objection) = self.objection_to_attack(callable, contract) else {
             return true;
         };
-        self.skip(SkipCause::NotAllowed, subject, reason, Some("--active"));
+        let (subject, reason) = match objection {
+            Objection::Remote => ("injection probes", objection.to_string()),
+            Objection::NoTool => ("injection probes on resources and prompts", objection.to_string()),
+            Objection::OpenWorld => (callable.id.as_str(), format!("injection probes, as {objection}")),
+        };
+        self.skip(SkipCause::NotAllowed, subject, &reason, Some("--active"));
         false
+    }
+
+    pub fn objection_to_attack(&self, callable: &Callable, contract: &Contract) -> Option<Objection> {
+        if self.is_sandboxed() || self.settings.active {
+            None
+        } else if !self.session.connector().endpoint().is_local() {
+            Some(Objection::Remote)
+        } else if callable.kind != ItemKind::Tool {
+            Some(Objection::NoTool)
+        } else {
+            may_be_open_world(callable, contract).then_some(Objection::OpenWorld)
+        }
+    }
+
+    /// Tells the policy which records a call of a model's has made. A text with `unique` in it is ours already.
+    pub fn note_answer(&mut self, tool: &str, result: &Value, unique: Option<&str>) {
+        let mut found = mcprove_explore::found_in(&mcprove_state::answer::Answer::of_result(result));
+        found.retain(|it| unique.is_none_or(|unique| !json::text(&it.value).contains(unique)));
+        self.ownership.note(&Name::of(tool), &found, self.is_sandboxed());
     }
 
     /// Whether a call could end a process or, outside the sandbox, touch something that we did not make.

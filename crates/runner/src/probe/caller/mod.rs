@@ -90,6 +90,12 @@ impl<'c> Caller<'c> {
         self.spares = Spares::within(room);
     }
 
+    /// For work that will need one fresh start after another.
+    pub fn warm_spares(&mut self) {
+        self.spares.expect_need(self.session.connector());
+        self.spares.top_up();
+    }
+
     pub fn is_sandboxed(&self) -> bool {
         self.session.connector().host().is_sandboxed()
     }

@@ -16,13 +16,13 @@ use mcprove_schema::Schema;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{mask::Mask, unique};
+use super::{action::WRAPPER, mask::Mask, unique};
 pub use crate::miss::{Miss, unless};
 use crate::upstream::Requests;
 
 pub use verify::loosely_same;
 
-pub const KEYS: [&str; 35] = [
+pub const KEYS: [&str; 37] = [
     "not_error",
     "is_error",
     "rpc_error",
@@ -30,6 +30,8 @@ pub const KEYS: [&str; 35] = [
     "refused",
     "not_empty",
     "equals",
+    "same_as",
+    "differs_from",
     "contains",
     "contains_any",
     "not_contains",
@@ -77,6 +79,8 @@ pub enum Check {
     Refused(bool),
     NotEmpty,
     Equals(String),
+    /// With the variable that holds an earlier answer, and whether this one is to be the same.
+    Compared(String, bool),
     ContainsAny(Vec<String>),
     NotContains(String),
     InOrder(Vec<String>),
@@ -87,7 +91,7 @@ pub enum Check {
     MaxResults(usize),
     NetDelta(i64),
     Match(Part, Matcher),
-    Schema(Compiled),
+    Schema(Part, Compiled),
     HasField(Path),
     MaxDuration(Duration),
     Notified(Tally),
@@ -127,6 +131,8 @@ impl Check {
 pub enum Part {
     Structured,
     Data,
+    /// The same, but an SDK's `{"result": "…"}` around it is left on.
+    Wrapper,
     Result,
 }
 
@@ -213,6 +219,7 @@ pub fn read(node: &Node) -> Parsed<Vec<Expectation>> {
             "not_empty" => one(Check::NotEmpty),
             "rpc_error" => rpc_error(value),
             "equals" => one(Check::Equals(value.string()?)),
+            "same_as" | "differs_from" => one(Check::Compared(value.string()?, key == "same_as")),
             "contains" => each(&|part| Ok(Check::ContainsAny(vec![part.string()?]))),
             "contains_any" => one(Check::ContainsAny(value.strings()?)),
             "not_contains" => each(&|part| part.string().map(Check::NotContains)),
@@ -246,13 +253,16 @@ pub fn read(node: &Node) -> Parsed<Vec<Expectation>> {
                 ..Tally::at_least(value.count()?).of_method("notifications/progress")
             })),
             "structured" => matchers(Part::Structured, value),
+            "json" if names_wrapper(&value.json()?) => matchers(Part::Wrapper, value),
             "json" => matchers(Part::Data, value),
             "result" => matchers(Part::Result, value),
             "schema" => {
                 let compiled = Schema::compile_any(&value.object()?).map_err(|defect| {
                     value.problem(format!("not a usable JSON Schema: {defect}"))
                 })?;
-                one(Check::Schema(Compiled(Arc::new(compiled))))
+                let names_wrapper = value.object()?["properties"].get(WRAPPER).is_some();
+                let part = if names_wrapper { Part::Wrapper } else { Part::Data };
+                one(Check::Schema(part, Compiled(Arc::new(compiled))))
             }
             "required_fields" => each(&|path| path.parse(Path::parse).map(Check::HasField)),
             "max_duration" => one(Check::MaxDuration(value.duration()?)),
@@ -323,6 +333,15 @@ fn rpc_error(value: &Node) -> Checks {
         }
     };
     Ok(vec![(value.at, Check::RpcError(matcher))])
+}
+
+/// Whether a matcher asks for the member in which an SDK wraps a tool's text.
+fn names_wrapper(matcher: &Value) -> bool {
+    json::members(matcher).any(|(key, operand)| match key.strip_prefix('$') {
+        Some(path) if path.starts_with(['.', '[']) => path.trim_start_matches(['.', '[', '\'', '"']).starts_with(WRAPPER),
+        Some(_) => names_wrapper(operand),
+        None => key == WRAPPER,
+    })
 }
 
 fn matchers(part: Part, value: &Node) -> Checks {

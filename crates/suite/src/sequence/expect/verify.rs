@@ -36,6 +36,16 @@ fn from_first_difference(expected: &str, actual: &str) -> (String, String) {
     (rest(&expected), rest(&actual))
 }
 
+/// But for times of day and, in JSON, for spacing and the order of members.
+fn are_alike(one: &str, other: &str) -> bool {
+    let plain = |said: &str| match json::try_parse(said) {
+        Some(data) => json::canonical(&data),
+        None => said.trim().to_owned(),
+    };
+    let [one, other] = [one, other].map(|it| mcprove_state::answer::timeless(&plain(it)));
+    one == other
+}
+
 impl Check {
     /// Empty if it holds, and for a check that looks outside the answer.
     pub fn verify(&self, seen: &Observed, variables: &Variables) -> Vec<Miss> {
@@ -119,6 +129,13 @@ impl Check {
                     }
                 })
             }
+            Self::Compared(name, is_same) => match variables.get(name).map(json::plain) {
+                None => unless(false, format!("an answer that an earlier step captured as `{name}`"), || "none".into()),
+                Some(earlier) => {
+                    let relation = if *is_same { "the same as" } else { "another answer than" };
+                    about_text(are_alike(&earlier, said) == *is_same, format!("{relation} `{name}`: {earlier}"))
+                }
+            },
             Self::ContainsAny(parts) => about_text(
                 filled(parts).iter().any(|part| said.contains(part)),
                 format!("text containing {}", quoted(&filled(parts), " or ")),
@@ -184,16 +201,14 @@ impl Check {
                 None => about_text(false, "structuredContent".into()),
                 content => against(matcher, content),
             },
-            Self::Match(Part::Data, _) | Self::Schema(_) | Self::HasField(_)
-                if seen.data().is_none() =>
-            {
+            Self::Match(..) | Self::Schema(..) | Self::HasField(_) if seen.data().is_none() => {
                 about_text(false, "structuredContent, or text that is JSON".into())
             }
-            Self::Match(Part::Data, matcher) => against(matcher, seen.data().as_ref()),
-            Self::Schema(schema) => {
+            Self::Match(part, matcher) => against(matcher, seen.part(*part).as_ref()),
+            Self::Schema(part, schema) => {
                 let violations = schema
                     .0
-                    .violations(&seen.data().unwrap_or_default())
+                    .violations(&seen.part(*part).unwrap_or_default())
                     .into_iter()
                     .take(5);
                 let undecided = schema.0.why_unsure().map(|why| format!("unknown: {why}"));
@@ -225,6 +240,13 @@ impl Check {
 }
 
 impl Observed {
+    fn part(&self, part: Part) -> Option<Value> {
+        match part {
+            Part::Data => self.wrapped_data().or_else(|| self.data()),
+            _ => self.data(),
+        }
+    }
+
     /// From the text, as mcp-assert does, or else from the structured content.
     pub fn select(&self, path: &Path) -> Option<Value> {
         self.text_json()

@@ -68,6 +68,7 @@ pub async fn run(cli: Cli) -> Outcome {
                 command: args.command.as_deref().map(native),
                 workflows: args.workflows,
                 all: args.all,
+                ..Default::default()
             })
         }
     }

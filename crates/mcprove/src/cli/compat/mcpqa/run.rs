@@ -328,7 +328,7 @@ fn name_model(config: &Config, native: &mut check::Args) -> Result<(), Usage> {
     llm.llm_model = Some(model.unwrap_or("claude-sonnet-4-20250514".into()));
     llm.llm_base_url = given.base_url.clone().or(llm.llm_base_url.take());
     if let Some(most) = given.most_tokens {
-        llm.llm_max_tokens = NonZeroUsize::try_from(usize::try_from(most)?)?;
+        llm.llm_max_tokens = Some(NonZeroUsize::try_from(usize::try_from(most)?)?);
     }
     opinions.llm_threshold = given.threshold;
     match config.trials {
