@@ -67,7 +67,11 @@ impl Files {
 
     /// Of those that do not look private.
     pub fn some_names(&self, most: usize) -> Vec<String> {
-        self.files.iter().take(most).map(|(_, file)| written(file)).collect()
+        self.files
+            .iter()
+            .take(most)
+            .map(|(_, file)| written(file))
+            .collect()
     }
 
     /// The likeliest first.

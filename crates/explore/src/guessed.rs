@@ -14,7 +14,11 @@ impl Explorer {
             Role::Remove => "delete",
             _ => return,
         };
-        let mut uses = self.map.iter().flat_map(|it| &it.kinds).flat_map(|it| &it.uses);
+        let mut uses = self
+            .map
+            .iter()
+            .flat_map(|it| &it.kinds)
+            .flat_map(|it| &it.uses);
         let is_mapped = uses.any(|it| it.title() == tool && it.role != Role::Move);
         let operation = self.operations.iter_mut().find(|it| it.title == tool);
         // The name of a writer decides which records it may be given where there is no sandbox.

@@ -70,20 +70,32 @@ impl Explorer {
     pub async fn try_arguments(&mut self, server: &mut dyn Server, tool: &str, arguments: &Value) {
         let is_meant = |it: &&Operation| {
             let mut set = it.parameters.iter().filter(|it| it.is_set);
-            it.id == tool && !it.has_worked() && set.all(|it| arguments.pointer(&it.pointer).is_none_or(|own| *own == it.sample))
+            it.id == tool
+                && !it.has_worked()
+                && set.all(|it| {
+                    arguments
+                        .pointer(&it.pointer)
+                        .is_none_or(|own| *own == it.sample)
+                })
         };
         let Some(operation) = self.operations.iter().find(is_meant).cloned() else {
             return;
         };
         let usual = self.best_recipe(&operation.title);
         let mut proposed = usual.clone();
-        proposed.arguments.retain(|pointer, _| operation.parameter(pointer).is_some_and(|it| it.is_required()));
+        proposed.arguments.retain(|pointer, _| {
+            operation
+                .parameter(pointer)
+                .is_some_and(|it| it.is_required())
+        });
         for parameter in &operation.parameters {
             if let Some(value) = arguments.pointer(&parameter.pointer) {
                 proposed = self.with_part(&proposed, parameter, Fill::Value(value.clone()));
             }
         }
-        let linked = usual.links().fold(proposed.clone(), |it, (pointer, ..)| it.with(pointer, usual.arguments[pointer].clone()));
+        let linked = usual.links().fold(proposed.clone(), |it, (pointer, ..)| {
+            it.with(pointer, usual.arguments[pointer].clone())
+        });
         let (mut recipes, mut reach) = (vec![linked, proposed], Reach::new(self, server));
         recipes.dedup();
         for recipe in recipes {

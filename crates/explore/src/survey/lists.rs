@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mcprove_base::json;
 use mcprove_state::{
     answer::Answer,
-    entry::Entry,
+    entry::{Entry, Layout},
     habits::Habit,
     map::{Field, Fill, Next, Origin, Paging, Recipe, Role, Use},
     marker,
@@ -20,6 +20,7 @@ use crate::{Operation, Stop, found::Source, operation::Parameter, server::attemp
 const RECORDS: usize = 5;
 const LARGE_PAGE: f64 = 100.0;
 const MOST_COUNTS: usize = 8;
+const COUNTS: [&str; 4] = ["count", "total", "size", "length"];
 /// Numbers that rise with each record and never fall.
 const SERIALS: [&str; 7] = [
     "id", "next", "last", "version", "revision", "seq", "created",
@@ -126,6 +127,7 @@ impl Survey<'_> {
         let [_, second, third, ..] = *records else {
             return;
         };
+        let kinds = Name::of(&self.tracker.map.kinds[kind].name);
         let [second, third] = [second, third].map(|it| &self.tracker.store.records[it].values);
         let amounts = second.iter().filter_map(|(field, it)| {
             Some((it.value.as_f64()?, third.get(field)?.value.as_f64()?))
@@ -143,7 +145,14 @@ impl Survey<'_> {
                 let rises = entries
                     .iter()
                     .map(|it| Some(it.cell(&cell.label)?.number()? - cell.number()?));
-                courses.iter().any(|it| rises.clone().eq(*it))
+                // A number that rises by one and has another name may be the last that was given out.
+                let is_named_as_count = first.layout != Layout::Json
+                    || cell.name().has(&COUNTS)
+                    || cell.name().holds(kinds.last());
+                let mut courses = courses
+                    .iter()
+                    .filter(|it| is_named_as_count || it[1] != Some(1.0));
+                courses.any(|it| rises.clone().eq(*it))
                     && (cell.lead.is_some() || *place == 0)
                     && !cell.label.contains('#')
                     && !cell.name().has(&SERIALS)

@@ -62,7 +62,9 @@ impl Explorer {
         survey.run(parts_of_time).await;
         let mut map = survey.tracker.map;
         for kind in &mut map.kinds {
-            kind.uses.retain(|it| it.known_from != Origin::Wording || !self.operation(it.title()).is_role_guessed);
+            kind.uses.retain(|it| {
+                it.known_from != Origin::Wording || !self.operation(it.title()).is_role_guessed
+            });
         }
         self.map = Some(map.clone());
         map

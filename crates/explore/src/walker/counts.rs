@@ -77,7 +77,7 @@ impl Walker<'_> {
         // One that can still be read may be counted, if something says that it is in the bin.
         let [kept, last] = [between, after].map(|it| &self.tracker.walk.steps[it].answer);
         let is_gone = still_shown.all(|it| it.role == Role::Read && kept.is_like(last));
-        let Some((cell, now)) = cells
+        let Some((cell, _)) = cells
             .clone()
             .next()
             .filter(|_| is_gone && cells.clone().all(|(old, new)| old.value != new.value))
@@ -86,12 +86,11 @@ impl Walker<'_> {
             return Ok(());
         };
         let message = format!(
-            "after one {} is made and then removed by {}, {} counts {} in place of {}",
+            "after one {} is made and then removed by {}, `{}` in {} is not back where it was",
             self.kind(kind).name,
             round.operation,
+            cell.label,
             count.title(),
-            now.value,
-            cell.value,
         );
         let mut violation = Violation::new(Fault::Views, count.title(), "count", message);
         violation.captures.push((

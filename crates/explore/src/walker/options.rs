@@ -203,15 +203,13 @@ impl Walker<'_> {
         flag: &Parameter,
     ) -> Result<(), Stop> {
         let is_named_after = |used: &Use| {
-            let verb = self
-                .tracker
-                .walk
-                .operation(used.title())
-                .name
+            let (own, kinds) = (Name::of(used.title()), Name::of(&self.kind(kind).name));
+            let mut stems = own
                 .words()
-                .first();
-            let stem = verb.and_then(|it| it.get(..STEM));
-            stem.is_some_and(|stem| {
+                .iter()
+                .filter(|it| !kinds.holds(it))
+                .filter_map(|it| it.get(..STEM));
+            stems.any(|stem| {
                 flag.name
                     .words()
                     .iter()

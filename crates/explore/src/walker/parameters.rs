@@ -154,12 +154,7 @@ fn is_unknown_to_it<'p>(
     let value_of = |it: &Parameter| sent.pointer(&it.pointer).map_or("", json::text);
     let value = value_of(parameter);
     // Another argument may not go with this choice, as a unit of length does not with weights.
-    let is_quoted = |text: &str| {
-        !text.is_empty()
-            && ['\'', '"', '`']
-                .iter()
-                .any(|mark| refusal.contains(&format!("{mark}{text}{mark}")))
-    };
+    let is_quoted = |text: &str| text != value && mentions(refusal, text);
     let opening = &refusal[..refusal.floor_char_boundary(300)];
     let said = opening.split(" one of").next().unwrap_or_default();
     let mut choices = parameter.choices().iter().map(json::text);
