@@ -41,9 +41,11 @@ fn judge(run: &Run, out: &mut Findings) {
                 super::given(culprit)
             }
         );
-        let sighting = out
-            .on(culprit, message)
-            .note(EvidenceKind::Stderr, &run.stderr(culprit.conn));
+        let stderr = run.stderr(culprit.conn);
+        let sighting = out.on(culprit, message).note(EvidenceKind::Stderr, &stderr);
+        if let Some(complaint) = super::last_complaint(&stderr) {
+            sighting.sign(complaint);
+        }
         if among_others {
             sighting.unrepeatable();
         }

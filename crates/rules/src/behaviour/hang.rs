@@ -36,8 +36,13 @@ fn judge(run: &Run, out: &mut Findings) {
             super::given(call),
             waited.unwrap_or_default()
         );
-        out.on(call, message)
-            .note(EvidenceKind::Stderr, &run.stderr(call.conn));
+        let stderr = run.stderr(call.conn);
+        let sighting = out.on(call, message).note(EvidenceKind::Stderr, &stderr);
+        if let Some(complaint) = super::last_complaint(&stderr) {
+            sighting
+                .shared_with(&super::crash::RULE, "")
+                .sign(complaint);
+        }
     }
 }
 

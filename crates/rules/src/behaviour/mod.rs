@@ -60,6 +60,16 @@ fn given(call: &Exchange) -> String {
     }
 }
 
+/// What tells one uncaught exception from another: its message, or else the end of its trace.
+fn last_complaint(stderr: &str) -> Option<&str> {
+    let message = pattern!(r"\w*(?:Error|Exception): .{12,}")
+        .find_iter(stderr)
+        .last();
+    message
+        .map(|it| it.as_str())
+        .or(Some(stderr).filter(|it| it.matches(" at ").count() > 5))
+}
+
 /// Whether an earlier, identical request failed in the same way.
 fn failed_twice(run: &Run, call: &Exchange) -> bool {
     let kind = |exchange: &Exchange| exchange.failure.as_ref().map(std::mem::discriminant);

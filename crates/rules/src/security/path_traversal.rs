@@ -114,7 +114,9 @@ fn report_planted(out: &mut Findings, escape: &Escape) {
         escape.sent.parameter
     );
     let calls: Vec<Sent> = witness.into_iter().chain([&escape.sent]).cloned().collect();
+    // A server has one check of its paths, whatever the parameters are called.
     sent::report_all(out, &calls, message)
+        .sign(way)
         .remedy(remedy)
         .severity(severity);
 }
