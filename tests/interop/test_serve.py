@@ -5,7 +5,6 @@ import json
 import os
 import shlex
 import socket
-import subprocess
 import time
 from pathlib import Path
 
@@ -77,14 +76,18 @@ def test_an_official_client_calls_every_tool(sdk, transport, revision):
         call("run_tests", suite="suite.yaml"),
         call("get_report", report_id="r5"),
         call("list_validators", rule="crash"),
+        call("describe_server"),
+        call("call_tool", tool=STEP["tool"], arguments=STEP["args"]),
+        call("try_tests", tests=json.dumps({"name": "finds", "steps": [STEP | {"expect": {"not_empty": True}}]})),
     ]
     with served(transport, "--allow-dir", "project", "--allow-server", SERVER) as server:
         listed, *results = use(sdk, server, [["tools/list", {}], *calls], revision)["results"]
     assert {tool["name"] for tool in listed["tools"]} == {params["name"] for _, params in calls}
     writers = {tool["name"] for tool in listed["tools"] if not tool["annotations"]["readOnlyHint"]}
-    assert writers == {"validate_mcp_server", "run_tests"}
+    assert writers == {"validate_mcp_server", "run_tests", "describe_server", "call_tool", "try_tests"}
     assert [text_of(result) for result in results if result.get("isError")] == []
-    *checked, tested, again, explained = (result["structuredContent"] for result in results)
+    *checked, tested, again, explained, described, called, tried = (it["structuredContent"] for it in results)
+    assert STEP["tool"] in described["brief"]["test_these"] and not called["refused"] and tried["passed"] == 1
     assert [result["verdict"] for result in checked] == ["passed"] * 4
     assert [test["name"] for test in tested["failed_tests"]] == ["fails"]
     assert again["failed_tests"] == tested["failed_tests"] and explained["rules"][0]["remedy"]

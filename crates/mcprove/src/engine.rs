@@ -30,7 +30,10 @@ pub async fn run_apart(request: Request, control: Control) -> Result<Outcome, Us
 }
 
 /// Does some work on a thread and a runtime of its own. `done` is told once its processes have ended.
-pub fn spawn_apart<T: Send + 'static>(work: impl AsyncFnOnce() -> T + Send + 'static, done: oneshot::Sender<T>) -> std::io::Result<()> {
+pub fn spawn_apart<T: Send + 'static>(
+    work: impl AsyncFnOnce() -> T + Send + 'static,
+    done: oneshot::Sender<T>,
+) -> std::io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .thread_stack_size(Limits::STACK_BYTES)

@@ -82,7 +82,10 @@ pub fn tokens(usage: &Usage) -> (&'static str, String) {
         cached => format!("; {cached} from the cache"),
     };
     let (input, output) = (usage.input_tokens, usage.output_tokens);
-    ("tokens", format!("{about}{input} in and {output} out, in {requests}{cached}"))
+    (
+        "tokens",
+        format!("{about}{input} in and {output} out, in {requests}{cached}"),
+    )
 }
 
 pub fn of_review(review: &Review) -> (&'static str, String) {

@@ -158,9 +158,14 @@ pub fn server(server: &Server) -> String {
 pub fn by_rule<'r>(findings: impl Iterator<Item = &'r Finding>) -> Vec<Vec<&'r Finding>> {
     let mut groups: Vec<Vec<&Finding>> = Vec::new();
     for finding in findings {
+        let is_alike = |group: &&mut Vec<&Finding>| {
+            (&group[0].rule, group[0].severity) == (&finding.rule, finding.severity)
+        };
+        // Each test of a model's shows a fault of its own, with its own fix.
         match groups
             .iter_mut()
-            .find(|group| (&group[0].rule, group[0].severity) == (&finding.rule, finding.severity))
+            .find(is_alike)
+            .filter(|_| finding.test.is_none())
         {
             Some(group) => group.push(finding),
             None => groups.push(vec![finding]),
@@ -305,7 +310,12 @@ pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, Strin
             lines.push(("baseline", "no change".into()));
         }
     }
-    lines.extend(report.written.iter().flat_map(|it| crate::written::measures(it, names_shown)));
+    lines.extend(
+        report
+            .written
+            .iter()
+            .flat_map(|it| crate::written::measures(it, names_shown)),
+    );
     lines.extend(
         report
             .judgement

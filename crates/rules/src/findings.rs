@@ -365,7 +365,8 @@ impl Sighting {
             connect_cause: self.connect_cause,
             needs_apps: false,
             in_definition: Gate::FOR_SERVERS.contains(&rule.gate) && !self.rests_on_traffic(),
-            needs_sandbox: exchanges().any(|exchange| run.traffic.is_sandboxed(exchange)) || self.failed_test.as_ref().is_some_and(|it| it.is_sandboxed),
+            needs_sandbox: exchanges().any(|exchange| run.traffic.is_sandboxed(exchange))
+                || self.failed_test.as_ref().is_some_and(|it| it.is_sandboxed),
             test: self.failed_test.as_ref().map(|it| it.written_steps.clone()),
             count: 0,
             fingerprint,

@@ -12,10 +12,9 @@ use crate::assess;
 
 /// File names and their contents: one for each error or warning that a call can show.
 pub fn tests(report: &Report, server: &ServerSpec) -> Vec<(String, String)> {
-    let shown = report
-        .findings
-        .iter()
-        .filter(|finding| finding.severity > Severity::Info && (!finding.calls.is_empty() || finding.test.is_some()));
+    let shown = report.findings.iter().filter(|finding| {
+        finding.severity > Severity::Info && (!finding.calls.is_empty() || finding.test.is_some())
+    });
     let file = |finding: &Finding| {
         let subject = finding.subject.as_deref().unwrap_or("server");
         let name = format!(

@@ -164,7 +164,10 @@ fn why_undecided(report: &Report) -> Option<(String, &'static str)> {
         ));
     }
     if let Some(reason) = report.written.as_ref().and_then(why_no_tests) {
-        return Some((reason.into(), "See why above. --llm-transcript FILE keeps the model's replies."));
+        return Some((
+            reason.into(),
+            "See why above. --llm-transcript FILE keeps the model's replies.",
+        ));
     }
     let Some(judgement) = &report.judgement else {
         return why_no_gate_passed(report);
@@ -184,7 +187,8 @@ pub(crate) fn why_no_tests(written: &Written) -> Option<&'static str> {
     if written.unanswered > 0 {
         Some("the model left questions unanswered")
     } else {
-        (written.passed + written.failed == 0).then_some("the model wrote no test that could be used")
+        (written.passed + written.failed == 0)
+            .then_some("the model wrote no test that could be used")
     }
 }
 

@@ -30,7 +30,10 @@ const ANSWER_CHARS: usize = 8_000;
 pub enum Ask {
     /// With no names, the first tools that fit one answer.
     Describe(Vec<String>),
-    Call { tool: String, arguments: Value },
+    Call {
+        tool: String,
+        arguments: Value,
+    },
     /// Tests that `read_tests` gave.
     Try(Vec<Value>),
 }
@@ -44,7 +47,12 @@ struct Workbench<'w> {
 }
 
 /// Answers until no more orders can come.
-pub async fn attend(server: &ServerSpec, settings: &Settings, control: &Control, mut orders: mpsc::Receiver<Order>) {
+pub async fn attend(
+    server: &ServerSpec,
+    settings: &Settings,
+    control: &Control,
+    mut orders: mpsc::Receiver<Order>,
+) {
     let mut workbench = None;
     while let Some((ask, mut reply)) = orders.recv().await {
         let work = async {
@@ -64,9 +72,14 @@ pub async fn attend(server: &ServerSpec, settings: &Settings, control: &Control,
 
 /// The tests in a text, in any of the forms that a file may have. The error names the first flaw.
 pub fn read_tests(yaml: &str, settings: &Settings) -> Result<Vec<Value>, String> {
-    let (source, mut tests) = (Source::new("tests", yaml).within(&settings.wire.limits), Vec::new());
+    let (source, mut tests) = (
+        Source::new("tests", yaml).within(&settings.wire.limits),
+        Vec::new(),
+    );
     for document in source.documents().map_err(|it| it.to_string())? {
-        let mut value = document.json().map_err(|it| DocError::to_string(&source.error(it)))?;
+        let mut value = document
+            .json()
+            .map_err(|it| DocError::to_string(&source.error(it)))?;
         if json::members(&value).count() == 1 && value["tests"].is_array() {
             value = value["tests"].take();
         }
@@ -97,14 +110,26 @@ fn read_test(written: &Value, settings: &Settings) -> Result<Test, String> {
 }
 
 impl<'w> Workbench<'w> {
-    async fn open(server: &ServerSpec, settings: &'w Settings, control: &'w Control) -> Result<Self, String> {
+    async fn open(
+        server: &ServerSpec,
+        settings: &'w Settings,
+        control: &'w Control,
+    ) -> Result<Self, String> {
         let recorder = Recorder::default();
         let connector = Prober::connector(server, settings, &recorder)?;
-        match Prober::start(connector, settings, control).await.filter(Prober::is_fit) {
-            Some(prober) => Ok(Self { prober, brief: None }),
+        match Prober::start(connector, settings, control)
+            .await
+            .filter(Prober::is_fit)
+        {
+            Some(prober) => Ok(Self {
+                prober,
+                brief: None,
+            }),
             None => {
                 let failures = Traffic::of(&recorder.transcript()).connect_failures;
-                let why = failures.last().map_or("it did not list its tools", |(_, why)| why);
+                let why = failures
+                    .last()
+                    .map_or("it did not list its tools", |(_, why)| why);
                 Err(format!("The server cannot be used: {why}"))
             }
         }
@@ -136,29 +161,47 @@ impl<'w> Workbench<'w> {
         let names = || brief.tools().map(|it| ItemKind::Tool.id_of(it));
         if let Some(unknown) = tools.iter().find(|it| !names().any(|name| name == *it)) {
             let hint = text::did_you_mean(unknown, names());
-            return Err(format!("{} is no tool that a test may call{hint}", text::quote(unknown)));
+            return Err(format!(
+                "{} is no tool that a test may call{hint}",
+                text::quote(unknown)
+            ));
         }
         if tools.is_empty() {
             tools = brief.parts(|_| true).into_iter().next().unwrap_or_default();
         }
-        let others: Vec<&str> = names().filter(|name| !tools.iter().any(|it| it == name)).collect();
-        Ok(json!({"brief": brief.for_part(&tools), "other_tools": others, "syntax": untrusted::SYNTAX}))
+        let others: Vec<&str> = names()
+            .filter(|name| !tools.iter().any(|it| it == name))
+            .collect();
+        Ok(
+            json!({"brief": brief.for_part(&tools), "other_tools": others, "syntax": untrusted::SYNTAX}),
+        )
     }
 
     async fn call(&mut self, tool: String, arguments: Value) -> Result<Value, String> {
         let prober = &mut self.prober;
-        let variables = mcprove_doc::variables::Variables::with_fixture(prober.caller.session.connector().host().fixture());
+        let variables = mcprove_doc::variables::Variables::with_fixture(
+            prober.caller.session.connector().host().fixture(),
+        );
         let arguments = variables.value(&arguments);
-        prober.permit_written(&Action::Call { tool: tool.clone(), args: arguments.clone() })?;
+        prober.permit_written(&Action::Call {
+            tool: tool.clone(),
+            args: arguments.clone(),
+        })?;
         let mut callable = prober.caller.tools[prober.caller.place_of(&tool)].clone();
-        let answer = prober.caller.call(&mut callable, Probe::Valid, &arguments).await;
-        let answer = answer.map_err(|stop| format!("{}; the server starts again for the next.", stop.reason()))?;
+        let answer = prober
+            .caller
+            .call(&mut callable, Probe::Valid, &arguments)
+            .await;
+        let answer = answer
+            .map_err(|stop| format!("{}; the server starts again for the next.", stop.reason()))?;
         prober.caller.note_answer(&tool, &answer.body, None);
         let said = match answer.body["message"].as_str() {
             Some(message) => message.to_owned(),
             None => brief::shown(&answer.body),
         };
-        Ok(json!({"answer": text::clip(&said, ANSWER_CHARS), "refused": !answer.is_real, "effects": answer.effects}))
+        Ok(
+            json!({"answer": text::clip(&said, ANSWER_CHARS), "refused": !answer.is_real, "effects": answer.effects}),
+        )
     }
 
     async fn try_tests(&mut self, tests: &[Value]) -> Result<Value, String> {
@@ -175,15 +218,20 @@ impl<'w> Workbench<'w> {
 async fn run_all(prober: &mut Prober<'_>, tests: &[Value]) -> Result<Value, String> {
     let (mut passed, mut others) = (0, Vec::new());
     for written in tests {
-        let run = prober.run_written(&read_test(written, prober.settings)?).await;
+        let run = prober
+            .run_written(&read_test(written, prober.settings)?)
+            .await;
         let (status, why) = match run.ending {
             Ending::Passed => {
                 passed += 1;
                 continue;
             }
             Ending::Failed(_) => ("failed", None),
-            Ending::NoAnswer => ("failed", Some("the server crashed, or did not answer".to_owned())),
-            Ending::CannotFail => ("cannot_fail", Some("it would pass whatever the answers held; expect more of them".to_owned())),
+            Ending::NoAnswer => ("failed", Some("the server crashed".to_owned())),
+            Ending::CannotFail => (
+                "cannot_fail",
+                Some("it would pass whatever the answers held; expect more of them".to_owned()),
+            ),
             Ending::NotRun(why) => ("not_run", Some(why)),
         };
         let mut result = json!({"name": written["name"], "status": status, "calls": mcprove_report::steps::lines(&run.steps)});

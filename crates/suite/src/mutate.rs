@@ -4,17 +4,29 @@ use mcprove_base::{json, text};
 use mcprove_doc::variables::Variables;
 use serde_json::Value;
 
-use crate::sequence::{action::{Action, Observed}, expect::Check, step::Step};
+use crate::sequence::{
+    action::{Action, Observed},
+    expect::Check,
+    step::Step,
+};
 
 /// For each step, so that one long answer does not decide the whole score.
 const MOST_FIELDS: usize = 12;
 
 /// Whether an expectation that its author wrote, and not the implied one of success, would fail on a wrong answer.
-pub fn is_any_noticed(step: &Step, action: &Action, seen: &Observed, variables: &Variables) -> bool {
+pub fn is_any_noticed(
+    step: &Step,
+    action: &Action,
+    seen: &Observed,
+    variables: &Variables,
+) -> bool {
     let written = || step.expect.iter().filter(|it| it.at != step.at);
-    let is_noticed = |(_, mutant): &(String, Observed)| written().any(|it| !it.check.verify(mutant, variables).is_empty());
+    let is_noticed = |(_, mutant): &(String, Observed)| {
+        written().any(|it| !it.check.verify(mutant, variables).is_empty())
+    };
     // A refusal that is dressed as a success has no flag to flip.
-    written().any(|it| matches!(it.check, Check::Refused(true))) || mutants(action, seen).iter().any(is_noticed)
+    written().any(|it| matches!(it.check, Check::Refused(true)))
+        || mutants(action, seen).iter().any(is_noticed)
 }
 
 pub(crate) fn mutants(action: &Action, seen: &Observed) -> Vec<(String, Observed)> {

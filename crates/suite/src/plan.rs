@@ -129,7 +129,11 @@ impl Plan {
     /// The server that a test asks for.
     fn own_server(&self, test: &Test) -> ServerSpec {
         let own = test.server.clone().unwrap_or_default();
-        match self.targets.iter().find(|(name, _)| Some(name) == test.server_name.as_ref()) {
+        match self
+            .targets
+            .iter()
+            .find(|(name, _)| Some(name) == test.server_name.as_ref())
+        {
             Some((_, target)) => target.clone().overlaid(&ServerSpec {
                 command: None,
                 args: Vec::new(),

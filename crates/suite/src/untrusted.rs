@@ -35,11 +35,18 @@ pub fn read(written: &Value, limits: &Limits) -> Result<Test, Flaw> {
         )));
     }
     let source = Arc::new(Source::new("test.yaml", to_yaml(written)).within(limits));
-    let documents = source.documents().map_err(|it| Flaw::Malformed(it.into_problem().message))?;
+    let documents = source
+        .documents()
+        .map_err(|it| Flaw::Malformed(it.into_problem().message))?;
     let tests = load::read_file(&source, &documents).map_err(|it| Flaw::Malformed(it.message))?;
-    let test = tests.into_iter().next().ok_or(Flaw::Malformed("it is empty".into()))?;
+    let test = tests
+        .into_iter()
+        .next()
+        .ok_or(Flaw::Malformed("it is empty".into()))?;
     if test.sequence.all_steps().count() > MOST_STEPS {
-        return Err(Flaw::Malformed(format!("it has more than {MOST_STEPS} steps")));
+        return Err(Flaw::Malformed(format!(
+            "it has more than {MOST_STEPS} steps"
+        )));
     }
     let forbidden = test.reaches_outside().map(|what| format!("it {what}"));
     match forbidden.or_else(|| test.sequence.all_steps().find_map(forbidden_in)) {
@@ -51,12 +58,20 @@ pub fn read(written: &Value, limits: &Limits) -> Result<Test, Flaw> {
 fn forbidden_in(step: &Step) -> Option<String> {
     let is_plain_use = matches!(
         step.action,
-        Action::Call { .. } | Action::Read(_) | Action::GetPrompt { .. } | Action::List { .. } | Action::Restart
+        Action::Call { .. }
+            | Action::Read(_)
+            | Action::GetPrompt { .. }
+            | Action::List { .. }
+            | Action::Restart
     );
     if !is_plain_use {
-        return Some(format!("it has a step that such a test may not have: {}", step.action.describe()));
+        return Some(format!(
+            "it has a step that such a test may not have: {}",
+            step.action.describe()
+        ));
     }
     let mut expectations = step.expect.iter();
-    let outside = expectations.find(|it| it.check.looks_outside() || matches!(it.check, Check::Snapshot(_)));
+    let outside =
+        expectations.find(|it| it.check.looks_outside() || matches!(it.check, Check::Snapshot(_)));
     outside.map(|it| format!("it has `{}`, which looks beyond the answer", it.key))
 }

@@ -72,7 +72,12 @@ fn list_of(properties: Value, required: &[&str]) -> Value {
 
 impl Author<'_> {
     /// `lasting` is the part of the brief that is the same from run to run.
-    pub async fn write(&self, about: &str, brief: &Value, lasting: &Value) -> Result<Draft, String> {
+    pub async fn write(
+        &self,
+        about: &str,
+        brief: &Value,
+        lasting: &Value,
+    ) -> Result<Draft, String> {
         let text = json!({"type": "string"});
         let test = json!({"name": text, "tool": text, "promise": text, "steps": {"type": "array"}});
         let role = json!({"enum": ["make", "read", "change", "remove"]});
@@ -82,11 +87,18 @@ impl Author<'_> {
             "roles": list_of(json!({"tool": text, "role": role}), &["tool", "role"]),
         });
         let schema = json!({"type": "object", "properties": properties, "required": ["tests"]});
-        let reply = self.ask(about, include_str!("write.md"), (brief, lasting), &schema).await?;
+        let reply = self
+            .ask(about, include_str!("write.md"), (brief, lasting), &schema)
+            .await?;
         serde_json::from_value(reply).map_err(|error| error.to_string())
     }
 
-    pub async fn review(&self, about: &str, data: &Value, lasting: &Value) -> Result<Vec<Review>, String> {
+    pub async fn review(
+        &self,
+        about: &str,
+        data: &Value,
+        lasting: &Value,
+    ) -> Result<Vec<Review>, String> {
         let text = json!({"type": "string"});
         let review = json!({
             "name": text,
@@ -98,12 +110,24 @@ impl Author<'_> {
         });
         let properties = json!({"reviews": list_of(review, &["name", "verdict"])});
         let schema = json!({"type": "object", "properties": properties, "required": ["reviews"]});
-        let reply = self.ask(about, include_str!("review.md"), (data, lasting), &schema).await?;
-        let reviews = json::items(&reply["reviews"]).iter().map(Review::deserialize);
-        reviews.collect::<Result<_, _>>().map_err(|error| error.to_string())
+        let reply = self
+            .ask(about, include_str!("review.md"), (data, lasting), &schema)
+            .await?;
+        let reviews = json::items(&reply["reviews"])
+            .iter()
+            .map(Review::deserialize);
+        reviews
+            .collect::<Result<_, _>>()
+            .map_err(|error| error.to_string())
     }
 
-    async fn ask(&self, about: &str, task: &str, (data, lasting): (&Value, &Value), schema: &Value) -> Result<Value, String> {
+    async fn ask(
+        &self,
+        about: &str,
+        task: &str,
+        (data, lasting): (&Value, &Value),
+        schema: &Value,
+    ) -> Result<Value, String> {
         let question = Question {
             about,
             instructions: &format!("{task}\n{}", self.syntax),

@@ -3,7 +3,10 @@
 mod choice;
 mod evidence;
 
-use std::{cell::{Cell, RefCell}, sync::Arc};
+use std::{
+    cell::{Cell, RefCell},
+    sync::Arc,
+};
 
 use evidence::Matter;
 use futures_util::future::join_all;

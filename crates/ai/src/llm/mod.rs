@@ -111,7 +111,11 @@ impl Model {
     }
 
     /// `lasting` stands for the data in the cache, where that differs from run to run in ways that do not matter.
-    pub async fn ask_cached_by(&self, question: &Question<'_>, lasting: &Value) -> Result<Value, String> {
+    pub async fn ask_cached_by(
+        &self,
+        question: &Question<'_>,
+        lasting: &Value,
+    ) -> Result<Value, String> {
         // With `<` escaped, nothing in the data can close it. A schema from a server is data too.
         let fenced = |value: &Value| {
             let data = json::compact(&redact::value(value)).replace('<', "\\u003c");
@@ -327,7 +331,11 @@ pub async fn sample_answer(model: &Model, name: &str, definition: &Value) -> Res
         instructions: TASK,
         data: definition,
         schema: own.unwrap_or(&of_text),
-        form: if own.is_some() { Form::OfServer } else { Form::Strict },
+        form: if own.is_some() {
+            Form::OfServer
+        } else {
+            Form::Strict
+        },
         trial: 0,
     };
     let answer = model.ask(&question).await?;

@@ -64,7 +64,12 @@ impl Default for ModelSpec {
 }
 
 impl ModelSpec {
-    pub fn model(&self, replies: Replies, limits: Limits, ca_cert: Option<&Path>) -> Result<Model, String> {
+    pub fn model(
+        &self,
+        replies: Replies,
+        limits: Limits,
+        ca_cert: Option<&Path>,
+    ) -> Result<Model, String> {
         let provider = match (&self.command, self.provider, &self.name) {
             (Some(line), ..) => Provider::command(line)?,
             (None, Some(dialect), Some(name)) => Provider::api(

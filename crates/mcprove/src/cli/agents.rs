@@ -134,7 +134,11 @@ pub fn run(args: &Args) -> Outcome {
         }
     }
     if args.all || args.tests {
-        let _ = write!(page, "\n## Writing tests\n\n{}", mcprove_suite::untrusted::SYNTAX);
+        let _ = write!(
+            page,
+            "\n## Writing tests\n\n{}",
+            mcprove_suite::untrusted::SYNTAX
+        );
     }
     if args.all || args.workflows {
         for (job, lines) in WORKFLOWS {

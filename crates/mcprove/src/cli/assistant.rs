@@ -26,7 +26,9 @@ pub fn install(server: &str) -> Outcome {
     }
     let entry = json!({"command": "mcprove", "args": ["serve", "--allow-dir", ".", "--allow-server", server]});
     if servers.get("mcprove").is_some_and(|it| *it != entry) {
-        return Err(format!("{CONFIG_FILE} has another entry for mcprove; remove that first").into());
+        return Err(
+            format!("{CONFIG_FILE} has another entry for mcprove; remove that first").into(),
+        );
     }
     config["mcpServers"]["mcprove"] = entry;
     files::write_atomic(config_file, &(json::pretty(&config) + "\n"))?;

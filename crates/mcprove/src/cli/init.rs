@@ -64,7 +64,12 @@ pub async fn perform(args: Args, tell: impl FnOnce(&str) -> std::io::Result<()>)
         ai,
     });
     let finished = console::run(&Request::new(job, config.settings), false).await?;
-    for (label, line) in finished.report.written.iter().flat_map(|it| mcprove_report::written::measures(it, 10)) {
+    for (label, line) in finished
+        .report
+        .written
+        .iter()
+        .flat_map(|it| mcprove_report::written::measures(it, 10))
+    {
         console::note(&format!("{label:13} {}\n", terminal::safe(&line)));
     }
     match &finished.product {

@@ -59,7 +59,11 @@ pub async fn write(contract: &Path, args: Flags) -> Outcome {
     let limits = args.limits.limits();
     let model = args
         .ai
-        .then(|| args.llm.spec().model(mcprove_ai::llm::Replies::Short, limits, None))
+        .then(|| {
+            args.llm
+                .spec()
+                .model(mcprove_ai::llm::Replies::Short, limits, None)
+        })
         .transpose()?;
     let (kept, mut fresh): (Vec<_>, Vec<_>) = data::samples(contract, args.seed, &limits)?
         .into_iter()

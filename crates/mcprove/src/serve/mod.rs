@@ -70,7 +70,13 @@ impl Service {
         }
         match json::text(&tool["name"]) {
             "list_validators" => results::of_rules(arguments),
-            name if workbench::TOOLS.contains(&name) => self.workbench.lock().await.call(&self.work, name, arguments).await,
+            name if workbench::TOOLS.contains(&name) => {
+                self.workbench
+                    .lock()
+                    .await
+                    .call(&self.work, name, arguments)
+                    .await
+            }
             "get_report" => {
                 let (latest, kept) = &*lock(&self.reports);
                 let number = arguments["report_id"]

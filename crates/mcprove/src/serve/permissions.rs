@@ -77,7 +77,12 @@ impl Permissions {
     }
 
     pub fn name_of(&self, server: &ServerSpec) -> Option<String> {
-        let is_same = |it: &ServerSpec| ServerSpec { fixture: server.fixture.clone(), ..it.clone() } == *server;
+        let is_same = |it: &ServerSpec| {
+            ServerSpec {
+                fixture: server.fixture.clone(),
+                ..it.clone()
+            } == *server
+        };
         self.servers.iter().find(|(_, it)| is_same(it))?.0.clone()
     }
 
@@ -85,13 +90,29 @@ impl Permissions {
     pub fn new_test_file(&self, asked: &str) -> Result<PathBuf, String> {
         let refused = || self.refusal("path", "--allow-dir FOLDER", "serve.folders");
         let path = self.folders.first().ok_or_else(refused)?.join(asked);
-        let holder = path.ancestors().skip(1).find(|it| it.symlink_metadata().is_ok()).ok_or_else(refused)?;
-        let real = self.real(holder).ok_or_else(refused)?.join(path.strip_prefix(holder).map_err(|_| refused())?);
-        let inner = self.folders.iter().find_map(|it| real.strip_prefix(it).ok()).ok_or_else(refused)?;
+        let holder = path
+            .ancestors()
+            .skip(1)
+            .find(|it| it.symlink_metadata().is_ok())
+            .ok_or_else(refused)?;
+        let real = self
+            .real(holder)
+            .ok_or_else(refused)?
+            .join(path.strip_prefix(holder).map_err(|_| refused())?);
+        let inner = self
+            .folders
+            .iter()
+            .find_map(|it| real.strip_prefix(it).ok())
+            .ok_or_else(refused)?;
         let is_hidden = inner.iter().any(|it| it.to_string_lossy().starts_with('.'));
-        let is_config = real.file_name().is_some_and(|it| it.eq_ignore_ascii_case(mcprove_suite::CONFIG_FILE_NAME));
+        let is_config = real
+            .file_name()
+            .is_some_and(|it| it.eq_ignore_ascii_case(mcprove_suite::CONFIG_FILE_NAME));
         if is_hidden || is_config || real.extension().is_none_or(|it| it != "yaml") {
-            return Err("Give a name such as mcp-tests/notes.yaml, with no part that starts with a dot.".into());
+            return Err(
+                "Give a name such as mcp-tests/notes.yaml, with no part that starts with a dot."
+                    .into(),
+            );
         }
         Ok(real)
     }

@@ -133,8 +133,12 @@ fn output_schema(tool: &str) -> Value {
     let texts = json!({"type": "array", "items": text});
     let properties = match tool {
         "list_validators" => return rules_schema(),
-        "describe_server" => json!({"brief": {"type": "object"}, "other_tools": texts, "syntax": text, "sandboxed": flag}),
-        "call_tool" => json!({"answer": text, "refused": flag, "effects": {"type": "array"}, "sandboxed": flag}),
+        "describe_server" => {
+            json!({"brief": {"type": "object"}, "other_tools": texts, "syntax": text, "sandboxed": flag})
+        }
+        "call_tool" => {
+            json!({"answer": text, "refused": flag, "effects": {"type": "array"}, "sandboxed": flag})
+        }
         "try_tests" => json!({
             "passed": {"type": "integer"},
             "others": list_of(json!({"name": text, "status": {"type": "string", "enum": ["failed", "cannot_fail", "not_run"]}, "why": text, "calls": texts})),

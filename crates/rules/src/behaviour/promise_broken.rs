@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use mcprove_model::written::Ground;
 
 use crate::prelude::*;
@@ -22,18 +24,24 @@ pub const RULE: Rule = Rule {
 };
 
 fn judge(run: &Run, out: &mut Findings) {
+    let mut seen: HashMap<(&str, &str), usize> = HashMap::new();
     for failure in &run.traffic.failed_tests {
         // A model words the same fault anew each time, so a fingerprint rests on its ground.
         let (ground, told) = match &failure.ground {
             None => continue,
-            Some(Ground::Quote(quote)) => (quote.as_str(), format!("it says {}", text::quote(quote))),
+            Some(Ground::Quote(quote)) => {
+                (quote.as_str(), format!("it says {}", text::quote(quote)))
+            }
             Some(Ground::DataLost) => ("lost", "data is lost".to_owned()),
             Some(Ground::Escape) => ("escape", "it reaches outside its folders".to_owned()),
         };
+        // One promise may be broken in several ways.
+        let nth = seen.entry((&failure.subject, ground)).or_default();
+        *nth += 1;
         let cause = failure.cause.trim_end_matches('.');
         out.add(format!("{cause} ({told})"))
             .subject(Some(&failure.subject))
-            .cause(ground)
+            .cause(&format!("{ground} {nth}"))
             .by_model(&failure.model, &failure.fix)
             .failed_test(failure);
     }

@@ -5,7 +5,10 @@ use std::{
     time::Instant,
 };
 
-use mcprove_ai::{judge::{self, Task}, llm::{ModelSpec, Replies}};
+use mcprove_ai::{
+    judge::{self, Task},
+    llm::{ModelSpec, Replies},
+};
 use mcprove_doc::Source;
 use mcprove_model::{
     Contract, Gate, Report, ServerSpec,
@@ -57,10 +60,14 @@ pub async fn run(
     }
     // The model, the database and the files come first, so that a slip in them costs no waiting.
     let will_run = |gate| target.is_some() && !job.dry_run && settings.has_gate(gate);
-    if job.ai.is_some() && !(will_run(Gate::Behaviour) && matches!(target, Some(Target::Server(_)))) {
+    if job.ai.is_some() && !(will_run(Gate::Behaviour) && matches!(target, Some(Target::Server(_))))
+    {
         return Err("--ai needs a live server and gate 3, and no --dry-run".into());
     }
-    let writer = job.ai.as_ref().map(|it| written::Plan::new(&it.model, &it.sources, &settings.wire));
+    let writer = job
+        .ai
+        .as_ref()
+        .map(|it| written::Plan::new(&it.model, &it.sources, &settings.wire));
     let writer = writer.transpose()?;
     let judge = will_run(Gate::Judge)
         .then(|| judge_plan(job, writer.as_ref(), settings))
@@ -128,7 +135,11 @@ fn files_of(job: &Check) -> artifacts::Request {
     }
 }
 
-fn judge_plan(job: &Check, writer: Option<&written::Plan>, settings: &Settings) -> Result<judge::Plan, Usage> {
+fn judge_plan(
+    job: &Check,
+    writer: Option<&written::Plan>,
+    settings: &Settings,
+) -> Result<judge::Plan, Usage> {
     let (asked, wire) = (&job.judge, &settings.wire);
     let tasks = asked
         .tasks
@@ -138,7 +149,10 @@ fn judge_plan(job: &Check, writer: Option<&written::Plan>, settings: &Settings) 
         tasks: tasks.transpose()?,
         model: match writer {
             Some(writer) => writer.model.clone(),
-            None => asked.model.model(Replies::Short, wire.limits, wire.ca_cert.as_deref())?.into(),
+            None => asked
+                .model
+                .model(Replies::Short, wire.limits, wire.ca_cert.as_deref())?
+                .into(),
         },
         trials: asked.trials.max(1).into(),
         threshold: asked.threshold,
@@ -150,9 +164,17 @@ impl Checking<'_> {
         let mut server = server.clone();
         let asked = self.job.ai.as_ref().map(|it| &it.model);
         let asked = asked.or(self.judge.as_ref().map(|_| &self.job.judge.model));
-        server.withheld.extend(asked.and_then(ModelSpec::key_variable));
-        let (report, transcript) =
-            check::server(&server, self.settings, self.job.dry_run, self.writer.as_ref(), self.control).await?;
+        server
+            .withheld
+            .extend(asked.and_then(ModelSpec::key_variable));
+        let (report, transcript) = check::server(
+            &server,
+            self.settings,
+            self.job.dry_run,
+            self.writer.as_ref(),
+            self.control,
+        )
+        .await?;
         let mut outcome = Outcome {
             report,
             transcript,

@@ -8,21 +8,37 @@ use mcprove_model::{
 };
 
 use super::{Outcome, Product, Target, Usage, Written, ending, request::Init};
-use crate::{Control, Settings, init::{self, Existing}, verdict, written};
+use crate::{
+    Control, Settings,
+    init::{self, Existing},
+    verdict, written,
+};
 
 pub async fn run(job: &Init, settings: &Settings, control: &Control) -> Result<Outcome, Usage> {
     let mut report = Report::begin(Command::Init);
-    let writer = job.ai.as_ref().map(|it| written::Plan::new(&it.model, &it.sources, &settings.wire));
+    let writer = job
+        .ai
+        .as_ref()
+        .map(|it| written::Plan::new(&it.model, &it.sources, &settings.wire));
     let writer = writer.transpose()?;
     let draft = match &job.target {
         Target::Server(server) => {
             let mut server = server.clone();
-            server.withheld.extend(job.ai.as_ref().and_then(|it| it.model.key_variable()));
+            server
+                .withheld
+                .extend(job.ai.as_ref().and_then(|it| it.model.key_variable()));
             let existing = match writer.is_some() && !job.force {
                 true => Existing::in_suite(&job.output, &settings.wire.limits)?,
                 false => Existing::default(),
             };
-            match init::draft(&server, writer.as_ref().map(|it| (it, existing)), settings, control).await? {
+            match init::draft(
+                &server,
+                writer.as_ref().map(|it| (it, existing)),
+                settings,
+                control,
+            )
+            .await?
+            {
                 Ok(draft) => draft,
                 Err(transcript) => {
                     report.partial = control.is_stopped();
@@ -30,7 +46,9 @@ pub async fn run(job: &Init, settings: &Settings, control: &Control) -> Result<O
                 }
             }
         }
-        Target::Path(_) if writer.is_some() => return Err("--ai needs a live server, not a recording".into()),
+        Target::Path(_) if writer.is_some() => {
+            return Err("--ai needs a live server, not a recording".into());
+        }
         Target::Path(path) => {
             let transcript = recording::load(&Source::read(path, &settings.wire.limits)?)?
                 .ok_or_else(|| {
@@ -58,11 +76,15 @@ pub async fn run(job: &Init, settings: &Settings, control: &Control) -> Result<O
         ai.model.save_transcript(&writer.model)?;
     }
     if let Some((written, skipped)) = draft.written {
-        report.reasons.extend(verdict::why_no_tests(&written).map(Into::into));
+        report
+            .reasons
+            .extend(verdict::why_no_tests(&written).map(Into::into));
         (report.written, report.skipped) = (Some(written), skipped);
     }
     if draft.files.is_empty() {
-        report.reasons.push("the server offers nothing to test".into());
+        report
+            .reasons
+            .push("the server offers nothing to test".into());
     }
     let verdict = match report.reasons.is_empty() {
         true => Verdict::Passed,

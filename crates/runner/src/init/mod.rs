@@ -10,7 +10,13 @@ mod stateful;
 use std::collections::HashSet;
 
 use mcprove_base::{json, redact, text};
-use mcprove_model::{Recorder, ServerSpec, Transcript, report::{SkipCause, Skipped}, server::SandboxMode, traffic::Traffic, written::Written};
+use mcprove_model::{
+    Recorder, ServerSpec, Transcript,
+    report::{SkipCause, Skipped},
+    server::SandboxMode,
+    traffic::Traffic,
+    written::Written,
+};
 use serde_json::{Value, json};
 
 use crate::{Control, Settings, probe::Prober, written};
@@ -87,7 +93,8 @@ pub(crate) async fn draft(
         prober.caller.session.discard().await;
         Ok::<_, String>(groups.map(|it| (it, promises)))
     };
-    let Some((mut groups, promises)) = control.unless_stopped(work).await.transpose()?.flatten() else {
+    let Some((mut groups, promises)) = control.unless_stopped(work).await.transpose()?.flatten()
+    else {
         return Ok(Err(recorder.transcript()));
     };
     if let Some(copy) = &copy {
@@ -101,7 +108,13 @@ pub(crate) async fn draft(
     let mut draft = into_files(groups, Some(server), is_sandboxed);
     if let Some((files, written)) = promises {
         for file in files {
-            draft.add(file.name, file.header, &file.tests, Some(server), is_sandboxed);
+            draft.add(
+                file.name,
+                file.header,
+                &file.tests,
+                Some(server),
+                is_sandboxed,
+            );
         }
         let mut skipped = Traffic::of(&recorder.transcript()).skipped;
         skipped.retain(|it| it.cause == SkipCause::NotPossible && it.gate.is_some());
@@ -122,9 +135,19 @@ fn without_secrets(test: &Value) -> Value {
 
 impl Draft {
     /// Calls that were made in the sandbox are known to be harmless only there, so their tests ask for it.
-    fn add(&mut self, name: String, mut file: Value, tests: &[Value], server: Option<&ServerSpec>, is_sandboxed: bool) {
+    fn add(
+        &mut self,
+        name: String,
+        mut file: Value,
+        tests: &[Value],
+        server: Option<&ServerSpec>,
+        is_sandboxed: bool,
+    ) {
         let tests: Vec<Value> = tests.iter().map(without_secrets).collect();
-        let stubs = tests.iter().filter(|test| test.get("skip").is_some()).count();
+        let stubs = tests
+            .iter()
+            .filter(|test| test.get("skip").is_some())
+            .count();
         (self.tests, self.stubs) = (self.tests + tests.len() - stubs, self.stubs + stubs);
         file["server"] = match server {
             Some(server) if is_sandboxed => server.with_sandbox(SandboxMode::Require).written(),
@@ -145,9 +168,18 @@ fn into_files(groups: Vec<Group>, server: Option<&ServerSpec>, is_sandboxed: boo
         let stem = if taken.insert(stem.to_lowercase()) && stem != "mcprove" {
             stem
         } else {
-            format!("{stem}-{}", &json::checksum(&format!("{name}{}", taken.len()))[..6])
+            format!(
+                "{stem}-{}",
+                &json::checksum(&format!("{name}{}", taken.len()))[..6]
+            )
         };
-        draft.add(format!("{stem}.yaml"), json!({}), &tests, server, is_sandboxed);
+        draft.add(
+            format!("{stem}.yaml"),
+            json!({}),
+            &tests,
+            server,
+            is_sandboxed,
+        );
     }
     draft
 }

@@ -34,17 +34,30 @@ pub struct Existing {
 impl Existing {
     pub fn in_suite(suite: &Path, limits: &Limits) -> Result<Self, String> {
         let mut existing = Self::default();
-        for entry in fs::read_dir(suite.join(FOLDER)).into_iter().flatten().flatten() {
-            existing.files.insert(Path::new(FOLDER).join(entry.file_name()));
+        for entry in fs::read_dir(suite.join(FOLDER))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            existing
+                .files
+                .insert(Path::new(FOLDER).join(entry.file_name()));
             if entry.path().extension().is_none_or(|it| it != "yaml") {
                 continue;
             }
             let file = Source::read(&entry.path(), limits).and_then(|it| it.value());
             let file = file.map_err(|error| error.to_string())?;
-            let (tool, checksum) = (json::text(&file[WRITTEN_FOR]["tool"]), json::text(&file[WRITTEN_FOR]["definition"]));
+            let (tool, checksum) = (
+                json::text(&file[WRITTEN_FOR]["tool"]),
+                json::text(&file[WRITTEN_FOR]["definition"]),
+            );
             existing.definitions.insert(checksum.to_owned());
-            let promises = json::items(&file["tests"]).iter().map(|it| json::text(&it["description"]));
-            existing.promises.extend(promises.map(|it| (tool.to_owned(), it.to_owned())));
+            let promises = json::items(&file["tests"])
+                .iter()
+                .map(|it| json::text(&it["description"]));
+            existing
+                .promises
+                .extend(promises.map(|it| (tool.to_owned(), it.to_owned())));
         }
         Ok(existing)
     }
@@ -55,7 +68,9 @@ impl Existing {
             1 if stem != "mcprove" => format!("{FOLDER}/{stem}.yaml"),
             _ => format!("{FOLDER}/{stem}-{nth}.yaml"),
         });
-        names.find(|it| self.files.insert(it.into())).unwrap_or_default()
+        names
+            .find(|it| self.files.insert(it.into()))
+            .unwrap_or_default()
     }
 }
 
@@ -70,7 +85,12 @@ fn checksum(tool: &Value) -> String {
     json::checksum(&json::compact(tool))
 }
 
-pub async fn write(prober: &mut Prober<'_>, plan: &Plan, mut existing: Existing, control: &Control) -> Option<(Vec<File>, Written)> {
+pub async fn write(
+    prober: &mut Prober<'_>,
+    plan: &Plan,
+    mut existing: Existing,
+    control: &Control,
+) -> Option<(Vec<File>, Written)> {
     let is_new = |tool: &Value| !existing.definitions.contains(&checksum(tool));
     if !prober.contract.tools().iter().any(is_new) {
         control.notice("No tool has changed, so the model was not asked.");
@@ -78,14 +98,29 @@ pub async fn write(prober: &mut Prober<'_>, plan: &Plan, mut existing: Existing,
     }
     let drafts = Drafts::write(prober, plan, is_new).await;
     let (mut kept, summary) = drafts.run_apart(prober).await;
-    kept.retain(|it| !existing.promises.contains(&(it.proposal.tool.clone(), it.proposal.promise.clone())));
-    for failure in kept.iter().flat_map(|it| &it.failure).filter(|it| it.ground.is_some()) {
-        control.notice(&mcprove_base::redact::text(&format!("{} breaks a promise: {}", failure.subject, failure.cause)));
+    kept.retain(|it| {
+        !existing
+            .promises
+            .contains(&(it.proposal.tool.clone(), it.proposal.promise.clone()))
+    });
+    for failure in kept
+        .iter()
+        .flat_map(|it| &it.failure)
+        .filter(|it| it.ground.is_some())
+    {
+        control.notice(&mcprove_base::redact::text(&format!(
+            "{} breaks a promise: {}",
+            failure.subject, failure.cause
+        )));
     }
     let mut files = Vec::new();
     for tool in prober.contract.tools() {
         let name = ItemKind::Tool.id_of(tool);
-        let tests: Vec<Value> = kept.iter().filter(|it| it.proposal.tool == name).map(test_of).collect();
+        let tests: Vec<Value> = kept
+            .iter()
+            .filter(|it| it.proposal.tool == name)
+            .map(test_of)
+            .collect();
         if !tests.is_empty() && existing.definitions.insert(checksum(tool)) {
             files.push(File {
                 name: existing.free_name(name),

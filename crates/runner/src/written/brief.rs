@@ -28,7 +28,10 @@ pub fn read_sources(paths: &[PathBuf], limits: &Limits) -> Result<Value, String>
     let (mut sources, mut size) = (json!({}), 0);
     for path in paths {
         if looks_private(path.file_name().unwrap_or_default()) {
-            return Err(format!("{} looks like a private file, so no model is shown it", path.display()));
+            return Err(format!(
+                "{} looks like a private file, so no model is shown it",
+                path.display()
+            ));
         }
         let source = Source::read(path, limits).map_err(|error| error.to_string())?;
         size += source.text.len();
@@ -36,7 +39,9 @@ pub fn read_sources(paths: &[PathBuf], limits: &Limits) -> Result<Value, String>
     }
     if size > MOST_SOURCE_BYTES {
         let [size, most] = [size, MOST_SOURCE_BYTES].map(|it| text::bytes(it as u64));
-        return Err(format!("the sources for the model are {size}, and each question can carry {most}; name fewer"));
+        return Err(format!(
+            "the sources for the model are {size}, and each question can carry {most}; name fewer"
+        ));
     }
     Ok(sources)
 }
@@ -62,8 +67,20 @@ pub struct Brief {
 impl Brief {
     pub fn of(prober: &Prober, sources: &Value) -> Self {
         let (contract, host) = (&prober.contract, prober.caller.session.connector().host());
-        let definitions = contract.tools().iter().filter(|it| prober.may_be_tested(ItemKind::Tool.id_of(it)));
-        let others = |kind| Value::from(contract.items(kind).iter().take(MOST_NAMED).cloned().collect::<Vec<_>>());
+        let definitions = contract
+            .tools()
+            .iter()
+            .filter(|it| prober.may_be_tested(ItemKind::Tool.id_of(it)));
+        let others = |kind| {
+            Value::from(
+                contract
+                    .items(kind)
+                    .iter()
+                    .take(MOST_NAMED)
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            )
+        };
         let spec = host.spec().written();
         let mut surroundings = json!({
             "server": contract.info,
@@ -94,12 +111,19 @@ impl Brief {
     /// The names of the wanted tools, in groups that each fit one question.
     pub fn parts(&self, is_wanted: impl Fn(&Value) -> bool) -> Vec<Vec<String>> {
         let wanted: Vec<&Value> = self.tools().filter(|it| is_wanted(it)).collect();
-        let even_share = wanted.len().div_ceil(wanted.len().div_ceil(MOST_TOOLS).max(1));
+        let even_share = wanted
+            .len()
+            .div_ceil(wanted.len().div_ceil(MOST_TOOLS).max(1));
         let (mut parts, mut size): (Vec<Vec<String>>, _) = (Vec::new(), 0);
         for tool in wanted {
-            let (name, own) = (ItemKind::Tool.id_of(tool).to_owned(), tool.to_string().len());
+            let (name, own) = (
+                ItemKind::Tool.id_of(tool).to_owned(),
+                tool.to_string().len(),
+            );
             match parts.last_mut() {
-                Some(part) if part.len() < even_share && size + own <= MOST_BYTES => part.push(name),
+                Some(part) if part.len() < even_share && size + own <= MOST_BYTES => {
+                    part.push(name)
+                }
                 _ => {
                     size = 0;
                     parts.push(vec![name]);
@@ -113,17 +137,24 @@ impl Brief {
     /// All that the server and its author have said, and that a quote may come from.
     pub fn own_text(&self) -> Value {
         let of = |key: &str| &self.surroundings[key];
-        redact::value(&json!([self.prose, self.definitions, of("resources"), of("resource_templates"), of("prompts")]))
+        redact::value(&json!([
+            self.prose,
+            self.definitions,
+            of("resources"),
+            of("resource_templates"),
+            of("prompts")
+        ]))
     }
 
     /// What of a part's brief stays the same from run to run.
     pub fn lasting(&self, part: &[String]) -> Value {
-        json!([part, self.own_text(), self.surroundings["configuration"], self.surroundings["files"]])
+        json!([part, self.own_text(), self.surroundings["configuration"]])
     }
 
     /// With secrets redacted.
     pub fn for_part(&self, part: &[String]) -> Value {
-        let (mut tools, mut calls, mut unreached, mut room) = (Vec::new(), Vec::new(), Vec::new(), MOST_BYTES);
+        let (mut tools, mut calls, mut unreached, mut room) =
+            (Vec::new(), Vec::new(), Vec::new(), MOST_BYTES);
         for tool in self.tools() {
             let name = ItemKind::Tool.id_of(tool);
             let is_own = part.iter().any(|it| it == name);
@@ -136,7 +167,11 @@ impl Brief {
                 }
                 None => json!({"name": name, "description": text::clip(json::text(&tool["description"]), 120)}),
             });
-            let most = if is_own { ANSWER_CHARS } else { SHORT_ANSWER_CHARS };
+            let most = if is_own {
+                ANSWER_CHARS
+            } else {
+                SHORT_ANSWER_CHARS
+            };
             let sample = self.samples.get(name);
             let call = sample.map(|it| json!({"tool": name, "args": it.arguments, "answer": text::clip(&it.answer, most)}));
             match sample.is_some_and(|it| it.is_real) {
@@ -148,7 +183,8 @@ impl Brief {
         let mut brief = self.surroundings.clone();
         brief["instructions"] = self.prose["instructions"].clone();
         brief["sources"] = self.prose["sources"].clone();
-        (brief["tools"], brief["calls"], brief["unreached"]) = (tools.into(), calls.into(), unreached.into());
+        (brief["tools"], brief["calls"], brief["unreached"]) =
+            (tools.into(), calls.into(), unreached.into());
         brief["test_these"] = part.into();
         self.portable(&brief)
     }
@@ -172,9 +208,21 @@ fn kind_in_short(kind: &Kind) -> Value {
 
 /// For each tool, the call that shows most of the shape of its answers.
 fn samples(traffic: &Traffic) -> HashMap<String, Sample> {
-    let is_ordinary = |it: &&Exchange| it.method() == "tools/call" && (it.is(Probe::Valid) || it.is(Probe::Story));
+    let is_ordinary = |it: &&Exchange| {
+        it.method() == "tools/call" && (it.is(Probe::Valid) || it.is(Probe::Story))
+    };
     // An empty list shows no record, and a long one shows no more than a short one.
-    let worth = |it: &Sample| (it.is_real, it.is_real && it.answer.len() <= ANSWER_CHARS, if it.is_real { it.answer.len().min(ANSWER_CHARS) } else { 0 });
+    let worth = |it: &Sample| {
+        (
+            it.is_real,
+            it.is_real && it.answer.len() <= ANSWER_CHARS,
+            if it.is_real {
+                it.answer.len().min(ANSWER_CHARS)
+            } else {
+                0
+            },
+        )
+    };
     let mut best: HashMap<String, Sample> = HashMap::new();
     for call in traffic.exchanges.iter().filter(is_ordinary) {
         let said = match (call.result(), call.error()) {
@@ -188,7 +236,10 @@ fn samples(traffic: &Traffic) -> HashMap<String, Sample> {
             is_real: call.result().is_some_and(answer::is_real),
         };
         let name = call.subject().unwrap_or_default();
-        if best.get(name).is_none_or(|known| worth(&sample) > worth(known)) {
+        if best
+            .get(name)
+            .is_none_or(|known| worth(&sample) > worth(known))
+        {
             best.insert(name.to_owned(), sample);
         }
     }
@@ -199,8 +250,12 @@ fn samples(traffic: &Traffic) -> HashMap<String, Sample> {
 pub fn shown(result: &Value) -> String {
     let said = rpc::result_text(result);
     let parsed = json::try_parse(&said);
-    let is_repeated = |data: &Value| parsed.as_ref() == Some(data) || *data == json!({"result": said});
-    match result.get("structuredContent").filter(|it| !is_repeated(it)) {
+    let is_repeated =
+        |data: &Value| parsed.as_ref() == Some(data) || *data == json!({"result": said});
+    match result
+        .get("structuredContent")
+        .filter(|it| !is_repeated(it))
+    {
         Some(data) => format!("structuredContent: {data}\ntext: {said}"),
         None => said,
     }

@@ -27,9 +27,17 @@ struct Repeat<'r, 'p> {
 
 impl Prober<'_> {
     /// The steps that it takes to fail at `failed` on a fresh server, with that run. Nothing if it does not.
-    pub(super) async fn repeat_failure(&mut self, test: &Test, failed: usize) -> Option<(Kept, Run)> {
+    pub(super) async fn repeat_failure(
+        &mut self,
+        test: &Test,
+        failed: usize,
+    ) -> Option<(Kept, Run)> {
         let whole: Kept = (0..=failed).collect();
-        let mut repeat = Repeat { prober: self, test, run: None };
+        let mut repeat = Repeat {
+            prober: self,
+            test,
+            run: None,
+        };
         let kept = shrunk(&mut repeat, whole).await;
         for _ in 0..TRIES {
             if repeat.run.is_none() {
@@ -57,8 +65,15 @@ impl Prober<'_> {
 
     /// One that never confines is not escaping, so it must have refused an outside path too.
     fn shows_escape(&self, run: &Run) -> bool {
-        let names_outside = |step: &Step| texts_in(&step.arguments).iter().any(|it| self.leads_outside(it));
-        let confines = run.steps.iter().any(|it| it.is_refused && names_outside(it));
+        let names_outside = |step: &Step| {
+            texts_in(&step.arguments)
+                .iter()
+                .any(|it| self.leads_outside(it))
+        };
+        let confines = run
+            .steps
+            .iter()
+            .any(|it| it.is_refused && names_outside(it));
         let has_escaped = |it: &Effect| it.data_path().is_some_and(|path| self.leads_outside(path));
         confines && run.effects.iter().any(has_escaped)
     }
@@ -78,9 +93,13 @@ fn shows_loss(steps: &[Step]) -> bool {
     let (wrong, accepted) = (&steps[at], steps[..at].iter().filter(|it| !it.is_refused));
     let answer = wrong.answer.as_deref().unwrap_or_default().to_lowercase();
     let is_missed = |sent: &&str| {
-        sent.len() >= SHORTEST_DATA && !answer.contains(&sent.trim().to_lowercase()) && wrong.expected.iter().any(|it| it.contains(sent))
+        sent.len() >= SHORTEST_DATA
+            && !answer.contains(&sent.trim().to_lowercase())
+            && wrong.expected.iter().any(|it| it.contains(sent))
     };
-    accepted.flat_map(|it| texts_in(&it.arguments)).any(|it| is_missed(&it))
+    accepted
+        .flat_map(|it| texts_in(&it.arguments))
+        .any(|it| is_missed(&it))
 }
 
 impl Shrinkable for Repeat<'_, '_> {
@@ -90,8 +109,14 @@ impl Shrinkable for Repeat<'_, '_> {
     fn simpler(&self, kept: &Kept) -> Vec<Kept> {
         let matters = |at: &usize| {
             let step = &self.test.sequence.steps[*at];
-            let is_control = step.expect.iter().any(|it| matches!(it.check, Check::Refused(true) | Check::IsError(true)));
-            Some(at) == kept.last() || is_control || !step.capture.is_empty() || !self.prober.only_reads(step)
+            let is_control = step
+                .expect
+                .iter()
+                .any(|it| matches!(it.check, Check::Refused(true) | Check::IsError(true)));
+            Some(at) == kept.last()
+                || is_control
+                || !step.capture.is_empty()
+                || !self.prober.only_reads(step)
         };
         let fewer: Kept = kept.iter().copied().filter(matters).collect();
         Vec::from_iter((fewer.len() < kept.len()).then_some(fewer))
@@ -104,7 +129,10 @@ impl Shrinkable for Repeat<'_, '_> {
     fn still_fails<'f>(&'f mut self, kept: &'f Kept) -> BoxFuture<'f, bool> {
         Box::pin(async move {
             let mut test = self.test.clone();
-            test.sequence.steps = kept.iter().map(|&at| self.test.sequence.steps[at].clone()).collect();
+            test.sequence.steps = kept
+                .iter()
+                .map(|&at| self.test.sequence.steps[at].clone())
+                .collect();
             self.prober.is_untouched = false;
             let run = self.prober.run_written(&test).await;
             let fails = run.ending == Ending::Failed(kept.len() - 1);

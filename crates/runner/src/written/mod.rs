@@ -61,7 +61,11 @@ pub struct Drafts<'d> {
 
 impl<'d> Drafts<'d> {
     /// Explores the server for a brief, has tests written for the wanted tools, and tries the model's guesses.
-    pub async fn write(prober: &mut Prober<'_>, plan: &'d Plan, is_wanted: impl Fn(&Value) -> bool) -> Self {
+    pub async fn write(
+        prober: &mut Prober<'_>,
+        plan: &'d Plan,
+        is_wanted: impl Fn(&Value) -> bool,
+    ) -> Self {
         let mut drafts = Self {
             author: Author {
                 model: &plan.model,
@@ -96,7 +100,11 @@ impl<'d> Drafts<'d> {
     fn add(&mut self, part: Vec<String>, proposed: Vec<Proposal>) {
         let mut tests: Vec<Proposal> = Vec::new();
         for test in proposed {
-            if !self.brief.tools().any(|it| ItemKind::Tool.id_of(it) == test.tool) {
+            if !self
+                .brief
+                .tools()
+                .any(|it| ItemKind::Tool.id_of(it) == test.tool)
+            {
                 self.discard(&test, "it is about no tool that may be called");
             } else if tests.iter().any(|it| it.name == test.name) {
                 self.discard(&test, "another test has its name");
@@ -111,7 +119,9 @@ impl<'d> Drafts<'d> {
 
     fn discard(&mut self, test: &Proposal, why: &str) {
         let name = text::clip(&test.name, 120);
-        self.summary.discarded.push(format!("{name}: {}", text::clip(why, 200)));
+        self.summary
+            .discarded
+            .push(format!("{name}: {}", text::clip(why, 200)));
     }
 
     fn note_unanswered(&mut self, prober: &Prober, subject: &str, why: &str) {
@@ -121,8 +131,14 @@ impl<'d> Drafts<'d> {
     }
 
     fn note_left_out(&self, prober: &Prober) {
-        for tool in prober.caller.tools.iter().filter(|it| !prober.may_be_tested(&it.id)) {
-            let reason = "a model's tests, as there is no sandbox and it may reach outside the server";
+        for tool in prober
+            .caller
+            .tools
+            .iter()
+            .filter(|it| !prober.may_be_tested(&it.id))
+        {
+            let reason =
+                "a model's tests, as there is no sandbox and it may reach outside the server";
             let skipped = Skipped::new(SkipCause::NotAllowed, &tool.id, reason, Some("--active"));
             prober.caller.skip_in(Gate::Behaviour, skipped);
         }
@@ -156,7 +172,9 @@ impl Prober<'_> {
                 args: guess.arguments.clone(),
             };
             if self.permit_written(&call).is_ok() {
-                self.explorer.try_arguments(&mut self.caller, &guess.tool, &guess.arguments).await;
+                self.explorer
+                    .try_arguments(&mut self.caller, &guess.tool, &guess.arguments)
+                    .await;
             }
         }
         for guess in &draft.roles {

@@ -65,32 +65,51 @@ impl Drafts<'_> {
                 doubtful.push(self.try_all(prober, std::mem::take(tests), &mut kept).await);
             }
             let reported = reported(found, &kept);
-            prober.announce(&format!("{} is looking at the tests that failed", self.summary.model));
+            prober.announce(&format!(
+                "{} is looking at the tests that failed",
+                self.summary.model
+            ));
             let asked = parts.iter().zip(&doubtful);
-            let replies = join_all(asked.map(|((part, _), tests)| self.review(part, tests, &reported))).await;
+            let replies =
+                join_all(asked.map(|((part, _), tests)| self.review(part, tests, &reported))).await;
             for (((part, repaired), tests), reply) in parts.iter_mut().zip(doubtful).zip(replies) {
                 let reviews = reply.unwrap_or_else(|why| {
                     self.note_unanswered(prober, &about(part), &why);
                     Vec::new()
                 });
                 // A failure is not waved through as known while nothing is.
-                let is_any_known = !reported.is_empty() || reviews.iter().any(|it| matches!(it.verdict, Verdict::Bug | Verdict::Question));
+                let is_any_known = !reported.is_empty()
+                    || reviews
+                        .iter()
+                        .any(|it| matches!(it.verdict, Verdict::Bug | Verdict::Question));
                 for test in tests {
                     let review = reviews.iter().find(|it| it.name == test.proposal.name);
                     match review.filter(|it| it.verdict == Verdict::Repair) {
-                        Some(_) if round == ROUNDS => self.discard(&test.proposal, "it was still wrong after its repairs"),
+                        Some(_) if round == ROUNDS => {
+                            self.discard(&test.proposal, "it was still wrong after its repairs")
+                        }
                         Some(review) => repaired.extend(self.repaired(test.proposal, review)),
-                        None => self.settle(prober, test, (review, is_any_known), &mut kept).await,
+                        None => {
+                            self.settle(prober, test, (review, is_any_known), &mut kept)
+                                .await
+                        }
                     }
                 }
             }
         }
         self.summary.usage = self.author.model.usage();
-        prober.recorder().record(0, EventKind::Written(Box::new(self.summary.clone())));
+        prober
+            .recorder()
+            .record(0, EventKind::Written(Box::new(self.summary.clone())));
         (kept, self.summary)
     }
 
-    async fn try_all(&mut self, prober: &mut Prober<'_>, tests: Vec<Proposal>, kept: &mut Vec<Kept>) -> Vec<Doubtful> {
+    async fn try_all(
+        &mut self,
+        prober: &mut Prober<'_>,
+        tests: Vec<Proposal>,
+        kept: &mut Vec<Kept>,
+    ) -> Vec<Doubtful> {
         let mut doubtful = Vec::new();
         for proposal in tests {
             let written = json!({"name": proposal.name, "steps": proposal.steps});
@@ -101,7 +120,10 @@ impl Drafts<'_> {
                     continue;
                 }
                 Err(Flaw::Malformed(why)) => {
-                    doubtful.push(Doubtful { proposal, tried: Err(why) });
+                    doubtful.push(Doubtful {
+                        proposal,
+                        tried: Err(why),
+                    });
                     continue;
                 }
             };
@@ -110,18 +132,31 @@ impl Drafts<'_> {
             match run.ending.clone() {
                 Ending::Passed => {
                     self.summary.passed += 1;
-                    kept.push(Kept { proposal, failure: None });
+                    kept.push(Kept {
+                        proposal,
+                        failure: None,
+                    });
                 }
-                Ending::Failed(at) => doubtful.push(Doubtful { proposal, tried: Ok((test, at, run)) }),
-                Ending::CannotFail => self.discard(&proposal, "it would pass whatever the answers held"),
-                Ending::NoAnswer => self.discard(&proposal, "a call got no answer"),
+                Ending::Failed(at) => doubtful.push(Doubtful {
+                    proposal,
+                    tried: Ok((test, at, run)),
+                }),
+                Ending::CannotFail => {
+                    self.discard(&proposal, "it would pass whatever the answers held")
+                }
+                Ending::NoAnswer => self.discard(&proposal, "the server crashed"),
                 Ending::NotRun(why) => self.discard(&proposal, &why),
             }
         }
         doubtful
     }
 
-    async fn review(&self, part: &[String], tests: &[Doubtful], reported: &[String]) -> Result<Vec<Review>, String> {
+    async fn review(
+        &self,
+        part: &[String],
+        tests: &[Doubtful],
+        reported: &[String],
+    ) -> Result<Vec<Review>, String> {
         if tests.is_empty() {
             return Ok(Vec::new());
         }
@@ -140,8 +175,17 @@ impl Drafts<'_> {
         data["already_reported"] = reported.into();
         data["failures"] = self.brief.portable(&tests.iter().map(shown).collect());
         // Ids, times and `{{unique}}` differ from run to run.
-        let failures: String = without_volatile(&data["failures"].to_string()).chars().filter(|it| !it.is_ascii_digit()).collect();
-        let places: Vec<_> = tests.iter().map(|it| (&it.proposal.steps, it.tried.as_ref().ok().map(|(_, at, _)| at))).collect();
+        let failures = without_volatile(&data["failures"].to_string());
+        let failures = mcprove_state::regex("[0-9]{8,}").replace_all(&failures, "");
+        let places: Vec<_> = tests
+            .iter()
+            .map(|it| {
+                (
+                    &it.proposal.steps,
+                    it.tried.as_ref().ok().map(|(_, at, _)| at),
+                )
+            })
+            .collect();
         let lasting = json!([self.brief.lasting(part), places, failures]);
         self.author.review(&about(part), &data, &lasting).await
     }
@@ -150,10 +194,13 @@ impl Drafts<'_> {
     fn repaired(&mut self, test: Proposal, review: &Review) -> Option<Proposal> {
         let calls_tool = |steps: &Value, must_refuse: bool| {
             let all = json::items(steps).iter();
-            let mut all = all.flat_map(|it| std::iter::once(it).chain(json::items(&it["parallel"])));
+            let mut all =
+                all.flat_map(|it| std::iter::once(it).chain(json::items(&it["parallel"])));
             all.any(|it| it["tool"] == *test.tool && (!must_refuse || expects_refusal(it)))
         };
-        let keeps = |must_refuse| !calls_tool(&test.steps, must_refuse) || calls_tool(&review.steps, must_refuse);
+        let keeps = |must_refuse| {
+            !calls_tool(&test.steps, must_refuse) || calls_tool(&review.steps, must_refuse)
+        };
         // A refusal that was not expected before may be the very fault.
         let is_turned_round = !calls_tool(&test.steps, true) && calls_tool(&review.steps, true);
         if !keeps(false) || !keeps(true) || is_turned_round {
@@ -166,15 +213,28 @@ impl Drafts<'_> {
         })
     }
 
-    async fn settle(&mut self, prober: &mut Prober<'_>, doubtful: Doubtful, (review, is_any_known): (Option<&Review>, bool), kept: &mut Vec<Kept>) {
-        let Doubtful { mut proposal, tried } = doubtful;
+    async fn settle(
+        &mut self,
+        prober: &mut Prober<'_>,
+        doubtful: Doubtful,
+        (review, is_any_known): (Option<&Review>, bool),
+        kept: &mut Vec<Kept>,
+    ) {
+        let Doubtful {
+            mut proposal,
+            tried,
+        } = doubtful;
         let (test, at, _) = match tried {
             Ok(tried) => tried,
             Err(why) => return self.discard(&proposal, &why),
         };
         let review = match review {
-            Some(review) if review.verdict == Verdict::Known && is_any_known => return self.summary.failed += 1,
-            Some(review) if review.verdict == Verdict::Drop => return self.discard(&proposal, "the model withdrew it"),
+            Some(review) if review.verdict == Verdict::Known && is_any_known => {
+                return self.summary.failed += 1;
+            }
+            Some(review) if review.verdict == Verdict::Drop => {
+                return self.discard(&proposal, "the model withdrew it");
+            }
             Some(review) if review.verdict != Verdict::Known => review,
             _ => {
                 self.summary.unanswered += 1;
@@ -184,14 +244,28 @@ impl Drafts<'_> {
         let Some((places, run)) = prober.repeat_failure(&test, at).await else {
             return self.discard(&proposal, "it did not fail again from a fresh start");
         };
-        let quote = if review.quote.trim().is_empty() { &proposal.promise } else { &review.quote };
+        let quote = if review.quote.trim().is_empty() {
+            &proposal.promise
+        } else {
+            &review.quote
+        };
         let ground = prober.ground_of(&run, quote, &self.brief.own_text());
-        proposal.steps = places.iter().map(|&it| proposal.steps[it].clone()).collect();
+        proposal.steps = places
+            .iter()
+            .map(|&it| proposal.steps[it].clone())
+            .collect();
         let failure = Failure {
             model: self.summary.model.clone(),
             subject: proposal.tool.clone(),
             test: proposal.name.clone(),
-            cause: text::clip(if review.cause.trim().is_empty() { &proposal.name } else { &review.cause }, 400),
+            cause: text::clip(
+                if review.cause.trim().is_empty() {
+                    &proposal.name
+                } else {
+                    &review.cause
+                },
+                400,
+            ),
             fix: text::clip(&review.fix, 600),
             ground: ground.filter(|_| review.verdict == Verdict::Bug),
             steps: run.steps,
@@ -200,7 +274,9 @@ impl Drafts<'_> {
         };
         self.summary.failed += 1;
         match failure.ground {
-            Some(_) => prober.recorder().record(0, EventKind::FailedTest(Box::new(failure.clone()))),
+            Some(_) => prober
+                .recorder()
+                .record(0, EventKind::FailedTest(Box::new(failure.clone()))),
             None => self.summary.questions.push(failure.clone()),
         }
         kept.push(Kept {
@@ -217,9 +293,17 @@ fn expects_refusal(step: &Value) -> bool {
 
 /// What the model need not report again.
 fn reported(found: &[Finding], kept: &[Kept]) -> Vec<String> {
-    let found = found.iter().filter(|it| it.severity > Severity::Info && !it.in_definition).map(|it| (it.subject.as_deref().unwrap_or_default(), &it.message));
+    let found = found
+        .iter()
+        .filter(|it| it.severity > Severity::Info && !it.in_definition)
+        .map(|it| (it.subject.as_deref().unwrap_or_default(), &it.message));
     let asked = kept.iter().flat_map(|it| &it.failure);
     let all = found.chain(asked.map(|it| (it.subject.as_str(), &it.cause)));
-    let line = |(subject, said): (&str, &String)| format!("{subject}: {}", text::clip(&mcprove_base::redact::text(said), 250));
+    let line = |(subject, said): (&str, &String)| {
+        format!(
+            "{subject}: {}",
+            text::clip(&mcprove_base::redact::text(said), 250)
+        )
+    };
     all.take(MOST_REPORTED).map(line).collect()
 }

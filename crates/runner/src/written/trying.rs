@@ -42,7 +42,7 @@ pub enum Ending {
     CannotFail,
     /// With the step's place in the test.
     Failed(usize),
-    /// The server crashed or hung, which the rules report.
+    /// The server crashed, which the rules report.
     NoAnswer,
     /// Why it could not be run.
     NotRun(String),
@@ -71,7 +71,8 @@ impl Prober<'_> {
         let Some(client) = self.caller.session.client().await else {
             return run;
         };
-        let mut variables = Variables::with_fixture(self.caller.session.connector().host().fixture());
+        let mut variables =
+            Variables::with_fixture(self.caller.session.connector().host().fixture());
         unique::draw(&mut variables);
         let tools = self.contract.tools().to_vec();
         let mut watch = Watch {
@@ -84,8 +85,14 @@ impl Prober<'_> {
         let mut executor = Executor::new(&client, &tools, Cow::Owned(variables));
         run.ending = watch.run(&mut executor, test, &tools).await;
         run.steps = watch.steps;
-        run.effects = self.caller.session.connected_now().and_then(Client::latest_effects).unwrap_or_default();
-        self.is_untouched = run.ending == Ending::Passed && test.sequence.all_steps().all(|it| self.only_reads(it));
+        run.effects = self
+            .caller
+            .session
+            .connected_now()
+            .and_then(Client::latest_effects)
+            .unwrap_or_default();
+        self.is_untouched =
+            run.ending == Ending::Passed && test.sequence.all_steps().all(|it| self.only_reads(it));
         run
     }
 
@@ -102,18 +109,29 @@ impl Prober<'_> {
 impl Watch<'_, '_> {
     async fn run(&mut self, executor: &mut Executor<'_>, test: &Test, tools: &[Value]) -> Ending {
         for (at, step) in test.sequence.steps.iter().enumerate() {
-            let mut actions = step.parts().iter().map(|it| it.filled(&executor.variables, tools));
+            let mut actions = step
+                .parts()
+                .iter()
+                .map(|it| it.filled(&executor.variables, tools));
             if let Err(why) = actions.try_for_each(|it| self.prober.permit_written(&it)) {
                 return Ending::NotRun(why);
             }
             let first = self.steps.len();
             let outcome = executor.step(step, None, self).await;
-            self.steps.iter_mut().skip(first + 1).for_each(|it| it.is_with_previous = true);
+            self.steps
+                .iter_mut()
+                .skip(first + 1)
+                .for_each(|it| it.is_with_previous = true);
             match outcome {
-                _ if self.is_busy => return Ending::NotRun("the server turned calls away as too many".into()),
+                _ if self.is_busy => {
+                    return Ending::NotRun("the server turned calls away as too many".into());
+                }
                 Ok(()) => {}
                 Err(failed) => {
-                    let place = step.parts().iter().position(|it| std::ptr::eq(it, failed.step));
+                    let place = step
+                        .parts()
+                        .iter()
+                        .position(|it| std::ptr::eq(it, failed.step));
                     return self.note_failure(failed, first + place.unwrap_or_default(), at);
                 }
             }
@@ -124,11 +142,23 @@ impl Watch<'_, '_> {
         }
     }
 
-    fn note_failure(&mut self, failed: Failed<std::convert::Infallible>, call: usize, step: usize) -> Ending {
+    fn note_failure(
+        &mut self,
+        failed: Failed<std::convert::Infallible>,
+        call: usize,
+        step: usize,
+    ) -> Ending {
         let mut expected = Vec::new();
         for trouble in failed.troubles {
             expected.push(match trouble {
-                Trouble::Unanswered { error: RequestError::Stuck(why), .. } => return Ending::NotRun(why),
+                Trouble::Unanswered {
+                    error: RequestError::Stuck(why),
+                    ..
+                } => return Ending::NotRun(why),
+                Trouble::Unanswered {
+                    is_out_of_time: true,
+                    ..
+                } => "an answer".to_owned(),
                 Trouble::Unanswered { .. } => return Ending::NoAnswer,
                 Trouble::Refused(_) => "success".to_owned(),
                 Trouble::Missed(_, miss) => miss.expected,
@@ -145,21 +175,36 @@ impl Watch<'_, '_> {
 impl Hooks for Watch<'_, '_> {
     type Error = std::convert::Infallible;
 
-    fn screen(&mut self, _: &Step, action: &Action, outcome: &Result<Value, RequestError>) -> Result<Scrutiny, Self::Error> {
+    fn screen(
+        &mut self,
+        _: &Step,
+        action: &Action,
+        outcome: &Result<Value, RequestError>,
+    ) -> Result<Scrutiny, Self::Error> {
         let (deed, name, arguments) = match action {
-            Action::Call { tool: name, args } | Action::GetPrompt { name, args } => (Deed::Call, name.clone(), args.clone()),
+            Action::Call { tool: name, args } | Action::GetPrompt { name, args } => {
+                (Deed::Call, name.clone(), args.clone())
+            }
             Action::Read(uri) => (Deed::Read, uri.clone(), Value::Null),
             other => (Deed::Call, other.describe(), Value::Null),
         };
         let (said, reading) = match outcome {
-            Ok(result) if matches!(action, Action::Call { .. }) => (brief::shown(result), Some(answer::Reading::of_result(result))),
+            Ok(result) if matches!(action, Action::Call { .. }) => (
+                brief::shown(result),
+                Some(answer::Reading::of_result(result)),
+            ),
             Ok(result) => (action.text_of(result), Some(answer::Reading::Real)),
-            Err(RequestError::Rpc(error)) => (json::text(&error["message"]).to_owned(), Some(answer::Reading::of_error(error))),
+            Err(RequestError::Rpc(error)) => (
+                json::text(&error["message"]).to_owned(),
+                Some(answer::Reading::of_error(error)),
+            ),
             Err(error) => (format!("(none: {error})"), None),
         };
         self.is_busy |= matches!(reading, Some(answer::Reading::Busy));
         if let Ok(result) = outcome {
-            self.prober.caller.note_answer(&name, result, Some(&self.unique));
+            self.prober
+                .caller
+                .note_answer(&name, result, Some(&self.unique));
         }
         self.steps.push(finding::Step {
             answer: Some(text::clip(&said, ANSWER_CHARS)),
@@ -172,7 +217,13 @@ impl Hooks for Watch<'_, '_> {
         Ok(Scrutiny::Full)
     }
 
-    async fn after_checks(&mut self, step: &Step, action: &Action, seen: &Observed, variables: &Variables) -> Result<(), Self::Error> {
+    async fn after_checks(
+        &mut self,
+        step: &Step,
+        action: &Action,
+        seen: &Observed,
+        variables: &Variables,
+    ) -> Result<(), Self::Error> {
         self.can_fail = self.can_fail || mutate::is_any_noticed(step, action, seen, variables);
         Ok(())
     }
@@ -182,7 +233,16 @@ impl Hooks for Watch<'_, '_> {
             deed: Deed::Restart,
             ..finding::Step::default()
         });
-        self.prober.caller.restart().await.map_err(|it| it.reason())?;
-        self.prober.caller.session.client().await.ok_or("the server did not start again".into())
+        self.prober
+            .caller
+            .restart()
+            .await
+            .map_err(|it| it.reason())?;
+        self.prober
+            .caller
+            .session
+            .client()
+            .await
+            .ok_or("the server did not start again".into())
     }
 }

@@ -103,7 +103,9 @@ impl Observed {
     /// The object or list in a text that the SDK has wrapped.
     pub fn wrapped_data(&self) -> Option<Value> {
         let structured = &self.result["structuredContent"];
-        let text = structured[WRAPPER].as_str().filter(|_| json::members(structured).count() == 1)?;
+        let text = structured[WRAPPER]
+            .as_str()
+            .filter(|_| json::members(structured).count() == 1)?;
         json::try_parse(text).filter(|it| it.is_object() || it.is_array())
     }
 

@@ -32,7 +32,9 @@ use super::{
   mcprove check --client gemini -- python server.py
   mcprove check .")]
 #[command(mut_arg("sandbox", sandbox_by_default))]
-#[command(mut_args(super::help::everyday("demo ai client budget allow env strict report verbose")))]
+#[command(mut_args(super::help::everyday(
+    "demo ai client budget allow env strict report verbose"
+)))]
 pub struct Args {
     /// A URL, a target in mcprove.yaml, FILE#NAME in a client's configuration, or a path: a folder, an archive,
     /// a manifest, a contract or a transcript

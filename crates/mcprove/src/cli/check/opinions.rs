@@ -42,7 +42,10 @@ impl OpinionFlags {
             || self.llm_tasks.is_some()
             || self.trials > 1;
         if tunes_judge && !settings.has_gate(Gate::Judge) {
-            return Err("a model is asked only by gate 4, as in --gates 1,2,3,4, or with --ai for tests".into());
+            return Err(
+                "a model is asked only by gate 4, as in --gates 1,2,3,4, or with --ai for tests"
+                    .into(),
+            );
         }
         job.judge = Judge {
             model: self.llm.spec(),

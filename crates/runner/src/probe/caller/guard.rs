@@ -48,14 +48,24 @@ impl Caller<'_> {
         };
         let (subject, reason) = match objection {
             Objection::Remote => ("injection probes", objection.to_string()),
-            Objection::NoTool => ("injection probes on resources and prompts", objection.to_string()),
-            Objection::OpenWorld => (callable.id.as_str(), format!("injection probes, as {objection}")),
+            Objection::NoTool => (
+                "injection probes on resources and prompts",
+                objection.to_string(),
+            ),
+            Objection::OpenWorld => (
+                callable.id.as_str(),
+                format!("injection probes, as {objection}"),
+            ),
         };
         self.skip(SkipCause::NotAllowed, subject, &reason, Some("--active"));
         false
     }
 
-    pub fn objection_to_attack(&self, callable: &Callable, contract: &Contract) -> Option<Objection> {
+    pub fn objection_to_attack(
+        &self,
+        callable: &Callable,
+        contract: &Contract,
+    ) -> Option<Objection> {
         if self.is_sandboxed() || self.settings.active {
             None
         } else if !self.session.connector().endpoint().is_local() {
@@ -69,9 +79,11 @@ impl Caller<'_> {
 
     /// Tells the policy which records a call of a model's has made. A text with `unique` in it is ours already.
     pub fn note_answer(&mut self, tool: &str, result: &Value, unique: Option<&str>) {
-        let mut found = mcprove_explore::found_in(&mcprove_state::answer::Answer::of_result(result));
+        let mut found =
+            mcprove_explore::found_in(&mcprove_state::answer::Answer::of_result(result));
         found.retain(|it| unique.is_none_or(|unique| !json::text(&it.value).contains(unique)));
-        self.ownership.note(&Name::of(tool), &found, self.is_sandboxed());
+        self.ownership
+            .note(&Name::of(tool), &found, self.is_sandboxed());
     }
 
     /// Whether a call could end a process or, outside the sandbox, touch something that we did not make.

@@ -261,7 +261,11 @@ pub fn read(node: &Node) -> Parsed<Vec<Expectation>> {
                     value.problem(format!("not a usable JSON Schema: {defect}"))
                 })?;
                 let names_wrapper = value.object()?["properties"].get(WRAPPER).is_some();
-                let part = if names_wrapper { Part::Wrapper } else { Part::Data };
+                let part = if names_wrapper {
+                    Part::Wrapper
+                } else {
+                    Part::Data
+                };
                 one(Check::Schema(part, Compiled(Arc::new(compiled))))
             }
             "required_fields" => each(&|path| path.parse(Path::parse).map(Check::HasField)),
@@ -338,7 +342,9 @@ fn rpc_error(value: &Node) -> Checks {
 /// Whether a matcher asks for the member in which an SDK wraps a tool's text.
 fn names_wrapper(matcher: &Value) -> bool {
     json::members(matcher).any(|(key, operand)| match key.strip_prefix('$') {
-        Some(path) if path.starts_with(['.', '[']) => path.trim_start_matches(['.', '[', '\'', '"']).starts_with(WRAPPER),
+        Some(path) if path.starts_with(['.', '[']) => path
+            .trim_start_matches(['.', '[', '\'', '"'])
+            .starts_with(WRAPPER),
         Some(_) => names_wrapper(operand),
         None => key == WRAPPER,
     })

@@ -130,10 +130,21 @@ impl Check {
                 })
             }
             Self::Compared(name, is_same) => match variables.get(name).map(json::plain) {
-                None => unless(false, format!("an answer that an earlier step captured as `{name}`"), || "none".into()),
+                None => unless(
+                    false,
+                    format!("an answer that an earlier step captured as `{name}`"),
+                    || "none".into(),
+                ),
                 Some(earlier) => {
-                    let relation = if *is_same { "the same as" } else { "another answer than" };
-                    about_text(are_alike(&earlier, said) == *is_same, format!("{relation} `{name}`: {earlier}"))
+                    let relation = if *is_same {
+                        "the same as"
+                    } else {
+                        "another answer than"
+                    };
+                    about_text(
+                        are_alike(&earlier, said) == *is_same,
+                        format!("{relation} `{name}`: {earlier}"),
+                    )
                 }
             },
             Self::ContainsAny(parts) => about_text(
