@@ -58,7 +58,8 @@ def test_from_no_tests_to_a_suite_that_finds_the_bug():
 def test_its_tests_can_do_no_more_than_call_the_server():
     Path("mine.yaml").write_text("name: mine\n")
     with assistant() as call:
-        for more in [{"server": "touch started"}, {"setup": [{"run": "touch started"}]}, {"steps": [{"run": "touch started"}]}]:
+        touching = [{"run": "touch started"}]
+        for more in [{"server": "touch started"}, {"setup": touching}, {"steps": touching}]:
             assert "not allowed" in call("try_tests", tests=yaml.safe_dump(CAPPED | more))
         assert "cannot be read" in call("try_tests", tests="{name: a, steps: [{tol: fare}]}")
         for path in ["../out.yaml", "new/../../out.yaml", ".github/ci.yaml", "sub/mcprove.yaml", "a.sh", "mine.yaml"]:
@@ -87,7 +88,8 @@ def test_the_example_in_the_page_on_syntax_is_a_valid_test():
 
 
 def statuses(server, *tests):
-    write_yaml("suite.yaml", {"server": server, "tests": [{"name": str(nth), "steps": it} for nth, it in enumerate(tests)]})
+    named = [{"name": str(nth), "steps": steps} for nth, steps in enumerate(tests)]
+    write_yaml("suite.yaml", {"server": server, "tests": named})
     return [case["status"] for case in report("test", "suite.yaml")["cases"]]
 
 

@@ -154,7 +154,7 @@ def test_a_second_run_takes_its_replies_from_the_cache():
 
 def test_init_saves_them_and_adds_only_for_what_changed():
     others = [
-        written("a shift", {"tool": "begin_shift", "expect": {"equals": "Shift 1"}}, tool="begin_shift", promise="Begin"),
+        written("a shift", {"tool": "begin_shift", "expect": {"equals": "Shift 1"}}, tool="begin_shift"),
         written("no rank", {"tool": "zone", "args": {"sign": "x"}, "expect": {"refused": True}}, tool="zone"),
     ]
     flags = model({"tests": [SHORT, CAPPED, *others]}, review(CAPPED["name"], "bug", quote=PROMISE))
