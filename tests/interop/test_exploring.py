@@ -111,6 +111,15 @@ def test_copies_twins_totals_and_options(variant, found):
     assert {(it["rule"], it["subject"]) for it in findings(result, "error", "warning")} == {found} - {None}
 
 
+@pytest.mark.parametrize(
+    ("variant", "found"), [("correct", []), ("choice_resets", [("update-wrong", "change_brewing")])]
+)
+def test_loose_searches_and_a_change_with_no_text(variant, found):
+    server = ["--", "node", INSTALLED / "teas.mjs"]
+    result = report("check", *UNHURRIED, "--gates", "behaviour", *server, env={"VARIANT": variant})
+    assert [(it["rule"], it["subject"]) for it in findings(result, "error", "warning")] == found
+
+
 def test_a_reader_that_sets_up_the_store_is_still_a_reader():
     server = ["--", sys.executable, SERVERS / "sdk/expenses.py"]
     result = report("check", *UNHURRIED, "--gates", "behaviour", *server, env={"VARIANT": "forgetful"})

@@ -41,8 +41,15 @@ struct Confirmation<'c, 'w> {
 
 impl Walk<'_> {
     fn verdict(&self, violation: &Violation, (step, claim): &(usize, Claim)) -> Option<bool> {
+        let capture = |name: &str| violation.captures.iter().find(|(_, it, _)| it == name);
+        // Only the same question must get the same answer.
+        if let Claim::Repeats(name) = claim
+            && self.steps[capture(name)?.0].sent != self.steps[*step].sent
+        {
+            return None;
+        }
         let variable = |name: &str| {
-            let (step, _, spot) = violation.captures.iter().find(|(_, it, _)| it == name)?;
+            let (step, _, spot) = capture(name)?;
             claims::captured(spot, &self.steps[*step].answer)
         };
         claims::holds(claim, &self.steps[*step].answer, variable)

@@ -78,6 +78,12 @@ pub enum Role {
     Remove,
 }
 
+impl Role {
+    pub fn is_writer(self) -> bool {
+        matches!(self, Self::Make | Self::Change | Self::Move | Self::Remove)
+    }
+}
+
 /// Where a fact came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -115,10 +115,7 @@ impl Walker<'_> {
             tasks.push((3, Task::ReadOnly));
         }
         for (by, used) in known.uses.iter().enumerate() {
-            let is_writer = matches!(
-                used.role,
-                Role::Make | Role::Change | Role::Move | Role::Remove
-            );
+            let is_writer = used.role.is_writer();
             if is_writer {
                 tasks.extend([(2, Task::AtOnce(by)), (3, Task::Strain(by))]);
             }

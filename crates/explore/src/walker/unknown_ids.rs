@@ -42,12 +42,19 @@ impl Walker<'_> {
             .call
             .links()
             .filter(|(_, from, _)| sources.contains(&Some(from)))
-            .min_by_key(|(.., take)| !is_read_by(take))
-            .map(|(it, ..)| it.to_owned());
+            .min_by_key(|(.., take)| !is_read_by(take));
         let operation = self.tracker.walk.operation(used.title()).clone();
-        let Some(parameter) = key.and_then(|it| operation.parameter(&it)) else {
+        let Some((parameter, take)) =
+            key.and_then(|(pointer, _, take)| Some((operation.parameter(pointer)?, take)))
+        else {
             return Ok(());
         };
+        let mut writers = self
+            .kind(owner)
+            .uses
+            .iter()
+            .filter(|it| it.role.is_writer());
+        let is_written_by = writers.any(|it| it.call.links().any(|(.., own)| own == take));
         let first_text = used
             .fields
             .iter()
@@ -66,8 +73,13 @@ impl Walker<'_> {
             .rsplit(|c: char| !c.is_ascii_alphanumeric())
             .next()
             .is_some_and(|it| it.parse::<u64>().is_ok());
+        // A text of ours by which no write names a record is no key, but something to search for.
+        let is_key = is_written_by || !marker::is_in(json::text(&id));
         let start = start.filter(|_| {
-            !used.has(Habit::MatchesPart) && !is_counted && self.tracker.walk.explorer.is_sandboxed
+            is_key
+                && !used.has(Habit::MatchesPart)
+                && !is_counted
+                && self.tracker.walk.explorer.is_sandboxed
         });
         let mut missed = Vec::new();
         for unknown in values::unknown_like(&id, parameter)

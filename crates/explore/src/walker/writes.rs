@@ -360,15 +360,16 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// Changes one text of a record in each way there is, which must leave its state alone.
+    /// Changes one text of a record in each way there is, or else a number or a date, which must leave its state alone.
     pub(super) async fn touch(&mut self, record: usize) -> Result<(), Stop> {
         let kind = self.tracker.kind_of(record).clone();
         for (by, used) in kind.with_role(Role::Change) {
-            let text = used
+            let plain = used
                 .fields
                 .iter()
-                .find(|it| matches!(it.fill, Fill::Text(_)));
-            if let Some(field) = text.filter(|_| !self.tracker.has_lost_its_key(record)) {
+                .filter(|it| !matches!(it.fill, Fill::Value(_) | Fill::Link { .. }))
+                .min_by_key(|it| !matches!(it.fill, Fill::Text(_)));
+            if let Some(field) = plain.filter(|_| !self.tracker.has_lost_its_key(record)) {
                 attempt(
                     self.change(by, record, std::slice::from_ref(field), &[])
                         .await,

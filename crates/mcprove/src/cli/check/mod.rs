@@ -29,7 +29,6 @@ use super::{
   mcprove check -- node server.js
   mcprove check http://localhost:3000/mcp --report report.html
   mcprove check --ai --llm-command 'claude -p' -- node server.js
-  mcprove check --client gemini -- python server.py
   mcprove check .")]
 #[command(mut_arg("sandbox", sandbox_by_default))]
 #[command(mut_args(super::help::everyday(
@@ -58,7 +57,7 @@ pub struct Args {
     /// List the server and say what would be called, but call nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Begin no new probe after this long, and list what was left out [default: 60s]
+    /// Begin no new probe after this long [default: 60s]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     budget: Option<Duration>,
     /// Call only tools that match (repeatable)
