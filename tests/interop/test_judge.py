@@ -63,6 +63,13 @@ def test_a_true_quote_is_kept_and_marked_and_others_are_dropped(model):
     assert (result["judgement"]["dropped"], result["verdict"]) == (4, "passed")
 
 
+def test_objections_to_the_same_words_are_one_finding(model):
+    only("description", "readiness")
+    model.says(verdict(2, SEARCHES))
+    [finding] = model.judge(*mock())["findings"]
+    assert [part["rule"] for part in finding["parts"]] == ["judge-description", "judge-readiness"]
+
+
 def test_the_summary_keeps_only_fixes_for_what_was_found(model):
     only("readiness")
     model.says(verdict(2, SEARCHES))

@@ -290,9 +290,14 @@ impl Sighting {
 
     /// What the findings of one cause have in common, or nothing for one that stands alone.
     fn common_cause(&self, rule: &Rule, subject: Option<&str>) -> Option<String> {
-        // A fault in a file and a model's opinion each come with a fix of their own.
-        if rule.gate.is_for_files() || self.model.is_some() {
+        // A fault in a file comes with a fix of its own.
+        if rule.gate.is_for_files() {
             return None;
+        }
+        // A model that is asked several questions about a tool objects to the same words in each.
+        if self.model.is_some() {
+            let (subject, quote) = subject.zip(self.sign.as_ref())?;
+            return Some(json::checksum(&format!("{subject}\n{quote}")));
         }
         let is_in_one_handler = rule.has(Trait::InOneHandler) || !self.trial.is_empty();
         let (id, cause) = self.shared_with.unwrap_or((rule.id, &self.cause));

@@ -105,7 +105,7 @@ fn report(rule: &str, run: &Run, out: &mut Findings) {
             .severity(opinion.severity)
             .by_model(&opinion.model, &opinion.fix);
         opinion.quote.iter().for_each(|quote| {
-            sighting.note(EvidenceKind::Received, quote);
+            sighting.sign(quote).note(EvidenceKind::Received, quote);
         });
     }
 }
