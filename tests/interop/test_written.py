@@ -67,6 +67,12 @@ def test_a_broken_promise_is_an_error_with_a_test_that_passes_once_it_is_fixed()
     mcprove("test", "found")
 
 
+def test_its_tests_run_after_a_rate_limit_has_ended_the_probes():
+    result = check(*model({"tests": [SHORT]}), "--retry-delay", "10m", env={"VARIANT": "limited"})
+    assert "busy" in {it["cause"] for it in result["skipped"]}
+    assert result["written"]["passed"] == 1
+
+
 def test_the_brief_has_what_works_and_no_secret_and_a_guess_is_tried():
     Path("README.md").write_text("Night rides cost the same.")
     guess = {"tests": [SHORT], "arguments": [{"tool": "zone", "arguments": {"sign": "north/7"}}]}

@@ -49,6 +49,8 @@ impl Rebuff {
 /// Shared by all connections to one server, since its limit is too.
 pub struct Pace {
     first_delay: Duration,
+    /// For all waits together.
+    allowance: Duration,
     /// What would allow more waiting.
     way_to_wait_longer: &'static str,
     recorder: Recorder,
@@ -100,6 +102,7 @@ impl Pace {
         options.is_patient.then(|| {
             Arc::new(Self {
                 first_delay: options.retry_delay,
+                allowance: time_left,
                 way_to_wait_longer,
                 recorder: recorder.clone(),
                 state: Mutex::new(state),
@@ -109,6 +112,14 @@ impl Pace {
 
     pub fn has_waited(&self) -> bool {
         lock(&self.state).has_waited
+    }
+
+    /// Forgets what was given up, and allows the whole time for waiting again.
+    pub fn renew(&self) {
+        let mut state = lock(&self.state);
+        (state.time_left, state.stopped_by) = (self.allowance, None);
+        state.strikes = Default::default();
+        state.given_up.clear();
     }
 
     /// The same request under a new id, since one that has been answered must not be used again.

@@ -58,6 +58,7 @@ impl Drafts<'_> {
     }
 
     async fn run(mut self, prober: &mut Prober<'_>, found: &[Finding]) -> (Vec<Kept>, Written) {
+        prober.caller.session.connector().renew_patience();
         let (mut parts, mut kept) = (std::mem::take(&mut self.parts), Vec::new());
         for round in 1..=ROUNDS {
             let mut doubtful = Vec::new();

@@ -144,6 +144,11 @@ impl Connector {
         self.pace.as_ref().is_some_and(|pace| pace.has_waited())
     }
 
+    /// For work that has time of its own, after a rate limit has used up that of earlier work.
+    pub fn renew_patience(&self) {
+        self.pace.iter().for_each(|pace| pace.renew());
+    }
+
     pub fn options(&self) -> &Options {
         &self.options
     }
