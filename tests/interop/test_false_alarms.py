@@ -79,6 +79,12 @@ def test_forgiving_a_space_or_refusing_is_not_accepting_invalid_input(habit, exp
     assert [it["severity"] for it in of_rule(result, "accepts-invalid")] == expected
 
 
+def test_forgiving_the_case_of_a_choice_is_not_accepting_invalid_input():
+    Path("mcprove.yaml").write_text("arguments: {first: {style: very long}}")
+    result = report("check", "--gates", "behaviour", "--tool", "first", *quirks("forgives"))
+    assert [it["severity"] for it in of_rule(result, "accepts-invalid")] == ["info"]
+
+
 def test_a_request_is_early_only_before_initialized_on_its_own_connection():
     result = report("check", "--budget", "10s", "--root", Path.cwd(), *quirks("asks_roots"), status=0)
     assert brief(findings(result, "error", "warning")) == []

@@ -32,7 +32,7 @@ MODERN = "2026-07-28"
 INFO = {"name": "quirks", "version": "1.0.0"}
 NAMES = ["first"] if HABIT in ("threads", "children", "sleeps") else ["first", "second", "third", "fourth"]
 URL = {"type": "string", "description": "The URL to fetch."}
-CHOICE = {"style": {"type": "string", "enum": ["short", "long"]}}
+CHOICE = {"style": {"type": "string", "enum": ["short", "Very Long"]}}
 HAS_CHOICE = HABIT in ("forgives", "long_refusals", "takes_anything")
 PARAMETERS = {"url": URL, "fallback_url": URL} if HABIT == "fetches" else CHOICE if HAS_CHOICE else {}
 IS_STATELESS_ONLY = HABIT in ("stateless_only", "uncached")
@@ -86,9 +86,9 @@ def call(name, arguments):
             return text(f"Error in {name}: Cannot read properties of undefined (reading 'lines')", True)
         case "own_slips":
             return text(f"Cannot read properties of undefined (reading '{name}')", True)
-        case "forgives" if arguments["style"].strip().lower() not in ("short", "long"):
+        case "forgives" if arguments["style"].strip().lower() not in ("short", "very long"):
             return text("The style is short or long.", True)
-        case "long_refusals" if arguments["style"] not in ("short", "long"):
+        case "long_refusals" if arguments["style"] not in ("short", "Very Long"):
             return text("Error occurred: the style is wrong. " + "It is short or long. " * 500)
         case "fetches":
             for parameter in PARAMETERS:

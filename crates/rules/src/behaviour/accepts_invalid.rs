@@ -75,7 +75,10 @@ fn is_valid_once_tidied(sent: &str, violation: &Violation, call: &Exchange, tool
     let trimmed = sent.trim();
     let mut readings = vec![trimmed.to_owned()];
     if violation.keyword != "pattern" {
-        readings.extend([trimmed.to_lowercase(), trimmed.to_uppercase()]);
+        json::each_leaf(&tool.value["inputSchema"], &mut |_, choice| {
+            let is_alike = |it: &&str| it.to_lowercase() == trimmed.to_lowercase();
+            readings.extend(choice.as_str().filter(is_alike).map(str::to_owned));
+        });
     }
     readings.into_iter().any(|reading| {
         let tidied = json::with(call.arguments(), &violation.pointer, Some(reading.into()));
