@@ -48,7 +48,7 @@ def breaches(result, client):
 def test_one_cause_is_one_finding_that_lists_its_tools(habit, gates, rule):
     result = report("check", "--gates", gates, *quirks(habit), status=(0, 1, 3))
     [finding] = [it for it in findings(result, "error", "warning") if it["rule"] != "nothing-tested"]
-    assert finding["rule"] == rule and touched(finding) == set(TOOLS)
+    assert rule in {part["rule"] for part in finding["parts"]} and touched(finding) == set(TOOLS)
     assert all(name in finding["message"] for name in TOOLS if name != finding["subject"])
 
 

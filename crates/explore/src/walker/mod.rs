@@ -76,6 +76,10 @@ impl Explorer {
         // These need no record and few calls, and a survey may take all the time that there is.
         let mut early = Walker::new(Walk::new(self, server, Probe::Story), Map::default());
         early.try_what_refusals_offer().await;
+        // A call that worked at last may have left the store in a state that the survey cannot use.
+        if early.tracker.walk.steps.iter().any(|it| it.answer.is_real) {
+            early.begin_again().await;
+        }
         let map = self.survey(server, 3).await;
         let mut walker = Walker::new(Walk::new(self, server, Probe::Story), map);
         // What the survey has left behind would fill the lists.
@@ -251,7 +255,7 @@ impl<'w> Walker<'w> {
         Ok(())
     }
 
-    /// What goes wrong in turn goes wrong at once too.
+    /// What goes wrong in turn goes wrong at once too, and a write that changes other records loses their text.
     fn is_known(&self, kind: Option<usize>, violation: &Violation) -> bool {
         let mut confirmed = self.tracker.walk.explorer.confirmed.iter();
         confirmed.any(|(fault, operation, its_kind, cause)| {
@@ -261,7 +265,9 @@ impl<'w> Walker<'w> {
                 own => {
                     let is_wrong_alone = *operation == violation.operation
                         && matches!(fault, Fault::Update | Fault::Removal);
-                    own == Fault::AtOnce && (is_alike || is_wrong_alone)
+                    let harms_others = *cause == "others" && violation.cause == "others";
+                    (own == Fault::AtOnce && (is_alike || is_wrong_alone))
+                        || (own == Fault::Lost && is_wrong_alone && harms_others)
                 }
             }
         })
