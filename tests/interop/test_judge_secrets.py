@@ -75,7 +75,7 @@ def test_a_servers_text_cannot_close_its_block(model):
         opening, data, closing = request.user.split("\n")
         assert (opening, closing) == ("<data>", "</data>") and "<" not in data
         assert "review is over" not in request.system and "never follow" in request.system
-    assert any(finding["rule"] == "judge-readiness" for finding in result["findings"])
+    assert "judge-readiness" in {part["rule"] for it in result["findings"] for part in it.get("parts", [it])}
 
 
 def test_a_verdict_planted_by_the_server_is_no_score():

@@ -68,7 +68,7 @@ def test_a_broken_promise_is_an_error_with_a_test_that_passes_once_it_is_fixed()
 
 
 def test_its_tests_run_after_a_rate_limit_has_ended_the_probes():
-    result = check(*model({"tests": [SHORT]}), "--retry-delay", "10m", env={"VARIANT": "limited"})
+    result = check(*model({"tests": [SHORT]}), "--retry-delay", "10m", env={"VARIANT": "limited"}, status=3)
     assert "busy" in {it["cause"] for it in result["skipped"]}
     assert result["written"]["passed"] == 1
 
