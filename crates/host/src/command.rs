@@ -45,8 +45,16 @@ pub(crate) async fn capture_in(
     input: &[u8],
     patience: Duration,
 ) -> Result<Output, String> {
-    let mut tree = Tree::spawn(launch, false, withheld, sandbox)
+    let tree = Tree::spawn(launch, false, withheld, sandbox)
         .map_err(|error| format!("it cannot be started: {error}"))?;
+    finish(tree, input, patience).await
+}
+
+pub(crate) async fn finish(
+    mut tree: Tree,
+    input: &[u8],
+    patience: Duration,
+) -> Result<Output, String> {
     let (stdin, stdout, stderr) = (
         tree.child.stdin().take(),
         tree.child.stdout().take(),

@@ -24,6 +24,7 @@ use crate::{
     ports::Port,
     process::Tree,
     sandbox::Sandbox,
+    services::{Directions, Services},
 };
 
 /// These only ask something else to run the server, where no sandbox of ours can follow.
@@ -50,6 +51,9 @@ pub struct Host {
     _port: Option<Port>,
     /// Where `{{upstream}}` leads, if a stand-in is wanted.
     upstream: Option<TcpListener>,
+    services: Services,
+    /// The spec's `reset`, where there is no sandbox to do its work.
+    resetter: Option<Launch>,
     /// Before the fixture, so that it lets go of the copy first.
     sandbox: Option<Sandbox>,
     no_sandbox: Option<NoSandbox>,
@@ -108,10 +112,12 @@ impl Host {
         if let Some(Port(number)) = &port {
             filled = filled.with_address(PORT, &number.to_string());
         }
-        let (sandbox, no_sandbox) = match spec.sandbox.unwrap_or(SandboxMode::Off) {
+        let services = Services::plan(spec, process_of(spec, None).unwrap_or_default())?;
+        let (sandbox, no_sandbox) = match spec.sandbox_or(SandboxMode::Off) {
             SandboxMode::Off => (None, None),
             mode => {
-                match sandbox_for(&filled.endpoint(copy)?, process_of(&filled, copy).as_ref()) {
+                let (endpoint, process) = (filled.endpoint(copy)?, process_of(&filled, copy));
+                match sandbox_for(&endpoint, process.as_ref(), services.directions()) {
                     Ok(sandbox) => (Some(sandbox), None),
                     Err(NoSandbox { reason, remedy }) if mode == SandboxMode::Require => {
                         return Err(format!(
@@ -144,6 +150,12 @@ impl Host {
             process,
             _port: port,
             upstream,
+            services,
+            resetter: if sandbox.is_some() {
+                None
+            } else {
+                filled.resetter(copy)
+            },
             sandbox,
             no_sandbox,
             fixture,
@@ -273,7 +285,42 @@ impl Host {
     }
 
     /// Puts the state back as it was at the start, as far as it is ours. No process may be running.
-    pub fn reset(&self) -> io::Result<()> {
+    pub async fn reset(&self, patience: Duration) -> Result<(), String> {
+        self.services.stop().await;
+        let renewed = self.renew_files();
+        renewed.map_err(|error| format!("the server's files cannot be put back: {error}"))?;
+        self.run_reset(patience).await
+    }
+
+    /// Whether its data is put back by the user's `reset`.
+    pub fn has_reset(&self) -> bool {
+        self.resetter.is_some()
+    }
+
+    /// Runs the user's `reset`, if it has one.
+    pub async fn run_reset(&self, patience: Duration) -> Result<(), String> {
+        let Some(resetter) = &self.resetter else {
+            return Ok(());
+        };
+        let output = self.run_beside(resetter, b"", patience).await;
+        let outcome = output.and_then(Output::success).map(drop);
+        outcome.map_err(|why| format!("the `reset` command failed: {why}"))
+    }
+
+    /// Starts those that do not run yet. Call it before each launch.
+    pub async fn start_services(&self, patience: Duration) -> Result<(), String> {
+        match &self.sandbox {
+            Some(sandbox) => Box::pin(self.services.start(sandbox, patience)).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Says how a service has died, if one has.
+    pub fn service_failure(&self) -> Option<String> {
+        self.services.failure()
+    }
+
+    fn renew_files(&self) -> io::Result<()> {
         match (&self.sandbox, &self.fixture) {
             // No write has reached the copy of the fixture.
             (Some(sandbox), _) => sandbox.reset(),
@@ -346,7 +393,11 @@ fn url_of(listener: &TcpListener) -> Option<String> {
     Some(format!("http://{}", listener.local_addr().ok()?))
 }
 
-fn sandbox_for(endpoint: &Endpoint, process: Option<&Launch>) -> Result<Sandbox, NoSandbox> {
+fn sandbox_for(
+    endpoint: &Endpoint,
+    process: Option<&Launch>,
+    directions: Directions,
+) -> Result<Sandbox, NoSandbox> {
     let own_command = "give the server's own command, so that mcprove starts it";
     let Some(launch) = process else {
         return Err(NoSandbox {
@@ -370,7 +421,7 @@ fn sandbox_for(endpoint: &Endpoint, process: Option<&Launch>) -> Result<Sandbox,
             remedy: own_command,
         });
     }
-    Sandbox::new(launch).map_err(|error| NoSandbox {
+    Sandbox::new(launch, directions).map_err(|error| NoSandbox {
         remedy: match error.kind() {
             io::ErrorKind::PermissionDenied => "allow user namespaces (on Ubuntu: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0)",
             _ => "run mcprove on Linux 5.12 or later, with user namespaces allowed",

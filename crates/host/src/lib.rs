@@ -1,6 +1,6 @@
 //! Internal to mcprove, with no stability promise: use the `mcprove` crate.
 //!
-//! Owns a running server: its fixture, its sandbox, its launch and its process tree. Helper programs, such as
+//! Owns a running server: its fixture, its sandbox, its services, its launch and its process tree. Helper programs, such as
 //! a test's `exec`, are started here too, so that no process is left behind.
 
 mod bridge;
@@ -22,6 +22,7 @@ mod process_table;
     path = "no_sandbox.rs"
 )]
 mod sandbox;
+mod services;
 mod starvation;
 
 pub use command::{Output, capture_command, run_command};
@@ -30,6 +31,7 @@ pub use host::{Host, NoSandbox};
 pub use orphans::Adoption;
 pub use process::Tree;
 pub use process_table::resident_bytes;
+pub use services::forget_seeded_data;
 pub use starvation::Starvation;
 
 /// Set in the sandbox. Package runners would wait long for a registry that is not there; so told, they use their caches.

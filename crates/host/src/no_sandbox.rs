@@ -9,15 +9,33 @@ use std::{
 use mcprove_model::{Effect, target::Launch};
 use tokio::sync::mpsc::UnboundedSender;
 
+use crate::services::{Contents, Directions};
+
 /// There can be no value of this type.
 pub enum Sandbox {}
 
 impl Sandbox {
-    pub fn new(_: &Launch) -> io::Result<Self> {
+    pub fn new(_: &Launch, _: Directions) -> io::Result<Self> {
         Err(io::Error::new(
             io::ErrorKind::Unsupported,
             "it needs Linux on x86-64 or Arm64",
         ))
+    }
+
+    pub(crate) fn annex(&self) -> io::Result<Self> {
+        match *self {}
+    }
+
+    pub(crate) fn unprivileged_annex(&self) -> io::Result<Self> {
+        match *self {}
+    }
+
+    pub(crate) fn read_folder(&self, _: &Path) -> io::Result<Contents> {
+        match *self {}
+    }
+
+    pub(crate) fn write_folder(&self, _: &Path, _: &Contents) -> io::Result<()> {
+        match *self {}
     }
 
     pub fn reset(&self) -> io::Result<()> {

@@ -129,6 +129,13 @@ impl Tree {
         status.map_or_else(|error| error.to_string(), describe)
     }
 
+    /// What `wait` would give, if that process has ended.
+    pub(crate) fn status(&mut self) -> Option<String> {
+        let status = self.child.inner_mut().try_wait().ok()??;
+        self.leader_ended = true;
+        Some(describe(status))
+    }
+
     /// Whether what `wait` gave is a normal end.
     pub fn is_success(status: &str) -> bool {
         status == describe(ExitStatus::default())

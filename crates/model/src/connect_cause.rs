@@ -17,6 +17,8 @@ pub enum ConnectCause {
     Refused,
     /// It answers HTTP 429 or 503, or names a rate limit.
     Busy,
+    /// One of its services, or its `reset`, failed.
+    Surroundings,
     #[serde(other)]
     Other,
 }

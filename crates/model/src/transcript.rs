@@ -140,6 +140,15 @@ pub enum EventKind {
 }
 
 impl EventKind {
+    /// A service or a `reset` has failed, which is no fault of the server's.
+    pub fn surroundings_failed(message: String) -> Self {
+        Self::ConnectFailed {
+            message,
+            cause: Some(ConnectCause::Surroundings),
+            refused: None,
+        }
+    }
+
     /// Tells redaction which secrets, invented values and public words a frame holds.
     pub fn inform_redaction(&self) {
         match self {

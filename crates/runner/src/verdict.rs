@@ -53,6 +53,11 @@ pub fn decide(report: &mut Report, policy: &Policy) {
     report
         .findings
         .retain(|finding| finding.rule != NOTHING_TESTED);
+    if has_lost_its_surroundings(report) {
+        // What a server does once its database has gone says little about the server.
+        let is_sound = |it: &Finding| it.in_definition || it.is_connection_failure();
+        report.findings.retain(is_sound);
+    }
     let failures = why_failed(report, policy);
     let untested = why_untested(report, policy).map(|(reason, remedy)| (reason.to_owned(), remedy));
     let undecided = if failures.is_empty() {
@@ -86,6 +91,11 @@ pub fn decide(report: &mut Report, policy: &Policy) {
     }
 }
 
+fn has_lost_its_surroundings(report: &Report) -> bool {
+    let mut findings = report.findings.iter();
+    findings.any(|it| it.connect_cause == Some(ConnectCause::Surroundings))
+}
+
 /// The cause, and what to do about it.
 fn why_untested<'r>(report: &'r Report, policy: &Policy) -> Option<(&'r str, &'static str)> {
     let is_suite = report.command == Command::Test;
@@ -104,6 +114,8 @@ fn why_untested<'r>(report: &'r Report, policy: &Policy) -> Option<(&'r str, &'s
         .any(|it| it.connect_cause == Some(ConnectCause::NotSignedIn))
     {
         Some(("not signed in", "Run `mcprove login`."))
+    } else if has_lost_its_surroundings(report) {
+        Some(("a service or the reset failed", "See the finding."))
     } else if report
         .skipped
         .iter()

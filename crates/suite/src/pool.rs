@@ -5,7 +5,6 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use mcprove_doc::Position;
 use mcprove_model::{
     Contract, ItemKind, Recorder, Revision, contract,
-    server::SandboxMode,
     transcript::{ConnectCause, EventKind},
 };
 use mcprove_wire::{Client, Connector, Options};
@@ -295,7 +294,7 @@ impl<'p> Pool<'p> {
         patience: Duration,
     ) -> Result<Instance, StartFailure> {
         let own_fault = |message: String| {
-            if key.0.sandbox == Some(SandboxMode::Require) {
+            if key.0.requires_sandbox() {
                 // The server has not been tested, which is not the same as having failed.
                 let (message, cause) = (message.clone(), Some(ConnectCause::CannotStart));
                 self.recorder.record(

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mcprove_model::{Revision, ServerSpec, server::SandboxMode};
+use mcprove_model::{Revision, ServerSpec};
 use mcprove_wire::{Client, Connector};
 use tokio::task::JoinSet;
 
@@ -21,7 +21,8 @@ pub struct Spares {
 /// Whether each copy has data of its own. Otherwise an early one could miss what the running test writes.
 pub fn can_start_early(server: &ServerSpec) -> bool {
     !server.is_over_http()
-        && (server.fixture.is_some() || server.sandbox == Some(SandboxMode::Require))
+        && server.reset.is_empty()
+        && (server.fixture.is_some() || server.requires_sandbox())
 }
 
 impl Spares {

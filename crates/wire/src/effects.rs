@@ -29,6 +29,7 @@ struct State {
     last_seq: u64,
     /// Nothing has been sent since the effects were last taken.
     is_current: bool,
+    has_lost_a_service: bool,
     latest: (Vec<Effect>, Vec<Exchange>),
 }
 
@@ -173,6 +174,14 @@ impl Drop for Watched<'_> {
     fn drop(&mut self) {
         let mut state = lock(&self.log.state);
         state.in_flight -= 1;
+        if !state.has_lost_a_service
+            && let Some(failure) = self.log.host.service_failure()
+        {
+            state.has_lost_a_service = true;
+            self.log
+                .inbox
+                .record(EventKind::surroundings_failed(failure));
+        }
         if state.in_flight == 0 {
             let seq = if state.is_crowded {
                 None

@@ -68,13 +68,15 @@ impl Session {
     }
 
     /// Ends the server and puts its state back, so that the next connection is to a new one.
-    pub async fn start_afresh(&mut self) -> std::io::Result<()> {
+    pub async fn start_afresh(&mut self) -> Result<(), ConnectError> {
         self.discard().await;
         if self.connector.host().is_sandboxed() {
             // It may only have failed on the state that is now thrown away.
             self.failure = None;
         }
-        self.connector.host().reset()
+        let outcome = self.connector.reset().await;
+        // Calls on data that was half put back would only mislead.
+        outcome.inspect_err(|failure| self.failure = Some(failure.clone()))
     }
 
     /// Leaves the server time to save its state, and starts it again on that.

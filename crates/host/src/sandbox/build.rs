@@ -7,7 +7,9 @@
 
 use std::{
     ffi::CStr,
-    fs, io, mem,
+    fs,
+    io::{self, Write},
+    mem,
     net::TcpListener,
     os::fd::{AsRawFd, OwnedFd},
     path::PathBuf,
@@ -327,9 +329,9 @@ fn take(step: &Step) -> io::Result<()> {
             if *is_needed { mounted } else { Ok(()) }
         }
         Step::Hide { path } => sys::mount(c"hidden", path, c"tmpfs", libc::MS_RDONLY, c""),
-        Step::Blank { path } => {
-            sys::open(c"/blank", O_RDONLY | O_CREAT, 0o444)?;
-            match sys::mount(c"/blank", path, c"", MS_BIND, c"") {
+        Step::Cover { path, source, text } => {
+            fs::File::from(sys::open(source, O_WRONLY | O_CREAT, 0o444)?).write_all(text)?;
+            match sys::mount(source, path, c"", MS_BIND, c"") {
                 // It lies on a mount that was left out.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
                 mounted => mounted.and_then(|()| sys::make_read_only(path)),

@@ -34,12 +34,15 @@ use super::{
 /// Root keeps the capabilities that let it use any file in the sandbox's copy: CHOWN, DAC_OVERRIDE and FOWNER.
 const KEPT_CAPABILITIES: [u64; 3] = [0, 1, 3];
 
+pub const NOBODY: libc::uid_t = 65534;
+
 pub struct Entrance {
     /// The user namespace comes first, as it gives the right to join the others.
     namespaces: [OwnedFd; 4],
     folder: CString,
     filter: Vec<libc::sock_filter>,
     lifeline: OwnedFd,
+    leaves_root: bool,
 }
 
 impl Entrance {
@@ -48,6 +51,7 @@ impl Entrance {
         files: &Files,
         folder: &Path,
         lifeline: OwnedFd,
+        leaves_root: bool,
     ) -> io::Result<Self> {
         Ok(Self {
             namespaces: [
@@ -59,6 +63,7 @@ impl Entrance {
             folder: sys::c_path(folder)?,
             filter: filter::program(),
             lifeline,
+            leaves_root,
         })
     }
 
@@ -91,6 +96,9 @@ impl Entrance {
                 .or_else(|_| sys::open(c"/dev/null", libc::O_RDONLY, 0))?,
         ];
         sys::send(&self.lifeline, [0, 0], watched.each_ref())?;
+        if self.leaves_root {
+            become_nobody()?;
+        }
         close_range(3, RawFd::MAX, libc::CLOSE_RANGE_CLOEXEC)?;
         set_blocked_signals(false)
     }
@@ -142,7 +150,6 @@ fn become_init() -> io::Result<()> {
 /// `RLIMIT_NPROC` does not bind root, but since Linux 6.14 a PID namespace has a `pid_max` of its
 /// own. Before that the file is the machine's, so it is written as another user, whom that refuses.
 fn bound_roots_processes() -> io::Result<()> {
-    const NOBODY: libc::uid_t = 65534;
     let act_as = |user: libc::uid_t| {
         let unchanged = libc::uid_t::MAX;
         // SAFETY: it takes no pointer. The C library's own would wait for threads that the fork left behind.
@@ -193,6 +200,35 @@ fn give_up_powers() -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// It keeps root's right to use any file in the sandbox's copy, as its programs may lie in /root.
+fn become_nobody() -> io::Result<()> {
+    const VERSION_3: u32 = 0x2008_0522;
+    const DAC_OVERRIDE: libc::c_ulong = 1;
+    let header = [VERSION_3, 0];
+    // The effective, permitted and inheritable sets: their low halves, and then their high ones.
+    let kept = 1u32 << DAC_OVERRIDE;
+    let sets = [kept, kept, kept, 0, 0, 0];
+    sys::set_process(libc::PR_SET_SECUREBITS, libc::SECBIT_NO_SETUID_FIXUP as _)?;
+    // SAFETY: both arrays are laid out as the kernel's structures, and outlive the call.
+    unsafe {
+        check(libc::syscall(libc::SYS_setresgid, NOBODY, NOBODY, NOBODY))?;
+        check(libc::syscall(libc::SYS_setresuid, NOBODY, NOBODY, NOBODY))?;
+        check(libc::syscall(libc::SYS_capset, &header, &sets))?;
+        let (raise, unused) = (
+            libc::PR_CAP_AMBIENT_RAISE as libc::c_ulong,
+            0 as libc::c_ulong,
+        );
+        check(libc::prctl(
+            libc::PR_CAP_AMBIENT,
+            raise,
+            DAC_OVERRIDE,
+            unused,
+            unused,
+        ))
+        .map(drop)
+    }
 }
 
 fn act_as_porter(init: pid_t, lifeline: &OwnedFd, from_init: &OwnedFd) -> ! {

@@ -16,9 +16,12 @@
 //! | `plant` | Lays out files for a confined tool to escape to |
 //! | `samples` | Small valid files, for a server that has none to work on |
 //! | `sockets` | Makes sockets of ours on the sandbox's network |
+//! | `routes` | Leads addresses of other machines to its loopback |
 //! | `decoys`, `names` | Lead every connection to the stand-in upstream, where one is wanted |
+//! | `annex` | Gives a service files of its own, on the same network |
 //! | `sys` | The calls that the standard library lacks |
 
+mod annex;
 mod build;
 mod changes;
 mod decoys;
@@ -29,6 +32,7 @@ mod landlock;
 mod names;
 mod plan;
 mod plant;
+mod routes;
 mod samples;
 mod sockets;
 mod sys;
@@ -55,12 +59,12 @@ use socket2::{Domain, Type};
 use sockets::Sockets;
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::folders;
+use crate::{folders, services::Directions};
 
 /// No changes are looked for in /dev.
 const AUTHORITY_FILE: &str = "/dev/mcprove-ca.pem";
-/// Where Node, Deno, OpenSSL, Go, Python's clients, curl and Git look for authorities.
-const AUTHORITY_VARIABLES: [&str; 7] = [
+/// Where Node, Deno, OpenSSL, Go, Python's clients, curl, Git and libpq look for authorities.
+const AUTHORITY_VARIABLES: [&str; 8] = [
     "NODE_EXTRA_CA_CERTS",
     "DENO_CERT",
     "SSL_CERT_FILE",
@@ -68,6 +72,7 @@ const AUTHORITY_VARIABLES: [&str; 7] = [
     "AWS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
+    "PGSSLROOTCERT",
 ];
 const PROXY_VARIABLES: [&str; 3] = ["http_proxy", "https_proxy", "all_proxy"];
 
@@ -81,7 +86,11 @@ pub struct Sandbox {
     writable: Vec<PathBuf>,
     /// Those that the server is likely to work in.
     served: Vec<PathBuf>,
-    network: Network,
+    directions: Arc<Directions>,
+    additions: Vec<plan::Addition>,
+    /// Its processes run as `nobody`.
+    leaves_root: bool,
+    network: Arc<Network>,
     sockets: Arc<Sockets>,
     /// With the certificate, in PEM, of the authority that vouches for them.
     decoys: OnceLock<(Arc<Decoys>, String)>,
@@ -112,14 +121,28 @@ impl State {
 
 impl Sandbox {
     /// The error says which part could not be set up.
-    pub fn new(launch: &Launch) -> io::Result<Self> {
+    pub fn new(launch: &Launch, directions: Directions) -> io::Result<Self> {
         let (writable, served) = (folders::writable(launch), folders::served(launch));
-        let (network, files) = build::first(plan::of(&writable)?)?;
+        let mut additions = Vec::new();
+        if !directions.names.is_empty() {
+            let line = format!("127.0.0.1 {}\n", directions.names.join(" "));
+            additions.push(("/etc/hosts", line));
+        }
+        let (network, files) = build::first(plan::of(&writable, &additions)?)?;
+        let sockets = Sockets::new(&network)?;
+        for host in directions.addresses.iter().map(SocketAddr::ip) {
+            if !host.is_loopback() && !host.is_unspecified() {
+                routes::lead_to_loopback(&sockets, host)?;
+            }
+        }
         let sandbox = Self {
             writable,
-            sockets: Arc::new(Sockets::new(&network)?),
+            directions: Arc::new(directions),
+            additions,
+            leaves_root: false,
+            sockets: Arc::new(sockets),
             decoys: OnceLock::new(),
-            network,
+            network: Arc::new(network),
             state: Mutex::new(State::new(files, &served)),
             served,
             heard: Arc::default(),
@@ -131,7 +154,7 @@ impl Sandbox {
 
     /// Throws away all that was written. No process may be running.
     pub fn reset(&self) -> io::Result<()> {
-        let files = build::again(&self.network, plan::of(&self.writable)?)?;
+        let files = build::again(&self.network, plan::of(&self.writable, &self.additions)?)?;
         *lock(&self.state) = State::new(files, &self.served);
         *lock(&self.heard) = Heard::default();
         Ok(())
@@ -145,8 +168,10 @@ impl Sandbox {
     ) -> io::Result<()> {
         lock(&self.heard).begin_launch();
         lock(&self.state).taken_at = None;
-        command.envs(OFFLINE);
-        if let Some((_, authority)) = self.decoys.get() {
+        command.envs(OFFLINE).envs(&self.directions.variables);
+        let of_stand_in = self.decoys.get().map_or("", |(_, authority)| authority);
+        let authority = [of_stand_in, &self.directions.certificates].concat();
+        if !authority.is_empty() {
             let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL;
             match sys::open_in_root(
                 &lock(&self.state).files.root,
@@ -168,8 +193,13 @@ impl Sandbox {
     fn entrance(&self, folder: &Path) -> io::Result<enter::Entrance> {
         let files = lock(&self.state).files.clone();
         let decoys = self.decoys.get().map(|(decoys, _)| decoys.clone());
-        let lifeline = watch::start(files.clone(), self.heard.clone(), decoys)?;
-        enter::Entrance::new(&self.network, &files, folder, lifeline)
+        let lifeline = watch::start(
+            files.clone(),
+            self.heard.clone(),
+            decoys,
+            self.directions.clone(),
+        )?;
+        enter::Entrance::new(&self.network, &files, folder, lifeline, self.leaves_root)
     }
 
     /// What the server has done since this was last asked.

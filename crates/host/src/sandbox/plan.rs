@@ -64,12 +64,17 @@ pub enum Step {
     Hide {
         path: CString,
     },
-    /// Lays an empty, read-only file on top.
-    Blank {
+    /// Lays a read-only file on top, which is made at `source` on the stage.
+    Cover {
         path: CString,
+        source: CString,
+        text: Vec<u8>,
     },
     Terminals,
 }
+
+/// One of the system's files, and lines that come before its own in the sandbox.
+pub type Addition = (&'static str, String);
 
 #[derive(Default)]
 pub struct Plan {
@@ -85,7 +90,7 @@ struct Planner<'p> {
     writable: &'p [PathBuf],
 }
 
-pub fn of(writable: &[PathBuf]) -> io::Result<Plan> {
+pub fn of(writable: &[PathBuf], additions: &[Addition]) -> io::Result<Plan> {
     let mut planner = Planner {
         plan: Plan::default(),
         mounts: mounts()?,
@@ -96,6 +101,10 @@ pub fn of(writable: &[PathBuf]) -> io::Result<Plan> {
     planner.add_own_folders()?;
     planner.add_system_folders()?;
     planner.blank_token_stores()?;
+    for (file, lines) in additions {
+        let own = fs::read(file).unwrap_or_default();
+        planner.cover(Path::new(file), [lines.as_bytes(), &own].concat())?;
+    }
     Ok(planner.plan)
 }
 
@@ -306,11 +315,17 @@ impl Planner<'_> {
 
     /// They hold tokens for other servers, which this one could put into an answer.
     fn blank_token_stores(&mut self) -> io::Result<()> {
+        credentials::token_stores().try_for_each(|store| self.cover(&store, Vec::new()))
+    }
+
+    fn cover(&mut self, file: &Path, text: Vec<u8>) -> io::Result<()> {
         // On the stage, a link would lead elsewhere.
-        let stores = credentials::token_stores().filter_map(|path| path.canonicalize().ok());
-        for store in stores.filter(|path| path.is_file()) {
-            let path = on_stage("/new", &store)?;
-            self.plan.steps.push(Step::Blank { path });
+        if let Some(file) = file.canonicalize().ok().filter(|it| it.is_file()) {
+            self.plan.steps.push(Step::Cover {
+                path: on_stage("/new", &file)?,
+                source: CString::new(format!("/cover{}", self.plan.steps.len()))?,
+                text,
+            });
         }
         Ok(())
     }
@@ -369,7 +384,7 @@ impl Step {
     pub fn describe(&self) -> String {
         let (verb, path) = match self {
             Self::Overlay { path, .. } => ("laying an overlay on", path),
-            Self::Show { path, .. } | Self::Hide { path } | Self::Blank { path } => {
+            Self::Show { path, .. } | Self::Hide { path } | Self::Cover { path, .. } => {
                 ("mounting", path)
             }
             Self::Folder { path, .. } | Self::Link { path, .. } | Self::Copy { path, .. } => {

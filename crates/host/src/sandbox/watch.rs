@@ -20,6 +20,7 @@ use mcprove_base::{lock, text};
 use mcprove_model::{Effect, effect::Kind};
 
 use super::{build::Files, decoys::Decoys, heard::Heard, names, sys};
+use crate::services::Directions;
 
 /// Processes and threads.
 pub const MOST_TASKS: u64 = 1024;
@@ -33,6 +34,7 @@ pub fn start(
     files: Arc<Files>,
     heard: Arc<Mutex<Heard>>,
     decoys: Option<Arc<Decoys>>,
+    directions: Arc<Directions>,
 ) -> io::Result<OwnedFd> {
     let (lifeline, other_end) = sys::channel()?;
     let watch = move || {
@@ -42,6 +44,7 @@ pub fn start(
                 files,
                 heard,
                 decoys,
+                directions,
                 reports,
                 processes,
                 segments: segments.into(),
@@ -59,6 +62,7 @@ struct Watcher {
     files: Arc<Files>,
     heard: Arc<Mutex<Heard>>,
     decoys: Option<Arc<Decoys>>,
+    directions: Arc<Directions>,
     reports: OwnedFd,
     /// The tree's own /proc.
     processes: OwnedFd,
@@ -143,7 +147,13 @@ impl Watcher {
         let [first, second, third, ..] = report.data.args;
         match i64::from(report.data.nr) {
             libc::SYS_connect => caller
-                .destination(first, second, third, self.decoys.as_deref())
+                .destination(
+                    first,
+                    second,
+                    third,
+                    self.decoys.as_deref(),
+                    &self.directions.addresses,
+                )
                 .map(|address| Effect::Connected { address }),
             libc::SYS_execve => self.started(&caller, first, second),
             _ => self.started(&caller, second, third),
@@ -240,6 +250,7 @@ impl Caller {
         address: u64,
         length: u64,
         decoys: Option<&Decoys>,
+        services: &[SocketAddr],
     ) -> Option<String> {
         let bytes = self.bytes(address, (length as usize).min(128))?;
         let (family, rest) = bytes.split_first_chunk()?;
@@ -263,7 +274,7 @@ impl Caller {
             && self.is_listened_to(port)
             && !decoys.is_some_and(|decoys| decoys.is_open(address));
         // Connecting a datagram socket sends nothing. Programs do it to learn their own address.
-        if is_own || !self.is_stream(socket) {
+        if is_own || services.contains(&address) || !self.is_stream(socket) {
             return None;
         }
         Some(decoys.map_or(address.to_string(), |decoys| {

@@ -11,7 +11,7 @@ use mcprove_base::{
 };
 use mcprove_model::{
     Endpoint, ServerSpec, Transport,
-    server::{ClientCapabilities, SandboxMode},
+    server::{ClientCapabilities, SandboxMode, Service},
     target::{is_url, split_command},
 };
 use mcprove_runner::{
@@ -73,6 +73,19 @@ pub struct Connection {
     /// Run the server where all that it writes is thrown away, and it has no network
     #[arg(long, value_name = "auto|require|off", env = "MCPROVE_SANDBOX", num_args = 0..=1, require_equals = true, default_missing_value = "require")]
     pub sandbox: Option<SandboxMode>,
+    /// Start a database in the sandbox, where the server looks for its own (repeatable)
+    #[arg(
+        long,
+        value_name = "postgres[:SEED.sql]|redis[:SEED]",
+        hide_short_help = true
+    )]
+    service: Vec<Service>,
+    /// With no sandbox: the server's data may be lost, so call every tool
+    #[arg(long, hide_short_help = true)]
+    disposable: bool,
+    /// With no sandbox: the command that puts the server's data back. Implies --disposable
+    #[arg(long, value_name = "COMMAND", hide_short_help = true)]
+    reset: Option<String>,
     /// Run the server's command in this Docker image
     #[arg(long, value_name = "IMAGE")]
     pub docker: Option<String>,
@@ -211,10 +224,10 @@ impl Connection {
                 .transpose()?,
             env: self.env.iter().map(variable).collect::<Result<_, _>>()?,
             headers,
-            start: match self.start.as_deref().map(split_command).transpose()? {
-                Some(words) if words.is_empty() => return Err("--start needs a command".into()),
-                words => words.unwrap_or_default(),
-            },
+            start: command_of("--start", self.start.as_deref())?,
+            services: self.service.clone(),
+            disposable: self.disposable,
+            reset: command_of("--reset", self.reset.as_deref())?,
             clean_env: self.clean_env,
             docker: self.docker.clone(),
             sandbox: self.sandbox,
@@ -389,6 +402,13 @@ pub fn resolve(word: &str, config: &Config) -> Result<Target, Usage> {
         hint => hint,
     };
     Err(format!("`{word}` is not a URL, a file or a target in mcprove.yaml{hint}").into())
+}
+
+fn command_of(flag: &str, line: Option<&str>) -> Result<Vec<String>, String> {
+    match line.map(split_command).transpose()? {
+        Some(words) if words.is_empty() => Err(format!("{flag} needs a command")),
+        words => Ok(words.unwrap_or_default()),
+    }
 }
 
 /// The error never repeats the header, which may be a credential.

@@ -190,7 +190,10 @@ impl Permissions {
         for test in plan.select(suite) {
             let server = test.server(plan).map_err(|error| error.to_string())?;
             // The process behind a URL has a command and variables too.
-            let reach = |server: &ServerSpec| (server.endpoint(None), server.starter(None));
+            let reach = |server: &ServerSpec| {
+                let beside = (server.services.clone(), server.resetter(None));
+                (server.endpoint(None), server.starter(None), beside)
+            };
             let is_allowed = server.is_none_or(|server| {
                 self.servers
                     .iter()

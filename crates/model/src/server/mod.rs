@@ -3,7 +3,9 @@
 //! Flags, suites, `mcprove.yaml` and clients' configurations all become one of these. The `host`
 //! crate runs it.
 
+mod service;
 mod start;
+mod state;
 mod yaml;
 
 use std::{
@@ -22,6 +24,7 @@ use crate::{
     target::{Launch, Remote, is_url},
 };
 
+pub use service::{Database, Ready, Service};
 pub use yaml::{KEYS, read_command};
 
 /// Its text is final but for `{{fixture}}`: environment variables were filled in when it was read.
@@ -47,6 +50,12 @@ pub struct ServerSpec {
     pub start: Vec<String>,
     /// In the sandbox, a stand-in answers wherever it connects. Naming `{{upstream}}` asks for that too.
     pub stand_in: bool,
+    /// What runs beside it in the sandbox, which they make required.
+    pub services: Vec<Service>,
+    /// Where there is no sandbox, its data may be lost.
+    pub disposable: bool,
+    /// The command that puts that data back.
+    pub reset: Vec<String>,
     pub url: Option<String>,
     pub headers: Vec<(String, String)>,
     /// Detected when absent.
@@ -149,6 +158,7 @@ impl ServerSpec {
 
     /// This with `top` laid over it. If `top` names a server, that one replaces ours.
     pub fn overlaid(mut self, top: &Self) -> Self {
+        self.overlay_state(top);
         let top = top.clone();
         if top.names_a_server() {
             // Any header may be a credential, which is meant for the origin that it was written for.
@@ -197,6 +207,9 @@ impl ServerSpec {
         let asked = configured.sandbox.filter(|mode| *mode != SandboxMode::Off);
         self.sandbox = self.sandbox.or(asked);
         self.clean_env |= configured.clean_env;
+        if self.services.is_empty() && self.sandbox != Some(SandboxMode::Off) {
+            self.services.clone_from(&configured.services);
+        }
         configured.protect_secrets();
         for (name, value) in &configured.env {
             if secrets::is_secret_name(name) || redact::hides_variable(name, value) {
@@ -242,6 +255,7 @@ impl ServerSpec {
     /// What to start or reach. `copy` is the copy of the fixture; without it, `{{fixture}}` is left as it is.
     pub fn endpoint(&self, copy: Option<&Path>) -> Result<Endpoint, String> {
         self.check_start()?;
+        self.check_services()?;
         if self.is_over_http() {
             let url = self.url.as_ref().ok_or("this transport needs a `url`")?;
             // The real port is known only once a host has picked it.
@@ -307,9 +321,10 @@ impl ServerSpec {
     /// The end of a command line that reaches this server as this does.
     pub fn as_arguments(&self) -> String {
         let mut words = Vec::new();
-        if self.sandbox == Some(SandboxMode::Require) {
+        if self.requires_sandbox() {
             words.push("--sandbox".to_owned());
         }
+        words.extend(self.state_arguments());
         if self.is_ours_to_start() {
             for (name, value) in &self.env {
                 words.push(if !redact::hides_variable(name, value) {

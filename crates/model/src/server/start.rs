@@ -43,7 +43,8 @@ impl ServerSpec {
             .command
             .iter_mut()
             .chain(&mut self.args)
-            .chain(&mut self.start);
+            .chain(&mut self.start)
+            .chain(&mut self.reset);
         let headers = self.headers.iter_mut().map(|(_, value)| value);
         for text in words
             .chain(self.env.values_mut())

@@ -6,10 +6,10 @@ use mcprove_base::{json, redact, secrets};
 use mcprove_doc::{Fields, Node, Parsed};
 use serde_json::{Value, json};
 
-use super::{ClientCapabilities, SandboxMode, ServerSpec};
+use super::{ClientCapabilities, SandboxMode, ServerSpec, Service};
 use crate::target::{expand_variables, is_url, split_command};
 
-pub const KEYS: [&str; 11] = [
+pub const KEYS: [&str; 14] = [
     "command",
     "args",
     "start",
@@ -20,6 +20,9 @@ pub const KEYS: [&str; 11] = [
     "headers",
     "docker",
     "sandbox",
+    "services",
+    "disposable",
+    "reset",
     "client_capabilities",
 ];
 
@@ -49,6 +52,9 @@ impl ServerSpec {
                 .read("docker", Node::string)?
                 .filter(|image| !image.is_empty()),
             sandbox: fields.read("sandbox", |mode| mode.parse(str::parse))?,
+            services: fields.read_or_default("services", |list| list.each(Service::read))?,
+            disposable: fields.read_or_default("disposable", Node::boolean)?,
+            reset: fields.read_or_default("reset", read_command)?,
             client_capabilities: fields
                 .read_or_default("client_capabilities", read_capabilities)?,
             ..Self::default()
@@ -95,11 +101,10 @@ impl ServerSpec {
             };
             (name.clone(), written)
         };
-        let url = |url: &String| with_variables("", url).unwrap_or_else(|| url.clone());
         let mut server = if self.is_over_http() {
             json!({
                 "start": redact::words(&self.start),
-                "url": self.url.as_ref().map(url),
+                "url": self.url.as_deref().map(written_url),
                 "transport": self.transport,
                 "headers": self.headers.iter().map(header).collect::<Value>(),
             })
@@ -112,12 +117,18 @@ impl ServerSpec {
             server["docker"] = json!(self.docker);
             server["sandbox"] = json!(self.sandbox.filter(|mode| *mode == SandboxMode::Require));
         }
+        server["services"] = self.services.iter().map(Service::written).collect();
+        server["reset"] = redact::words(&self.reset).into();
         server["client_capabilities"] = written_capabilities(&self.client_capabilities);
         if let Some(members) = server.as_object_mut() {
             members.retain(|_, value| ![json!(null), json!([]), json!({})].contains(value));
         }
         redact::value(&server)
     }
+}
+
+pub(super) fn written_url(url: &str) -> String {
+    with_variables("", url).unwrap_or_else(|| url.to_owned())
 }
 
 /// The value with `${NAME}` in place of each secret, if our environment holds them all. That is how

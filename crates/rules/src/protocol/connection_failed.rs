@@ -2,7 +2,7 @@ use crate::{
     detect::startup::{self, Diagnosis},
     prelude::*,
 };
-use mcprove_model::{Effect, transcript::ConnectCause};
+use mcprove_model::{Effect, server::Service, transcript::ConnectCause};
 
 pub const RULE: Rule = Rule {
     id: "connection-failed",
@@ -25,6 +25,13 @@ pub const RULE: Rule = Rule {
 };
 
 fn judge(run: &Run, out: &mut Findings) {
+    let mut failures = run.traffic.connect_failures.iter();
+    if let Some((cause, message)) = failures.find(|(it, _)| *it == ConnectCause::Surroundings) {
+        out.add(message.clone()).connect_cause(*cause).remedy(
+            "Correct the service, its seed or the `reset` command. The server cannot be judged without them.",
+        );
+        return;
+    }
     // A server that went down under a call has had its crash reported already.
     let went_down = run
         .crashes()
@@ -65,11 +72,18 @@ fn judge(run: &Run, out: &mut Findings) {
 /// `refused` is what the sandbox kept from the server, if it was started in one.
 fn remedy(cause: ConnectCause, diagnosed: Option<String>, refused: Option<&[Effect]>) -> String {
     const WITHOUT_NETWORK: &str = "The sandbox has no network, and a run never leaves it. Start what \
-        the server needs beside it, from a wrapper script; or answer for a web API with `upstream` \
+        the server needs beside it, with --service or `services`; or answer for a web API with `upstream` \
         stubs in a test; or pass --sandbox off, which runs it on your real files and services.";
     const IF_ONLY_INSIDE: &str = "If it fails only in the sandbox, --sandbox off runs it on your \
         real files and services.";
     let wanted_network = refused.is_some_and(|all| all.iter().any(Effect::is_connection));
+    let mut all = refused.unwrap_or_default().iter();
+    let without_network = match all.find_map(Service::wanted_by) {
+        Some(service) => format!(
+            "A run never leaves its sandbox, so add --service {service}, which starts one inside."
+        ),
+        None => WITHOUT_NETWORK.to_owned(),
+    };
     match (cause, diagnosed) {
         (ConnectCause::Busy, _) => {
             "Try again later, or lift the server's rate limit for this client.".into()
@@ -78,9 +92,9 @@ fn remedy(cause: ConnectCause, diagnosed: Option<String>, refused: Option<&[Effe
             needs its runtime before it, as in `python server.py`."
             .into(),
         (_, Some(fix)) if wanted_network => {
-            format!("{WITHOUT_NETWORK} If that is not the cause: {fix}")
+            format!("{without_network} If that is not the cause: {fix}")
         }
-        (_, None) if wanted_network => WITHOUT_NETWORK.into(),
+        (_, None) if wanted_network => without_network,
         (_, fix) => {
             let fix = fix.unwrap_or_else(|| RULE.remedy.into());
             match (cause, refused) {

@@ -32,6 +32,7 @@ pub async fn run(request: &Request, control: &Control, reviews: Reviews) -> Resu
     if request.settings.wire.limits.depth > Limits::DEEPEST {
         return Err(format!("the limit on depth can be {} at most", Limits::DEEPEST).into());
     }
+    mcprove_host::forget_seeded_data();
     let work = Box::pin(perform(request, control, reviews));
     let Some(limit) = request.time_limit else {
         return work.await;

@@ -62,7 +62,8 @@ impl<'p> Prober<'p> {
         settings: &Settings,
         recorder: &Recorder,
     ) -> Result<Connector, String> {
-        let mut watched = server.with_sandbox(server.sandbox.unwrap_or(settings.sandbox));
+        let mut watched = server.with_sandbox(server.sandbox_or(settings.sandbox));
+        server.endpoint(None)?;
         // Its name must not look secret, or it would be redacted before any rule could see it.
         let canary = format!(
             "{}{:016x}",

@@ -163,6 +163,13 @@ impl Connector {
             tokio::time::sleep(self.options.retry_delay).await;
             outcome = self.attempt().await;
         }
+        // It is on record already, and the server has had no part in it.
+        if outcome
+            .as_ref()
+            .is_err_and(|it| it.cause == ConnectCause::Surroundings)
+        {
+            return outcome;
+        }
         let mut refused = None;
         if let Err(error) = &mut outcome {
             refused = self.host.refused_since_launch();
@@ -407,12 +414,33 @@ impl Connector {
             self.host.upstream_url().map(start).transpose()
         };
         let prepared = self.upstream.get_or_try_init(prepare).await;
-        prepared.cloned().map_err(|error| {
+        let upstream = prepared.cloned().map_err(|error| {
             ConnectError::new(
                 ConnectCause::Other,
                 format!("cannot prepare the server's surroundings: {error}"),
             )
-        })
+        })?;
+        let started = self.host.start_services(self.options.start_timeout).await;
+        started.map_err(|why| self.surroundings_failed(why))?;
+        Ok(upstream)
+    }
+
+    /// Puts the state back as it was at the start. No process may be running.
+    pub(crate) async fn reset(&self) -> Result<(), ConnectError> {
+        let done = self.host.reset(self.options.start_timeout).await;
+        done.map_err(|why| self.surroundings_failed(why))
+    }
+
+    /// Runs the user's `reset`, where there is one and no sandbox.
+    pub async fn run_reset(&self) -> Result<(), ConnectError> {
+        let done = self.host.run_reset(self.options.start_timeout).await;
+        done.map_err(|why| self.surroundings_failed(why))
+    }
+
+    fn surroundings_failed(&self, message: String) -> ConnectError {
+        self.recorder
+            .record(0, EventKind::surroundings_failed(message.clone()));
+        ConnectError::new(ConnectCause::Surroundings, message)
     }
 
     /// For a caller that talks to the server by itself: one with `start` runs while the lease is kept.
