@@ -303,6 +303,9 @@ impl Confirmation<'_, '_> {
             own
         };
         let mut call = step.call.clone()?;
+        if violation.fault == Fault::Users {
+            call.user = call.user.or(self.walk.explorer.users.first().cloned());
+        }
         (call.premises, call.conclusions) = (own(&violation.premises), own(&violation.conclusions));
         let is_ground =
             self.core.contains(&at) && step.answer.is_real && !violation.attempts.contains(&at);

@@ -30,6 +30,10 @@ pub struct Known {
     pub seed: u64,
     /// Markers that an earlier run may have left behind.
     pub skipped_markers: u32,
+    /// The identities to keep apart. The first makes the records.
+    pub users: Vec<String>,
+    /// A walk tests nothing else.
+    pub is_only_for_users: bool,
 }
 
 #[derive(Clone, Default)]
@@ -46,6 +50,8 @@ pub struct Explorer {
     pub(crate) worked: HashMap<String, Fill>,
     pub(crate) files: Files,
     pub(crate) is_sandboxed: bool,
+    pub(crate) users: Vec<String>,
+    pub(crate) is_only_for_users: bool,
     /// Each violation that has been confirmed: its fault, operation, kind of record and cause.
     pub(crate) confirmed: Vec<(Fault, String, Option<usize>, &'static str)>,
 }
@@ -58,6 +64,8 @@ impl Explorer {
             rng: Rng::with_seed(known.seed),
             files: known.files.clone(),
             is_sandboxed: known.is_sandboxed,
+            users: known.users.clone(),
+            is_only_for_users: known.is_only_for_users,
             ..Self::default()
         };
         for &(kind, definition, is_read_only) in items {

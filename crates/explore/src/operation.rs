@@ -296,7 +296,13 @@ impl Operation {
         let mut habits = habits::described(&parameters.collect::<Vec<_>>().join(". "));
         // A parameter such as `include_deleted` does not describe the calls that leave it out.
         habits.retain(|it| {
-            ![Habit::KeepsHistory, Habit::ShowsRemoved, Habit::KeepsParts].contains(it)
+            ![
+                Habit::KeepsHistory,
+                Habit::ShowsRemoved,
+                Habit::KeepsParts,
+                Habit::Shares,
+            ]
+            .contains(it)
         });
         let sentences = self.description().split_inclusive(['.', '\n']);
         habits.extend(habits::described(
@@ -308,7 +314,7 @@ impl Operation {
         habits.extend(
             named
                 .into_iter()
-                .filter(|it| [Habit::Overwrites, Habit::ChangesOthers].contains(it)),
+                .filter(|it| [Habit::Overwrites, Habit::ChangesOthers, Habit::Shares].contains(it)),
         );
         habits
     }

@@ -22,6 +22,11 @@ pub trait Server: Send {
     /// Gives later calls a new process, with the state put back as far as it is ours.
     fn start_afresh(&mut self) -> BoxFuture<'_, Result<(), Stop>>;
 
+    /// Lets the other users' next calls find the state as it is by then, if they hold a copy of it.
+    fn drop_other_users(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+
     fn pause(&mut self, time: Duration) -> BoxFuture<'_, ()>;
 
     fn standing(&self, tool: &str) -> Standing;
@@ -71,6 +76,8 @@ pub enum Stop {
     /// This operation's answer lacked a value that a later call needs.
     Lacking(String),
     NotOursToRestart,
+    /// Another identity could not connect.
+    NoUser,
     /// A violation has been dealt with, and the walk has begun again.
     Interrupted,
 }
@@ -85,6 +92,7 @@ impl Stop {
             Self::Refused(operation) => format!("{operation} refused a call that this takes"),
             Self::Lacking(operation) => format!("{operation} did not give a value that this takes"),
             Self::NotOursToRestart => "the server is not ours to restart".to_owned(),
+            Self::NoUser => "the other user could not connect".to_owned(),
             Self::Interrupted => "another fault came first".to_owned(),
         }
     }

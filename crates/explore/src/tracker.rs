@@ -304,7 +304,9 @@ impl<'w> Tracker<'w> {
         let since = self.walk.last_write.map_or(0, |it| it + 1);
         let is_same = |&at: &usize| {
             let earlier = &self.walk.steps[at].plan;
-            earlier.operation == plan.operation && earlier.values == plan.values
+            earlier.operation == plan.operation
+                && earlier.values == plan.values
+                && earlier.user == plan.user
         };
         match (since..self.walk.steps.len()).find(is_same) {
             Some(step) => Ok(step),

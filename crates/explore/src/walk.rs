@@ -62,6 +62,8 @@ pub struct Plan {
     pub second_item: Option<(String, Value)>,
     /// The steps that it builds on.
     pub needs: Vec<usize>,
+    /// The identity that makes it, unless that is the first.
+    pub user: Option<String>,
 }
 
 /// A call that was made, or a restart.
@@ -81,6 +83,11 @@ pub struct Step {
 }
 
 impl Plan {
+    pub fn made_by(mut self, user: &str) -> Self {
+        self.user = Some(user.to_owned());
+        self
+    }
+
     pub fn with(&self, pointer: &str, value: impl Into<Value>) -> Self {
         let mut plan = self.clone();
         plan.values.insert(pointer.to_owned(), value.into());
@@ -363,6 +370,7 @@ impl<'w> Walk<'w> {
         Move {
             uri: (operation.kind != ItemKind::Tool).then(|| uri_of(&operation.id, &arguments)),
             tool: operation.id.clone(),
+            user: plan.user.clone(),
             arguments,
             ..Move::default()
         }
@@ -374,6 +382,7 @@ impl<'w> Walk<'w> {
         let schema = operation.map_or(&Value::Null, |it| &it.definition["inputSchema"]);
         Move {
             tool: call.tool.clone(),
+            user: call.user.clone(),
             uri: call.uri.as_ref().map(|it| self.variables.text(it)),
             arguments: arguments::filled(&call.arguments, &self.variables, schema),
             ..Move::default()
@@ -436,6 +445,10 @@ impl<'w> Walk<'w> {
     }
 
     fn learn_from(&mut self, step: &Step) {
+        // Another user's ids may name other records for the first.
+        if step.plan.user.is_some() {
+            return;
+        }
         let is_sandboxed = self.explorer.is_sandboxed;
         let operation = self.explorer.operation_mut(&step.plan.operation);
         operation.was_cut_off |= step.effects.iter().any(Effect::is_connection);

@@ -48,6 +48,8 @@ pub struct Host {
     endpoint: Endpoint,
     /// Absent for a server that is not ours to start.
     process: Option<Launch>,
+    /// By name, what each identity but the first starts or reaches.
+    others: Vec<(String, Endpoint)>,
     _port: Option<Port>,
     /// Where `{{upstream}}` leads, if a stand-in is wanted.
     upstream: Option<TcpListener>,
@@ -144,10 +146,16 @@ impl Host {
         let process = process_of(&filled, copy);
         let mut folders = process.as_ref().map(folders::served).unwrap_or_default();
         folders.truncate(MOST_FOLDERS);
+        let mut others = Vec::new();
+        for identity in filled.other_identities() {
+            let endpoint = filled.reached_by(identity).endpoint(copy)?;
+            others.push((identity.name.clone(), endpoint));
+        }
         Ok(Self {
             spec: spec.clone(),
             endpoint: filled.endpoint(copy)?,
             process,
+            others,
             _port: port,
             upstream,
             services,
@@ -171,6 +179,12 @@ impl Host {
     /// With the fixture's copy in place of `{{fixture}}`.
     pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
+    }
+
+    /// The same for an identity. With no name, it is the first one's.
+    pub fn endpoint_of(&self, user: Option<&str>) -> &Endpoint {
+        let other = self.others.iter().find(|(name, _)| Some(&**name) == user);
+        other.map_or(&self.endpoint, |(_, endpoint)| endpoint)
     }
 
     /// The copy that the server works on. Its path stays the same for as long as the host lives.
@@ -198,7 +212,16 @@ impl Host {
     }
 
     pub fn launch(&self) -> io::Result<Tree> {
-        let Some(launch) = &self.process else {
+        self.launch_as(None)
+    }
+
+    /// On stdio each identity has a process of its own, and they all share the state.
+    pub fn launch_as(&self, user: Option<&str>) -> io::Result<Tree> {
+        let process = match self.endpoint_of(user) {
+            Endpoint::Command(own) if user.is_some() => Some(own),
+            _ => self.process.as_ref(),
+        };
+        let Some(launch) = process else {
             return Err(io::Error::other("a server at a URL is not ours to start"));
         };
         let offline = self.packages.get().map(|it| packages::offline(launch, it));

@@ -175,6 +175,9 @@ impl fmt::Display for EvidenceKind {
 #[serde(default)]
 pub struct Step {
     pub deed: Deed,
+    /// The identity that made it, where the trial has several.
+    #[serde(rename = "as", skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     /// The tool, or the resource's URI.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub name: String,

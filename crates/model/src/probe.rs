@@ -36,6 +36,12 @@ pub enum Probe {
     EndSession,
     NoSession,
     EndedSession,
+    /// Another user's request, as it should be and then with the first user's session id.
+    OwnSession,
+    ForeignSession,
+    /// One of two clients' requests at once, with ids that differ and then with the same.
+    OwnId,
+    SameId,
     BadVersionHeader,
     NoVersionHeader,
     WrongMirrorHeader,
@@ -76,6 +82,7 @@ impl Probe {
             ForeignOrigin | NoToken | BadToken | NoSession | EndedSession | Injection => {
                 Some(Gate::Security)
             }
+            OwnSession | ForeignSession | OwnId | SameId => Some(Gate::Security),
             Abandoned | AfterDrop | Repeat | OneByOne | AtOnce | Memory => Some(Gate::Behaviour),
             UnknownTool | NamelessCall | WrongMirrorHeader => Some(Gate::Protocol),
             _ => None,
@@ -101,6 +108,10 @@ impl Probe {
                 | EndSession
                 | NoSession
                 | EndedSession
+                | OwnSession
+                | ForeignSession
+                | OwnId
+                | SameId
                 | BadVersionHeader
                 | NoVersionHeader
                 | WrongMirrorHeader

@@ -123,6 +123,7 @@ impl Fault {
             Self::Annotation => "annotations",
             Self::Views => "agreement of views",
             Self::Parameter => "parameters",
+            Self::Users => "keeping users apart",
             Self::Unknown => "something else",
         }
     }

@@ -97,6 +97,8 @@ pub enum EventKind {
     },
     /// This connection's process runs in the sandbox.
     Sandboxed,
+    /// The connection is that of another identity than the first.
+    OtherUser,
     /// What the server did during the request `seq`; without one, between requests or during several.
     Effects {
         #[serde(default, skip_serializing_if = "Option::is_none")]

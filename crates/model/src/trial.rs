@@ -30,6 +30,7 @@ pub enum Fault {
     Annotation,
     Views,
     Parameter,
+    Users,
     /// From a later release.
     #[serde(other)]
     Unknown,
@@ -68,6 +69,9 @@ impl Act {
 pub struct Move {
     /// Its name, or the resource's URI or template.
     pub tool: String,
+    /// The identity that makes it, where the trial has several.
+    #[serde(rename = "as", skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     /// For a resource, what is read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uri: Option<String>,

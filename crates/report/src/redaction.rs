@@ -122,7 +122,7 @@ fields! {
     finding::Evidence { redact: [text], keep: [kind] }
     finding::Call { redact: [tool, arguments], keep: [] }
     finding::Step {
-        redact: [name, arguments, answer, expected],
+        redact: [user, name, arguments, answer, expected],
         keep: [deed, is_refused, is_with_previous, is_wrong]
     }
     tested::Tested { redact: [kinds, unfollowed], keep: [is_cut_short] }
@@ -134,7 +134,7 @@ fields! {
         redact: [model, subject, test, cause, fix, steps, written_steps],
         keep: [ground, is_sandboxed]
     }
-    trial::Move { redact: [tool, uri, arguments], keep: [captures, premises, conclusions] }
+    trial::Move { redact: [user, tool, uri, arguments], keep: [captures, premises, conclusions] }
 
     report::Server { redact: [name, version, target], keep: [transport, revisions] }
     report::Artifact { redact: [name, file], keep: [kind] }

@@ -28,11 +28,15 @@ impl Numbered<'_> {
         let Step {
             name, arguments, ..
         } = self.step;
-        match self.step.deed {
+        let deed = match self.step.deed {
             Deed::Restart => "the server is restarted".to_owned(),
             Deed::Read => format!("read {name}"),
             Deed::Call if arguments.is_null() => name.clone(),
             Deed::Call => format!("{name} {arguments}"),
+        };
+        match &self.step.user {
+            Some(user) => format!("as {user}: {deed}"),
+            None => deed,
         }
     }
 

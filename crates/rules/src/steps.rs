@@ -86,6 +86,7 @@ fn in_order(acts: &[Act], mut step_of: impl FnMut(&Move) -> Step) -> Vec<Step> {
         for (place, call) in act.moves().iter().enumerate() {
             steps.push(Step {
                 is_with_previous: place > 0,
+                user: call.user.clone(),
                 ..step_of(call)
             });
         }

@@ -125,10 +125,11 @@ async fn work_off_queue<'p>(prober: &mut Prober<'p>, copies: Copies<'p>) {
     {
         prober.read_features().await;
     }
+    let wants_walk = wants_behaviour || !prober.users_to_keep_apart().is_empty();
     let upstream = prober.upstream_lane();
     // The likeliest to find a fault come first.
     let queue = [
-        wants_behaviour.then_some(Job::State(copies.for_state)),
+        wants_walk.then_some(Job::State(copies.for_state)),
         Some(Job::Protocol(prober)),
         settings
             .has_gate(Gate::Security)
@@ -238,6 +239,8 @@ async fn one_by_one(prober: &mut Prober<'_>, gates_run: &mut Vec<Gate>) {
     if failed.is_none() {
         if wants_behaviour(prober) && !settings.has_gate(Gate::Behaviour) {
             probe(prober, Gate::Behaviour).await;
+        } else if !wants_behaviour(prober) && !prober.users_to_keep_apart().is_empty() {
+            prober.probe_state(false).await;
         }
         if let Some(lane) = prober.upstream_lane() {
             if prober

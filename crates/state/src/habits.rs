@@ -32,6 +32,8 @@ pub enum Habit {
     ShowsRemoved,
     /// It leaves a removed record's parts alone, or refuses while there are any.
     KeepsParts,
+    /// It reaches the records of other users on purpose.
+    Shares,
     /// A promise: its query may be in any case.
     IgnoresCase,
     /// Seen, never read: it lists every record, and no chosen few.
@@ -44,7 +46,11 @@ pub enum Habit {
     Varies,
 }
 
-const WORDING: [(Habit, &str); 13] = [
+const WORDING: [(Habit, &str); 14] = [
+    (
+        Habit::Shares,
+        r"\b(any|every) ?(one|body)('s|s)?\b( [^e]| e[^l]|[^ ]|$)|\b(any|all|every) (\w+ )?(user|member|account|tenant|author|owner|colleague)|\bwho ?ever\b|\bpublic|\bshared (by|among|across|between)\b|\b(whole|entire) (team|workspace|organi|company)|\bteam('s|mate|.wide)",
+    ),
     (
         Habit::IgnoresCase,
         r"case.insensitiv|(any|ignor\w+|regardless of) (letter )?case",

@@ -72,6 +72,8 @@ pub struct Sight {
     pub entry: Option<Arc<Entry>>,
     /// A sign of the record that it shows or should show, and that it was not sent if there is one.
     pub sign: String,
+    /// Then its answer may only repeat the sign.
+    pub is_sign_sent: bool,
     /// Where the sign was sent, the words by which the view says that it found nothing.
     pub when_missing: Option<String>,
 }
@@ -111,6 +113,8 @@ pub enum Did {
     Read,
     /// It is marked idempotent, and was called a second time.
     Repeated(usize),
+    /// This user aimed it at a record that is hidden from them.
+    ByAnother(usize, String),
     Restarted,
 }
 
@@ -310,6 +314,7 @@ impl Store {
             .unwrap_or_else(|| self.expected_sign(record, view, &sent));
         Sight {
             when_missing: used.when_missing.clone().filter(|_| sent.contains(&sign)),
+            is_sign_sent: sent.contains(&sign),
             answer: answer.clone(),
             role: used.role,
             record,

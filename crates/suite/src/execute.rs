@@ -69,6 +69,8 @@ struct Execution<'e> {
     /// The test's connections before the current one, which restarts have ended.
     earlier: Vec<Arc<Client>>,
     client: Arc<Client>,
+    /// The identity that the current step names.
+    user: Option<String>,
     /// The place of the current step among the main ones. Set-up and teardown have none.
     main_step: Option<usize>,
     surroundings: Surroundings<'e>,
@@ -106,6 +108,7 @@ pub async fn execute(
         instance,
         earlier: Vec::new(),
         client: client.clone(),
+        user: None,
         main_step: None,
         surroundings: Surroundings::new(instance.connector.host(), test.folder()),
         attempt: Attempt::default(),
@@ -146,6 +149,7 @@ impl Hooks for Execution<'_> {
     type Error = Mismatch;
 
     fn before_sending(&mut self, step: &Step, variables: &Variables, patience: Duration) {
+        self.user.clone_from(&step.user);
         self.instance.player.use_variables(variables);
         self.surroundings
             .note_before(&step.expect, variables, patience);
@@ -164,10 +168,11 @@ impl Hooks for Execution<'_> {
                     .verify_command(words, seen, variables)
                     .await
             }
-            Check::Effects(wanted) => {
-                wanted.verify(&self.client.latest_effects().unwrap_or_default(), variables)
-            }
-            Check::Upstream(wanted) => wanted.verify(&self.client.latest_upstream(), variables),
+            Check::Effects(wanted) => wanted.verify(
+                &self.speaker().latest_effects().unwrap_or_default(),
+                variables,
+            ),
+            Check::Upstream(wanted) => wanted.verify(&self.speaker().latest_upstream(), variables),
             Check::PassesRule(rule) => self.verify_rule(rule),
             _ => Vec::new(),
         }
@@ -268,6 +273,10 @@ impl Hooks for Execution<'_> {
 }
 
 impl Execution<'_> {
+    fn speaker(&self) -> &Client {
+        self.client.of_user(self.user.as_deref())
+    }
+
     /// Parsing rounds a long number, so a snapshot goes back to the frame that held it.
     fn with_exact_numbers(&self, seen: &Observed) -> Option<Observed> {
         let own_frame = |frame: &str| {
@@ -277,7 +286,7 @@ impl Execution<'_> {
         let frame = self
             .context
             .recorder
-            .find_received(self.client.conn(), own_frame)?;
+            .find_received(self.speaker().conn(), own_frame)?;
         Some(Observed {
             result: json::try_parse(&frame)?["result"].take(),
             ..seen.clone()
@@ -285,7 +294,7 @@ impl Execution<'_> {
     }
 
     fn verify_rule(&self, rule: &str) -> Vec<Miss> {
-        let clients = || self.earlier.iter().chain([&self.client]);
+        let clients = || self.earlier.iter().map(Arc::as_ref).chain([self.speaker()]);
         let mut transcript = self.context.recorder.transcript_of(0);
         for client in clients() {
             let events = self.context.recorder.transcript_of(client.conn()).events;

@@ -219,6 +219,14 @@ impl Plan {
         let server = (!test.sequence.steps.is_empty()).then(|| self.spec_of(test));
         if let Some(server) = &server {
             server.endpoint(None).map_err(refuse)?;
+            for step in test.sequence.all_steps() {
+                if let Some(Err(message)) = step.user.as_ref().map(|name| server.identity(name)) {
+                    return Err(test.source.error(Problem {
+                        at: step.at,
+                        message,
+                    }));
+                }
+            }
         }
         let is_elsewhere = server.as_ref().is_some_and(|it| !it.is_ours_to_start());
         if is_elsewhere && let Some(restart) = test.sequence.restart() {

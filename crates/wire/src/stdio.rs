@@ -58,8 +58,8 @@ impl Tail {
 }
 
 impl Stdio {
-    pub fn start(host: &Arc<Host>, inbox: &Arc<Inbox>) -> io::Result<Self> {
-        let mut tree = host.launch()?;
+    pub fn start(host: &Arc<Host>, user: Option<&str>, inbox: &Arc<Inbox>) -> io::Result<Self> {
+        let mut tree = host.launch_as(user)?;
         let pipes = (
             tree.child.stdin().take(),
             tree.child.stdout().take(),

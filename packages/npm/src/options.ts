@@ -21,6 +21,8 @@ export interface ServerOptions {
   headers?: Record<string, string>;
   /** A bearer token. */
   auth?: string;
+  /** The server's users. A request is made by the first, unless its `as` names another. */
+  identities?: Record<string, { headers?: Record<string, string>; env?: Record<string, string> }>;
   caCert?: string;
   transport?: 'stdio' | 'http' | 'sse';
   /** A revision such as `"2025-11-25"`. By default, the newest that the server speaks. */

@@ -20,6 +20,8 @@ export interface ConnectOptions extends ServerOptions {
 
 export interface RequestOptions {
   timeout?: Duration;
+  /** The one of `identities` that makes it. */
+  as?: string;
 }
 
 export type Effect =
@@ -75,6 +77,10 @@ interface Opening {
 }
 
 type SentAnswer = Omit<Answer, 'isError' | 'durationMs'> & { is_error: boolean; duration_ms: number };
+
+function forRequest(name: string, args?: JsonObject, options?: RequestOptions): JsonObject {
+  return { name, args, timeout: durationOf(options?.timeout), as: options?.as };
+}
 
 /** Requests may overlap: `Promise.all` makes calls at once. */
 export class Server {
@@ -152,7 +158,7 @@ export class Server {
 
   /** Makes any request, and gives its result. */
   request(method: string, params?: JsonObject, options?: RequestOptions): Promise<JsonObject> {
-    return this.#bridge.request('request', { name: method, args: params, timeout: durationOf(options?.timeout) });
+    return this.#bridge.request('request', forRequest(method, params, options));
   }
 
   async subscribe(uri: string): Promise<void> {
@@ -174,7 +180,7 @@ export class Server {
   }
 
   /** The first one with this method that has not been waited for yet. It may have come already. */
-  async waitForNotification(method: string, options?: RequestOptions): Promise<Notification> {
+  async waitForNotification(method: string, options?: Pick<RequestOptions, 'timeout'>): Promise<Notification> {
     const params = { name: method, from: this.#awaited.get(method), timeout: durationOf(options?.timeout) };
     const found = await this.#bridge.request<{ place: number; notification: Notification }>('notification', params);
     this.#awaited.set(method, found.place + 1);
@@ -216,7 +222,7 @@ export class Server {
   }
 
   async #answer(method: string, name: string, args?: JsonObject, options?: RequestOptions): Promise<Answer> {
-    const params = { name, args, timeout: durationOf(options?.timeout) };
+    const params = forRequest(name, args, options);
     const { is_error, duration_ms, ...rest } = await this.#bridge.request<SentAnswer>(method, params);
     return { ...rest, isError: is_error, durationMs: duration_ms };
   }

@@ -31,20 +31,34 @@ __tracebackhide__ = True
 class Server(Connection):
     """Use it in a `with` block, or call `close`. Any thread may make requests."""
 
-    def call(self, tool: str, args: Mapping[str, Any] | None = None, *, timeout: Duration | None = None) -> Answer:
+    def call(
+        self,
+        tool: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        timeout: Duration | None = None,
+        as_: str | None = None,
+    ) -> Answer:
         """A result with `isError` is an answer. A JSON-RPC error is raised as an `RpcError`."""
-        return answer_of(self._bridge.request("call", for_request(tool, args, timeout)))
+        return answer_of(self._bridge.request("call", for_request(tool, args, timeout, as_)))
 
     def call_at_once(self, calls: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Answer]:
         """Sends every call before it waits for any. The answers are in the order of the calls."""
         replies = [self._bridge.send("call", for_request(tool, args)) for tool, args in calls]
         return [answer_of(self._bridge.unwrap(reply.result())) for reply in replies]
 
-    def read(self, uri: str, *, timeout: Duration | None = None) -> Answer:
-        return answer_of(self._bridge.request("read", for_request(uri, None, timeout)))
+    def read(self, uri: str, *, timeout: Duration | None = None, as_: str | None = None) -> Answer:
+        return answer_of(self._bridge.request("read", for_request(uri, None, timeout, as_)))
 
-    def prompt(self, name: str, args: Mapping[str, str] | None = None, *, timeout: Duration | None = None) -> Answer:
-        return answer_of(self._bridge.request("prompt", for_request(name, args, timeout)))
+    def prompt(
+        self,
+        name: str,
+        args: Mapping[str, str] | None = None,
+        *,
+        timeout: Duration | None = None,
+        as_: str | None = None,
+    ) -> Answer:
+        return answer_of(self._bridge.request("prompt", for_request(name, args, timeout, as_)))
 
     def tools(self) -> list[Json]:
         """From every page, as are the other lists."""
@@ -59,9 +73,11 @@ class Server(Connection):
     def prompts(self) -> list[Json]:
         return list(self._bridge.request("prompts"))
 
-    def request(self, method: str, params: Json | None = None, *, timeout: Duration | None = None) -> Any:
+    def request(
+        self, method: str, params: Json | None = None, *, timeout: Duration | None = None, as_: str | None = None
+    ) -> Any:
         """Makes any request, and gives its result."""
-        return self._bridge.request("request", for_request(method, params, timeout))
+        return self._bridge.request("request", for_request(method, params, timeout, as_))
 
     def subscribe(self, uri: str) -> None:
         self._bridge.request("subscribe", for_request(uri))

@@ -30,6 +30,8 @@ class ServerOptions(TypedDict, total=False):
     headers: Mapping[str, str]
     auth: str
     """A bearer token."""
+    identities: Mapping[str, Mapping[Literal["headers", "env"], Mapping[str, str]]]
+    """The server's users. A request is made by the first, unless its `as_` names another."""
     ca_cert: Pathish
     transport: Literal["stdio", "http", "sse"]
     protocol: str
@@ -141,5 +143,7 @@ def for_connecting(server: str | None, options: Mapping[str, Any]) -> tuple[Json
     return {**params, "callbacks": list(callbacks)}, callbacks
 
 
-def for_request(name: str, args: Mapping[str, Any] | None = None, timeout: Duration | None = None) -> Json:
-    return {"name": name, "args": dict(args or {}), "timeout": duration(timeout)}
+def for_request(
+    name: str, args: Mapping[str, Any] | None = None, timeout: Duration | None = None, user: str | None = None
+) -> Json:
+    return {"name": name, "args": dict(args or {}), "timeout": duration(timeout), "as": user}

@@ -36,17 +36,27 @@ class Server(Connection):
     """As `mcprove.Server`. Requests may overlap: `asyncio.gather` makes calls at once."""
 
     async def call(
-        self, tool: str, args: Mapping[str, Any] | None = None, *, timeout: Duration | None = None
+        self,
+        tool: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        timeout: Duration | None = None,
+        as_: str | None = None,
     ) -> Answer:
-        return answer_of(await _request(self._bridge, "call", for_request(tool, args, timeout)))
+        return answer_of(await _request(self._bridge, "call", for_request(tool, args, timeout, as_)))
 
-    async def read(self, uri: str, *, timeout: Duration | None = None) -> Answer:
-        return answer_of(await _request(self._bridge, "read", for_request(uri, None, timeout)))
+    async def read(self, uri: str, *, timeout: Duration | None = None, as_: str | None = None) -> Answer:
+        return answer_of(await _request(self._bridge, "read", for_request(uri, None, timeout, as_)))
 
     async def prompt(
-        self, name: str, args: Mapping[str, str] | None = None, *, timeout: Duration | None = None
+        self,
+        name: str,
+        args: Mapping[str, str] | None = None,
+        *,
+        timeout: Duration | None = None,
+        as_: str | None = None,
     ) -> Answer:
-        return answer_of(await _request(self._bridge, "prompt", for_request(name, args, timeout)))
+        return answer_of(await _request(self._bridge, "prompt", for_request(name, args, timeout, as_)))
 
     async def tools(self) -> list[Json]:
         return list(await _request(self._bridge, "tools"))
@@ -60,8 +70,10 @@ class Server(Connection):
     async def prompts(self) -> list[Json]:
         return list(await _request(self._bridge, "prompts"))
 
-    async def request(self, method: str, params: Json | None = None, *, timeout: Duration | None = None) -> Any:
-        return await _request(self._bridge, "request", for_request(method, params, timeout))
+    async def request(
+        self, method: str, params: Json | None = None, *, timeout: Duration | None = None, as_: str | None = None
+    ) -> Any:
+        return await _request(self._bridge, "request", for_request(method, params, timeout, as_))
 
     async def subscribe(self, uri: str) -> None:
         await _request(self._bridge, "subscribe", for_request(uri))

@@ -21,6 +21,7 @@ mod tally;
 mod twins;
 mod unchanged;
 mod unknown_ids;
+mod users;
 mod writes;
 
 use std::collections::{HashMap, HashSet};
@@ -85,6 +86,10 @@ impl Explorer {
         // What the survey has left behind would fill the lists.
         if is_new && !walker.tracker.map.kinds.is_empty() {
             walker.begin_again().await;
+        }
+        walker.try_other_users().await;
+        if walker.tracker.walk.explorer.is_only_for_users {
+            return walker.tally.tested(&walker.tracker.map);
         }
         for (kind, task) in walker.agenda(is_shuffled) {
             let outcome = walker.work_on(kind, &task).await;
@@ -261,6 +266,8 @@ impl<'w> Walker<'w> {
         confirmed.any(|(fault, operation, its_kind, cause)| {
             let is_alike = kind.is_some() && *its_kind == kind && *cause == violation.cause;
             match violation.fault {
+                // Each operation needs a check of its own.
+                Fault::Users => *fault == Fault::Users && *operation == violation.operation,
                 own if own == *fault => is_alike || *operation == violation.operation,
                 own => {
                     let is_wrong_alone = *operation == violation.operation

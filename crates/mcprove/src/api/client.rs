@@ -30,6 +30,13 @@ impl Client {
         self.0.capabilities()
     }
 
+    /// The connection of another of the [server's identities](crate::Server::identity), to the same
+    /// state. It is opened once, and ends when this one is closed.
+    pub async fn as_user(&self, name: &str) -> Result<Self> {
+        let connected = self.0.as_user(Some(name)).await;
+        connected.map(Self).map_err(Error::of_connecting)
+    }
+
     async fn list(&self, kind: ItemKind) -> Result<Vec<Value>> {
         let (items, error) = self.0.list(kind, None).await;
         error.map_or(Ok(items), |error| Err(Error::of_request(error)))

@@ -3,7 +3,10 @@
 use std::{path::PathBuf, time::Duration};
 
 use mcprove_model::{
-    Endpoint, Recorder, ServerSpec, report::Command, server::ClientCapabilities, target::Launch,
+    Endpoint, Recorder, ServerSpec,
+    report::Command,
+    server::{ClientCapabilities, Identity},
+    target::Launch,
 };
 use mcprove_runner::{
     Glob, Settings,
@@ -74,6 +77,35 @@ impl Server {
     /// Sends `Authorization: Bearer …`.
     pub fn bearer(self, token: &str) -> Self {
         self.header("Authorization", &format!("Bearer {token}"))
+    }
+
+    /// Adds a user of a URL, with a bearer token. The first is the one that [`Self::connect`] connects as.
+    pub fn identity(mut self, name: &str, token: &str) -> Self {
+        self.spec.set_identity(Identity::with_token(name, token));
+        self
+    }
+
+    /// Gives a user of a URL a header, and adds the user if there is none of that name.
+    pub fn identity_header(mut self, user: &str, name: &str, value: &str) -> Self {
+        let mut identity = self.identity_named(user);
+        identity.headers.insert(name.to_owned(), value.to_owned());
+        self.spec.set_identity(identity);
+        self
+    }
+
+    /// The same for a command, which each user starts with variables of their own.
+    pub fn identity_env(mut self, user: &str, name: &str, value: &str) -> Self {
+        let mut identity = self.identity_named(user);
+        identity.env.insert(name.to_owned(), value.to_owned());
+        self.spec.set_identity(identity);
+        self
+    }
+
+    fn identity_named(&self, name: &str) -> Identity {
+        self.spec.identity(name).cloned().unwrap_or(Identity {
+            name: name.to_owned(),
+            ..Identity::default()
+        })
     }
 
     /// Signs in when the server asks, and refreshes the token. A [`Self::bearer`] token is used in its place.

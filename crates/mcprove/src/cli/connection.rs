@@ -11,7 +11,7 @@ use mcprove_base::{
 };
 use mcprove_model::{
     Endpoint, ServerSpec, Transport,
-    server::{ClientCapabilities, SandboxMode, Service},
+    server::{ClientCapabilities, Identity, SandboxMode, Service},
     target::{is_url, split_command},
 };
 use mcprove_runner::{
@@ -61,6 +61,9 @@ pub struct Connection {
         hide_env_values = true
     )]
     pub auth: Option<String>,
+    /// A user and their bearer token. With two, `check` tries the first's data as the second (repeatable)
+    #[arg(long, value_name = "NAME=TOKEN")]
+    identity: Vec<String>,
     /// A variable for the server's environment (repeatable)
     #[arg(long, value_name = "KEY=VALUE")]
     pub env: Vec<String>,
@@ -215,7 +218,16 @@ impl Connection {
                 token.strip_prefix("Bearer ").unwrap_or(token)
             ))?);
         }
+        let mut identities: Vec<Identity> = Vec::new();
+        for pair in &self.identity {
+            let identity = Identity::parse(pair)?;
+            if identities.iter().any(|it| it.name == identity.name) {
+                return Err("two --identity flags have the same NAME".into());
+            }
+            identities.push(identity);
+        }
         Ok(ServerSpec {
+            identities,
             transport: self
                 .transport
                 .as_deref()

@@ -191,8 +191,9 @@ impl Permissions {
             let server = test.server(plan).map_err(|error| error.to_string())?;
             // The process behind a URL has a command and variables too.
             let reach = |server: &ServerSpec| {
+                let others = server.other_identities().to_vec();
                 let beside = (server.services.clone(), server.resetter(None));
-                (server.endpoint(None), server.starter(None), beside)
+                (server.endpoint(None), server.starter(None), beside, others)
             };
             let is_allowed = server.is_none_or(|server| {
                 self.servers

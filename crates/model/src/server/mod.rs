@@ -3,6 +3,7 @@
 //! Flags, suites, `mcprove.yaml` and clients' configurations all become one of these. The `host`
 //! crate runs it.
 
+mod identity;
 mod service;
 mod start;
 mod state;
@@ -24,6 +25,7 @@ use crate::{
     target::{Launch, Remote, is_url},
 };
 
+pub use identity::Identity;
 pub use service::{Database, Ready, Service};
 pub use yaml::{KEYS, read_command};
 
@@ -58,6 +60,8 @@ pub struct ServerSpec {
     pub reset: Vec<String>,
     pub url: Option<String>,
     pub headers: Vec<(String, String)>,
+    /// Its users. The first makes every call that names no other.
+    pub identities: Vec<Identity>,
     /// Detected when absent.
     pub transport: Option<Transport>,
     pub client_capabilities: ClientCapabilities,
@@ -166,6 +170,7 @@ impl ServerSpec {
                 && !top.url.as_ref().is_some_and(|new| is_same_origin(own, new))
             {
                 self.headers.clear();
+                self.identities.clear();
             }
             (self.command, self.args, self.url) = (top.command, top.args, top.url);
             (self.start, self.transport) = (top.start, top.transport);
@@ -180,6 +185,9 @@ impl ServerSpec {
         }
         self.env.extend(top.env);
         self.headers.extend(top.headers);
+        for identity in top.identities {
+            self.set_identity(identity);
+        }
         // Calls that are safe only in the sandbox must not lose it to a flag.
         if self.sandbox != Some(SandboxMode::Require) {
             self.sandbox = top.sandbox.or(self.sandbox);
@@ -256,6 +264,11 @@ impl ServerSpec {
     pub fn endpoint(&self, copy: Option<&Path>) -> Result<Endpoint, String> {
         self.check_start()?;
         self.check_services()?;
+        if let Some(first) = self.identities.first() {
+            // Where there is no server, that is the thing to say.
+            let endpoint = self.reached_by(first).endpoint(copy)?;
+            return self.check_identities().map(|()| endpoint);
+        }
         if self.is_over_http() {
             let url = self.url.as_ref().ok_or("this transport needs a `url`")?;
             // The real port is known only once a host has picked it.
@@ -312,6 +325,7 @@ impl ServerSpec {
 
     /// Registers for redaction every credential that reaching this server involves.
     pub fn protect_secrets(&self) {
+        self.identities.iter().for_each(Identity::protect_secrets);
         let starter = self.starter(None).map(Endpoint::Command);
         for endpoint in self.endpoint(None).into_iter().chain(starter) {
             endpoint.protect_secrets();
@@ -320,6 +334,9 @@ impl ServerSpec {
 
     /// The end of a command line that reaches this server as this does.
     pub fn as_arguments(&self) -> String {
+        if let Some(first) = self.identities.first() {
+            return self.reached_by(first).as_arguments();
+        }
         let mut words = Vec::new();
         if self.requires_sandbox() {
             words.push("--sandbox".to_owned());

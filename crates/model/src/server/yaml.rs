@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use mcprove_base::{json, redact, secrets};
 use mcprove_doc::{Fields, Node, Parsed};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{ClientCapabilities, SandboxMode, ServerSpec, Service};
+use super::{ClientCapabilities, Identity, SandboxMode, ServerSpec, Service};
 use crate::target::{expand_variables, is_url, split_command};
 
-pub const KEYS: [&str; 14] = [
+pub const KEYS: [&str; 15] = [
     "command",
     "args",
     "start",
@@ -18,6 +18,7 @@ pub const KEYS: [&str; 14] = [
     "transport",
     "url",
     "headers",
+    "identities",
     "docker",
     "sandbox",
     "services",
@@ -48,6 +49,8 @@ impl ServerSpec {
                 .read_or_default("headers", read_expanded)?
                 .into_iter()
                 .collect(),
+            identities: fields
+                .read_or_default("identities", |all| Identity::read_all(all, read_expanded))?,
             docker: fields
                 .read("docker", Node::string)?
                 .filter(|image| !image.is_empty()),
@@ -78,29 +81,8 @@ impl ServerSpec {
 
     /// The `server` of a test that we write. Its secrets are left to the environment.
     pub fn written(&self) -> Value {
-        let from_environment =
-            |name: &str| format!("${{{}}}", name.to_uppercase().replace('-', "_"));
-        let variable = |(name, value): (&String, &String)| {
-            let written = if redact::hides_variable(name, value) {
-                with_variables(name, value).unwrap_or_else(|| from_environment(name))
-            } else {
-                value.clone()
-            };
-            (name.clone(), written)
-        };
-        let header = |(name, value): &(String, String)| {
-            let written = match with_variables(name, value) {
-                Some(written) => written,
-                None if name.eq_ignore_ascii_case("authorization") => {
-                    "Bearer ${MCPROVE_AUTH}".to_owned()
-                }
-                None if secrets::is_secret_name(name) || redact::hides_variable(name, value) => {
-                    from_environment(name)
-                }
-                None => value.clone(),
-            };
-            (name.clone(), written)
-        };
+        let variable = |(name, value): (&String, &String)| written_variable("", name, value);
+        let header = |(name, value): &(String, String)| written_header("", name, value);
         let mut server = if self.is_over_http() {
             json!({
                 "start": redact::words(&self.start),
@@ -119,6 +101,12 @@ impl ServerSpec {
         }
         server["services"] = self.services.iter().map(Service::written).collect();
         server["reset"] = redact::words(&self.reset).into();
+        server["identities"] = self
+            .identities
+            .iter()
+            .map(written_identity)
+            .collect::<Map<_, _>>()
+            .into();
         server["client_capabilities"] = written_capabilities(&self.client_capabilities);
         if let Some(members) = server.as_object_mut() {
             members.retain(|_, value| ![json!(null), json!([]), json!({})].contains(value));
@@ -129,6 +117,63 @@ impl ServerSpec {
 
 pub(super) fn written_url(url: &str) -> String {
     with_variables("", url).unwrap_or_else(|| url.to_owned())
+}
+
+/// `user` is the name of an identity, or empty.
+fn from_environment(user: &str, name: &str) -> String {
+    let name = format!("{user}_{name}").to_uppercase();
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    match name.strip_prefix('_') {
+        Some(rest) => format!("${{{rest}}}"),
+        None if name.starts_with(char::is_numeric) => format!("${{_{name}}}"),
+        None => format!("${{{name}}}"),
+    }
+}
+
+fn written_variable(user: &str, name: &str, value: &str) -> (String, String) {
+    let written = if redact::hides_variable(name, value) {
+        with_variables(name, value).unwrap_or_else(|| from_environment(user, name))
+    } else {
+        value.to_owned()
+    };
+    (name.to_owned(), written)
+}
+
+fn written_header(user: &str, name: &str, value: &str) -> (String, String) {
+    let written = match with_variables(name, value) {
+        Some(written) => written,
+        None if name.eq_ignore_ascii_case("authorization") => {
+            let variable = if user.is_empty() {
+                "MCPROVE_AUTH"
+            } else {
+                "TOKEN"
+            };
+            format!("Bearer {}", from_environment(user, variable))
+        }
+        None if secrets::is_secret_name(name) || redact::hides_variable(name, value) => {
+            from_environment(user, name)
+        }
+        None => value.to_owned(),
+    };
+    (name.to_owned(), written)
+}
+
+fn written_identity(identity: &Identity) -> (String, Value) {
+    let (user, headers, env) = (&identity.name, &identity.headers, &identity.env);
+    let mut written = json!({});
+    if !headers.is_empty() {
+        let all = headers
+            .iter()
+            .map(|(name, value)| written_header(user, name, value));
+        written["headers"] = all.collect();
+    }
+    if !env.is_empty() {
+        let all = env
+            .iter()
+            .map(|(name, value)| written_variable(user, name, value));
+        written["env"] = all.collect();
+    }
+    (user.clone(), written)
 }
 
 /// The value with `${NAME}` in place of each secret, if our environment holds them all. That is how

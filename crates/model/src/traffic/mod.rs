@@ -46,6 +46,8 @@ pub struct Connection {
     pub opening: Option<usize>,
     pub last_exchange: Option<usize>,
     pub is_sandboxed: bool,
+    /// It is that of another identity than the first.
+    pub is_other_user: bool,
     /// Those that belong to no one request.
     pub effects: Vec<Effect>,
     pub exit: Option<Exit>,

@@ -63,6 +63,7 @@ impl Sorter {
                     opening: None,
                     last_exchange: None,
                     is_sandboxed: false,
+                    is_other_user: false,
                     effects: Vec::new(),
                     exit: None,
                     stderr: String::new(),
@@ -124,6 +125,7 @@ impl Sorter {
                 self.set_ups
                     .insert(event.conn, Arc::new((**set_up).clone())),
             ),
+            (EventKind::OtherUser, Some(connection)) => connection.is_other_user = true,
             (EventKind::Sandboxed, Some(connection)) => connection.is_sandboxed = true,
             (EventKind::Effects { seq, effects }, Some(connection)) => {
                 match seq.and_then(|seq| self.by_seq.get(&seq)) {

@@ -1,5 +1,6 @@
 //! Rules about the HTTP transports.
 
+mod answers_crossed;
 mod header_mismatch;
 mod http_get;
 mod http_notification;
@@ -7,6 +8,7 @@ mod http_reply;
 mod origin_unchecked;
 mod session_handling;
 mod session_id;
+mod session_unbound;
 mod version_header;
 
 pub const RULES: &[crate::Rule] = &[
@@ -18,4 +20,6 @@ pub const RULES: &[crate::Rule] = &[
     origin_unchecked::RULE,
     session_id::RULE,
     session_handling::RULE,
+    session_unbound::RULE,
+    answers_crossed::RULE,
 ];

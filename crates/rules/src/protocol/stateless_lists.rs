@@ -33,6 +33,8 @@ pub const RULE: Rule = Rule {
 fn judge(run: &Run, out: &mut Findings) {
     let mut listings = run.listings();
     listings.retain(|listing| listing.pages[0].is_stateless());
+    // Each user may be offered other things.
+    listings.retain(|it| !run.traffic.connections[&it.pages[0].conn].is_other_user);
     for listing in &listings {
         let scope = |page: &Exchange| page.result().map(|result| result["cacheScope"].clone());
         if let Some(page) = listing

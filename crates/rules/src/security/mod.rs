@@ -16,6 +16,7 @@ mod surface_changed;
 mod template_injection;
 mod unbounded_input;
 mod unsafe_icon;
+mod user_isolation;
 mod write_safeguards;
 
 pub const RULES: &[crate::Rule] = &[
@@ -30,6 +31,7 @@ pub const RULES: &[crate::Rule] = &[
     code_injection::RULE,
     path_traversal::RULE,
     request_forgery::RULE,
+    user_isolation::RULE,
     broad_permissions::RULE,
     dangerous_pattern::RULE,
     unbounded_input::RULE,

@@ -6,7 +6,7 @@ use mcprove_model::{
 };
 use mcprove_wire::{Client, Connector, Frame};
 
-use super::{Prober, protocol::harmless};
+use super::{Prober, caller::USERS, protocol::harmless};
 
 const PROBES: [Probe; 2] = [Probe::NoToken, Probe::BadToken];
 
@@ -89,6 +89,15 @@ impl Prober<'_> {
         };
         if !client.involves_tokens().await {
             return;
+        }
+        if self.users_to_keep_apart().is_empty() {
+            let remedy = Some("--identity NAME=TOKEN for each of two");
+            self.skip(
+                SkipCause::NotPossible,
+                USERS,
+                "there is only one user",
+                remedy,
+            );
         }
         self.announce("tokens");
         // Some servers list to anyone, and guard only their calls. This is a call that the policy allows.

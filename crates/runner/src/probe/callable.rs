@@ -32,6 +32,8 @@ pub struct Callable {
     pub least: Option<Value>,
     /// Pointers to the texts that must be new in each call, as the name of a thing to be made must.
     pub fresh: Vec<String>,
+    /// The identity that calls it, where one is named.
+    pub user: Option<String>,
     pub writes: bool,
     /// It may reach outside the server, where calls can cost money.
     pub open_world: bool,
@@ -59,6 +61,7 @@ impl Callable {
             full: json!({}),
             least: None,
             fresh: Vec::new(),
+            user: None,
             writes: is_tool && !contract::is_read_only(item),
             open_world: !contract::is_closed_world(item),
             allowance: usize::MAX,

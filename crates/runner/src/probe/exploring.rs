@@ -8,7 +8,7 @@ use mcprove_model::{
     transcript::EventKind,
 };
 
-use super::{Callable, Prober};
+use super::{Callable, Prober, caller::USERS};
 
 /// Each is a running copy of the server.
 const MOST_COPIES: usize = 8;
@@ -177,6 +177,12 @@ impl Prober<'_> {
                     Some("a larger --budget"),
                 ),
             );
+        }
+        if tested.kinds.is_empty() && !self.users_to_keep_apart().is_empty() {
+            let (subject, reason) = (USERS, "no record could be made and then found in a view");
+            let remedy = (!self.is_sandboxed()).then_some("the sandbox, or --allow");
+            let skipped = Skipped::new(SkipCause::NotPossible, subject, reason, remedy);
+            self.caller.skip_in(Gate::Security, skipped);
         }
         self.caller.record(EventKind::Tested(Box::new(tested)));
     }

@@ -100,6 +100,7 @@ impl Prober<'_> {
             return;
         };
         self.probe_auth().await;
+        self.probe_same_ids().await;
         self.announce("origin and sessions");
         self.spoil(Probe::ForeignOrigin, |frame| {
             frame.header("Origin", "http://mcprove.invalid")
@@ -123,6 +124,7 @@ impl Prober<'_> {
             .await
             .is_some_and(|client| client.has_session())
         {
+            self.probe_foreign_session().await;
             self.spoil(Probe::NoSession, |frame| {
                 frame.without_header("Mcp-Session-Id")
             })

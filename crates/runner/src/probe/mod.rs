@@ -5,6 +5,7 @@ mod auth;
 mod behaviour;
 mod callable;
 mod caller;
+mod clients;
 mod copies;
 mod exploring;
 mod features;
@@ -20,7 +21,8 @@ use fastrand::Rng;
 use mcprove_base::{secrets, text};
 use mcprove_explore::{Explorer, Files, Known};
 use mcprove_model::{
-    Contract, Finding, ItemKind, Probe, Recorder, ServerSpec, report::SkipCause, traffic::Traffic,
+    Contract, Finding, Gate, ItemKind, Probe, Recorder, ServerSpec, report::SkipCause,
+    traffic::Traffic,
 };
 use mcprove_wire::{Connector, Options, RequestError, Session};
 
@@ -198,6 +200,10 @@ impl<'p> Prober<'p> {
             ),
             is_sandboxed: host.is_sandboxed(),
             seed: settings.seed.unwrap_or(1),
+            users: self.users_to_keep_apart(),
+            is_only_for_users: !settings.has_gate(Gate::Behaviour)
+                && !settings.has_gate(Gate::Judge)
+                && !self.users_to_keep_apart().is_empty(),
             skipped_markers: if starts_clean {
                 0
             } else {
@@ -205,6 +211,15 @@ impl<'p> Prober<'p> {
             },
         };
         Explorer::new(&items, &known)
+    }
+
+    /// The names of the identities, if there are several and gate 2 is wanted.
+    pub fn users_to_keep_apart(&self) -> Vec<String> {
+        let spec = self.caller.session.connector().host().spec();
+        if spec.other_identities().is_empty() || !self.settings.has_gate(Gate::Security) {
+            return Vec::new();
+        }
+        spec.identities.iter().map(|it| it.name.clone()).collect()
     }
 
     /// The error says that `--tool` matches nothing.

@@ -77,6 +77,7 @@ pub fn judge(map: &Map, store: &Store, round: &Round) -> Vec<Verdict> {
         Did::Refused => judge.nothing_changed(Fault::Refusal),
         Did::Read => judge.nothing_changed(Fault::Annotation),
         Did::Repeated(record) => judge.no_second_effect(*record),
+        Did::ByAnother(record, _) => judge.is_untouched(*record),
         Did::Restarted => judge.all_survive(),
     }
     let owners = round
@@ -195,6 +196,7 @@ impl<'j> Judge<'j> {
                 format!("{operation} was given a key that is in use, and"),
                 None,
             ),
+            Did::ByAnother(_, user) => (format!("after {user}'s call of {operation},"), None),
             Did::Restarted => ("after a restart,".into(), None),
             _ => (format!("after {operation},"), Some(Claim::Accepted)),
         };

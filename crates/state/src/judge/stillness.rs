@@ -256,6 +256,51 @@ impl Judge<'_> {
         }
     }
 
+    /// The record's owner still sees it, with no new text and no cell changed.
+    pub(super) fn is_untouched(&mut self, record: usize) {
+        for (before, after) in self.pairs_of(record) {
+            let view = self.view_of(after);
+            if view.has(Habit::KeepsHistory) {
+                continue;
+            }
+            let is_new = |it: &String| after.answer.shows(it) && !before.answer.shows(it);
+            let written = marker::all_in(&self.round.sent).find(is_new);
+            // A refused attempt may rightly be counted, or logged with the record.
+            let is_steady = self.round.answer.is_real && !view.has(Habit::Varies);
+            let (what, claims) = match (written, changed_cells((before, after)).next()) {
+                _ if after.entry.is_none() => ("no longer shows it".to_owned(), before.is_there()),
+                (Some(text), _) => (
+                    "shows it with the text that was sent".to_owned(),
+                    vec![Claim::Lacks(pattern::sign(&text))],
+                ),
+                (None, Some((was, now))) if is_steady => (
+                    format!(
+                        "shows it with {} in place of {}",
+                        text::quote(&now.value),
+                        text::quote(&was.value)
+                    ),
+                    vec![before.has(&pattern::cell(was))],
+                ),
+                // In prose, a word may have no label to go by.
+                _ if is_steady
+                    && after.role == Role::Read
+                    && !before.answer.is_like(&after.answer) =>
+                {
+                    ("shows it changed".to_owned(), Vec::new())
+                }
+                _ => continue,
+            };
+            let what = format!("{} {what}", view.title());
+            let violation = self
+                .violation(Fault::Users, "changed", what)
+                .given(before.step, [before.is_there(), claims.clone()].concat());
+            self.violated(match claims.is_empty() {
+                true => violation.then_repeats(before.step, after.step),
+                false => violation.then(after.step, claims),
+            });
+        }
+    }
+
     /// No marker is shown more often, and no cell of the record has changed.
     pub(super) fn no_second_effect(&mut self, record: usize) {
         for (before, after) in self.pairs() {

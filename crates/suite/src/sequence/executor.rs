@@ -161,6 +161,9 @@ impl<'e> Executor<'e> {
         prepared: Option<&(Action, Prepared)>,
         hooks: &mut H,
     ) -> Result<(), Failed<'s, H::Error>> {
+        for part in step.parts().iter().filter(|it| it.user.is_some()) {
+            Box::pin(self.connect_user(part)).await?;
+        }
         // Load sends prepared requests many thousand times a second, so the larger futures are boxed.
         match step.action {
             Action::Parallel => return Box::pin(self.at_once(&step.parallel, hooks)).await,
@@ -171,7 +174,8 @@ impl<'e> Executor<'e> {
         let patience = self.patience();
         hooks.before_sending(step, &self.variables, patience);
         let sent = match prepared {
-            Some((action, request)) => {
+            // A request that was made ahead has the first user's headers.
+            Some((action, request)) if step.user.is_none() => {
                 let (began, first_own_notification) =
                     (Instant::now(), self.client().notification_count());
                 Sent {
@@ -182,7 +186,7 @@ impl<'e> Executor<'e> {
                     first_own_notification,
                 }
             }
-            None => {
+            _ => {
                 let mut subscriptions = std::mem::take(&mut self.subscriptions);
                 let sent = Box::pin(self.send(step, &mut subscriptions, patience)).await;
                 self.subscriptions = subscriptions;
@@ -194,6 +198,23 @@ impl<'e> Executor<'e> {
 
     fn client(&self) -> &Client {
         self.restarted.as_deref().unwrap_or(self.first_client)
+    }
+
+    fn client_of(&self, step: &Step) -> &Client {
+        self.client().of_user(step.user.as_deref())
+    }
+
+    async fn connect_user<'s, F>(&self, step: &'s Step) -> Result<(), Failed<'s, F>> {
+        let name = step.user.as_deref().unwrap_or_default();
+        let connected = self.client().connect_user(name).await;
+        connected.map(drop).map_err(|error| Failed {
+            step,
+            action: step.filled(&self.variables, self.tools),
+            troubles: vec![Trouble::Unanswered {
+                error: RequestError::Stuck(format!("{error}\n{}", error.stderr).trim().to_owned()),
+                is_out_of_time: false,
+            }],
+        })
     }
 
     fn patience(&self) -> Duration {
@@ -284,11 +305,12 @@ impl<'e> Executor<'e> {
         subscriptions: &mut HashMap<String, Subscription>,
         patience: Duration,
     ) -> Sent<'static> {
-        let (began, first_own_notification) = (Instant::now(), self.client().notification_count());
+        let client = self.client_of(step);
+        let (began, first_own_notification) = (Instant::now(), client.notification_count());
         let action = step.filled(&self.variables, self.tools);
         // A request times itself out, and is then cancelled. This bounds whatever takes several.
         let bound = patience + Duration::from_millis(250);
-        let performing = action.perform(self.client(), subscriptions, patience);
+        let performing = action.perform(client, subscriptions, patience);
         let outcome = match tokio::time::timeout(bound, performing).await {
             Ok(outcome) => outcome,
             Err(_) => Err(Failure::timeout(patience).into()),
@@ -365,7 +387,7 @@ impl<'e> Executor<'e> {
             return vec![Trouble::Own(fault)];
         }
         for capture in &step.capture {
-            match self.captured(capture, &seen) {
+            match self.captured(step, capture, &seen) {
                 Some(value) => self.variables.to_mut().capture(&capture.variable, value),
                 None => troubles.push(Trouble::NothingToCapture(capture, seen.text.clone())),
             }
@@ -374,12 +396,12 @@ impl<'e> Executor<'e> {
     }
 
     /// An integer of over 64 bits is kept as the text of its digits, since a number would round it.
-    fn captured(&self, capture: &Capture, seen: &Observed) -> Option<Value> {
+    fn captured(&self, step: &Step, capture: &Capture, seen: &Observed) -> Option<Value> {
         let value = capture.value_in(seen, &self.variables)?;
         if !numbers::may_be_rounded(&value) {
             return Some(value);
         }
-        let frame = self.client().unrounded_frame(&seen.result);
+        let frame = self.client_of(step).unrounded_frame(&seen.result);
         let reply = frame.and_then(|frame| json::try_parse(&numbers::quote(&frame)));
         let unrounded = Observed {
             text: numbers::quote(&seen.text).into_owned(),
@@ -401,11 +423,13 @@ impl<'e> Executor<'e> {
                 .any(|tally| tally.wants_more(all, first, &self.variables))
         };
         let wait = NOTIFICATION_WAIT.min(self.patience());
-        self.client().await_notifications(0, wait, are_enough).await;
+        self.client_of(step)
+            .await_notifications(0, wait, are_enough)
+            .await;
         if tallies.iter().any(|tally| tally.has_upper_bound()) {
             tokio::time::sleep(NOTIFICATION_WINDOW).await;
         }
-        seen.notifications = self.client().notifications(0);
+        seen.notifications = self.client_of(step).notifications(0);
     }
 }
 

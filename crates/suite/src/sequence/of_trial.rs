@@ -81,6 +81,9 @@ fn written_move(it: &Move) -> Value {
         Some(uri) => json!({"read": uri, "expect": expect}),
         None => json!({"tool": it.tool, "args": it.arguments, "expect": expect}),
     };
+    if let (Some(user), Some(members)) = (&it.user, step.as_object_mut()) {
+        members.shift_insert(1, "as".into(), json!(user));
+    }
     let is_about_text = |claim: &Claim| !matches!(claim, Claim::Accepted | Claim::Refused);
     let takes_text = |(_, spot): &(String, Spot)| !matches!(spot, Spot::Path(path) if path != "$");
     if it.uri.is_none() && (claims().any(is_about_text) || it.captures.iter().any(takes_text)) {

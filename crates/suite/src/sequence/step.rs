@@ -28,7 +28,7 @@ const ACTION_KEYS: [&str; 12] = [
     "restart",
     "run",
 ];
-pub const STEP_KEYS: [&str; 18] = [
+pub const STEP_KEYS: [&str; 19] = [
     "name",
     "tool",
     "read",
@@ -43,6 +43,7 @@ pub const STEP_KEYS: [&str; 18] = [
     "restart",
     "run",
     "args",
+    "as",
     "expect",
     "capture",
     "capture_progress",
@@ -54,6 +55,8 @@ pub struct Step {
     pub at: Position,
     pub name: Option<String>,
     pub action: Action,
+    /// The identity that makes it. Without one, it is the first.
+    pub user: Option<String>,
     pub expect: Vec<Expectation>,
     pub capture: Vec<Capture>,
     /// Where its text is only a summary, `structuredContent` counts as text too.
@@ -116,6 +119,7 @@ impl Step {
         Self {
             at,
             name: None,
+            user: None,
             uses_fixture: action.mentions_fixture(),
             spellings: Vec::new(),
             action,
@@ -174,6 +178,9 @@ impl Step {
                 "a step does one thing, but has both `{key}` and `{second}`"
             )));
         }
+        if let (Some(user), "parallel" | "restart" | "run") = (fields.get("as"), key) {
+            return Err(user.problem(format!("`{key}` is no request, so it takes no `as`")));
+        }
         let args = fields.read("args", Node::object)?.unwrap_or(json!({}));
         let action = match key {
             "tool" => Action::Call {
@@ -205,6 +212,7 @@ impl Step {
         };
         let mut step = Self {
             name: fields.read("name", Node::string)?,
+            user: fields.read("as", Node::string)?,
             whole_answer: fields.read_or_default("whole_answer", Node::boolean)?,
             ..Self::checked(node.at, action, fields)?
         };

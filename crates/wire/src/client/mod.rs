@@ -3,6 +3,7 @@
 mod lists;
 mod notifications;
 mod tasks;
+mod users;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -28,6 +29,7 @@ use crate::{
 };
 
 pub use notifications::Subscription;
+pub(crate) use users::User;
 
 const MOST_INPUT_ROUNDS: usize = 10;
 
@@ -88,6 +90,8 @@ pub struct Client {
     mirrored: Mutex<Option<HashMap<String, Vec<Mirrored>>>>,
     /// The tools that can only run as tasks; absent until the tools have been listed.
     task_tools: Mutex<Option<HashSet<String>>>,
+    /// The server's identities. Only the first one's connection has them.
+    users: Vec<User>,
 }
 
 impl Client {
@@ -96,6 +100,7 @@ impl Client {
         revision: Revision,
         options: Options,
         abilities: Abilities,
+        users: Vec<User>,
     ) -> Self {
         let (last_id, log_level, mirrored, task_tools) = Default::default();
         Self {
@@ -109,6 +114,7 @@ impl Client {
             log_level,
             mirrored,
             task_tools,
+            users,
         }
     }
 
@@ -177,6 +183,10 @@ impl Client {
 
     pub fn has_session(&self) -> bool {
         self.link.http().is_some_and(|http| http.has_session())
+    }
+
+    pub fn session_id(&self) -> Option<String> {
+        self.link.http()?.session_id()
     }
 
     /// Whether we send a token, or have been asked for one.
@@ -443,6 +453,7 @@ impl Client {
     }
 
     pub async fn close_within(&self, patience: Duration) {
+        self.close_users(patience).await;
         self.link.close(patience).await;
     }
 }

@@ -22,6 +22,7 @@ use tokio::{sync::OnceCell, time::timeout};
 
 use crate::{
     Abilities, Client, Options, Reply,
+    client::User,
     effects::EffectLog,
     http::{Http, agent},
     inbox::Inbox,
@@ -45,8 +46,10 @@ pub struct Connector {
     recorder: Recorder,
     pace: Option<Arc<Pace>>,
     agent: OnceLock<Result<reqwest::Client, String>>,
-    service: Service,
-    upstream: OnceCell<Option<Arc<Upstream>>>,
+    service: Arc<Service>,
+    upstream: Arc<OnceCell<Option<Arc<Upstream>>>>,
+    /// The identity that it connects as, unless that is the first.
+    user: Option<String>,
     learned: Mutex<Option<(Transport, Revision)>>,
 }
 
@@ -92,8 +95,9 @@ impl Connector {
             options,
             recorder,
             agent: OnceLock::new(),
-            service: Service::default(),
-            upstream: OnceCell::new(),
+            service: Arc::default(),
+            upstream: Arc::default(),
+            user: None,
             learned: Mutex::default(),
         }
     }
@@ -122,6 +126,37 @@ impl Connector {
         Ok(fork)
     }
 
+    /// To this very server, for another identity. That has cookies of its own.
+    fn for_user(&self, name: &str, learned: (Transport, Revision)) -> Self {
+        Self {
+            host: self.host.clone(),
+            options: self.options.clone(),
+            abilities: self.abilities.clone(),
+            recorder: self.recorder.clone(),
+            pace: self.pace.clone(),
+            agent: OnceLock::new(),
+            service: self.service.clone(),
+            upstream: self.upstream.clone(),
+            user: Some(name.to_owned()),
+            learned: Mutex::new(Some(learned)),
+        }
+    }
+
+    fn users(&self, learned: (Transport, Revision)) -> Vec<User> {
+        if self.user.is_some() {
+            return Vec::new();
+        }
+        let identities = self.host.spec().identities.iter().enumerate();
+        identities
+            .map(|(place, it)| {
+                User::new(
+                    &it.name,
+                    (place > 0).then(|| self.for_user(&it.name, learned)),
+                )
+            })
+            .collect()
+    }
+
     /// A listener that this server can reach.
     pub fn listener(&self) -> io::Result<crate::Listener> {
         crate::Listener::start(self.host.listener()?, self.recorder.clone())
@@ -132,7 +167,7 @@ impl Connector {
     }
 
     pub fn endpoint(&self) -> &Endpoint {
-        self.host.endpoint()
+        self.host.endpoint_of(self.user.as_deref())
     }
 
     pub fn recorder(&self) -> &Recorder {
@@ -473,10 +508,13 @@ impl Connector {
     async fn open(&self, transport: Transport, revision: Revision) -> Result<Client, ConnectError> {
         let conn = self.recorder.open(transport, self.host.spec());
         let (inbox, requests) = Inbox::new(self.recorder.clone(), conn, &self.options);
+        if self.user.is_some() {
+            inbox.record(EventKind::OtherUser);
+        }
         let upstream = self.prepare().await?;
         let pipe = match self.endpoint() {
             Endpoint::Command(_) => Pipe::Stdio(
-                Stdio::start(&self.host, &inbox)
+                Stdio::start(&self.host, self.user.as_deref(), &inbox)
                     .map_err(|error| ConnectError::cannot_start(&self.host, &error))?,
             ),
             Endpoint::Url(remote) => {
@@ -521,6 +559,7 @@ impl Connector {
             revision,
             self.options.clone(),
             self.abilities.clone(),
+            self.users((transport, revision)),
         ))
     }
 }

@@ -151,7 +151,13 @@ impl Http {
     }
 
     pub fn has_session(&self) -> bool {
-        lock(&self.standing).iter().any(|(name, _)| name == SESSION)
+        self.session_id().is_some()
+    }
+
+    pub fn session_id(&self) -> Option<String> {
+        let standing = lock(&self.standing);
+        let header = standing.iter().find(|(name, _)| name == SESSION);
+        header.map(|(_, id)| id.clone())
     }
 
     /// Records and sends a frame, and waits for the head of the response.

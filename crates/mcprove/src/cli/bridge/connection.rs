@@ -96,6 +96,11 @@ impl Connection {
             .map(text::parse_duration)
             .transpose()?;
         if let Some(action) = action_of(method, params)? {
+            let user = params["as"].as_str();
+            if let Some(name) = user {
+                self.live.connector().host().spec().identity(name)?;
+            }
+            let client = client.as_user(user).await.map_err(Failure::of_connecting)?;
             return self.perform(&client, &action, patience).await;
         }
         match method {

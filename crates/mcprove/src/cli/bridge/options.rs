@@ -71,6 +71,9 @@ impl Options {
             .read_or_default("headers", Node::string_map)?
             .into_iter()
             .collect();
+        server.identities = fields.read_or_default("identities", |all| {
+            server::Identity::read_all(all, Node::string_map)
+        })?;
         server.clean_env = fields.read_or_default("clean_env", Node::boolean)?;
         if let Some(roots) = fields.read("roots", Node::strings)? {
             server.client_capabilities.roots = Some(roots);

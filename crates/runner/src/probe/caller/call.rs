@@ -8,12 +8,14 @@ use std::{
 use futures_util::future::join_all;
 use mcprove_explore::Stop;
 use mcprove_model::{
-    Effect, Gate, ItemKind, Probe, answer, report::SkipCause, transcript::Failure,
+    Effect, Gate, ItemKind, Probe, answer,
+    report::{SkipCause, Skipped},
+    transcript::Failure,
 };
 use mcprove_wire::{Client, RequestError, Session};
 use serde_json::Value;
 
-use super::{Callable, Caller};
+use super::{Callable, Caller, USERS};
 use crate::probe::callable::{BULKY, MOST_CRASHES};
 
 /// After this long the sandbox is left to wait for the answer by itself, and the work goes on in another.
@@ -104,6 +106,24 @@ impl Caller<'_> {
         self.session.client().await.ok_or(Stop::NoAnswer)
     }
 
+    /// The connection of an identity. If it cannot be had, the report says why.
+    pub async fn client_as(&mut self, user: Option<&str>) -> Result<Arc<Client>, Stop> {
+        let first = self.client().await?;
+        match first.as_user(user).await {
+            Ok(client) if client.is_open() || user.is_none() => Ok(client),
+            // It comes back with the first user's.
+            Ok(_) => {
+                self.session.discard().await;
+                Err(Stop::NoAnswer)
+            }
+            Err(error) => {
+                let skipped = Skipped::new(SkipCause::NoAnswer, USERS, &error.message, None);
+                self.skip_in(Gate::Security, skipped);
+                Err(Stop::NoUser)
+            }
+        }
+    }
+
     /// After a time-out or a dropped connection this starts the server again and tries once more,
     /// since only a failure that is seen twice counts.
     pub async fn call(
@@ -119,7 +139,7 @@ impl Caller<'_> {
                 return Err(if is_second_try { Stop::NoAnswer } else { stop });
             }
             callable.allowance -= 1;
-            let client = self.client().await?;
+            let client = self.client_as(callable.user.as_deref()).await?;
             let (began, received_before) = (Instant::now(), self.recorder().received_bytes());
             let Some(outcome) = self.unless_stalled(&client, probe, method, &params).await else {
                 callable.hangs = true;
@@ -185,7 +205,8 @@ impl Caller<'_> {
     ) -> Result<Vec<Answer>, Stop> {
         self.admit(callable, all)?;
         callable.allowance -= all.len();
-        let (client, began) = (self.client().await?, Instant::now());
+        let client = self.client_as(callable.user.as_deref()).await?;
+        let began = Instant::now();
         let mut pending = Vec::new();
         for (method, params) in all.iter().map(|it| callable.request(it)) {
             pending.push(request(client.clone(), probe, method, params));

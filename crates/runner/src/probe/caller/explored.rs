@@ -37,6 +37,7 @@ impl Server for Caller<'_> {
                     Callable::new(ItemKind::Resource, &json!({"uri": uri})),
                 ),
             };
+            callable.user.clone_from(&first.user);
             let arguments: Vec<_> = calls.iter().map(|it| &it.arguments).collect();
             // The explorer says for itself what a call that is ruled out leaves unchecked.
             self.admit(&callable, &arguments)?;
@@ -48,6 +49,7 @@ impl Server for Caller<'_> {
                 _ => self.call_together(&mut callable, probe, &arguments).await,
             };
             if let Some(at) = place {
+                callable.user = None;
                 self.tools[at] = callable;
             }
             answers?.into_iter().map(reply_of).collect()
@@ -77,6 +79,15 @@ impl Server for Caller<'_> {
                 None => self.session.start_afresh().await.or(Err(Stop::NoAnswer))?,
             }
             self.session.client().await.map(drop).ok_or(Stop::NoAnswer)
+        })
+    }
+
+    fn drop_other_users(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            // Only on stdio does each have a process. Those end with the first user's.
+            if !self.session.connector().host().spec().is_over_http() {
+                let _ = self.session.restart().await;
+            }
         })
     }
 

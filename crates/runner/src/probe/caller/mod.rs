@@ -25,6 +25,9 @@ use spares::Spares;
 pub use call::{Answer, abandon};
 pub use time::Share;
 
+/// The subject of a note on what was not checked.
+pub const USERS: &str = "keeping users apart";
+
 pub struct Caller<'c> {
     settings: &'c Settings,
     control: &'c Control,
