@@ -106,3 +106,17 @@ async fn a_check_and_a_suite_can_be_run() {
         ErrorKind::Config
     );
 }
+
+#[tokio::test]
+async fn each_identity_has_a_connection_of_its_own() {
+    let server = demo()
+        .identity_env("ann", "ACCOUNT", "ann")
+        .identity_env("ben", "ACCOUNT", "ben");
+    let ann = server.connect().await.unwrap();
+    let ben = ann.as_user("ben").await.unwrap();
+    assert_eq!(ben.tools().await.unwrap().len(), 3);
+    let unknown = ann.as_user("bob").await.unwrap_err();
+    assert!(unknown.to_string().contains("no identity"));
+    ann.close().await;
+    assert!(ben.tools().await.is_err());
+}
