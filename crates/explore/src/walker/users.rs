@@ -8,7 +8,7 @@ use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     habits::Habit,
     judge::judge,
-    map::{Fill, Recipe, Role},
+    map::{Fill, Kind, Recipe, Role},
     marker,
     name::Name,
     pattern,
@@ -18,12 +18,19 @@ use mcprove_state::{
 use serde_json::Value;
 
 use super::Walker;
-use crate::{Stop, operation::Parameter, server::attempt, walk::Plan};
+use crate::{Operation, Standing, Stop, operation::Parameter, server::attempt, walk::Plan};
 
 /// Each fault that is confirmed ends a task, and more views may have one.
 const MOST_TRIES: usize = 4;
 const PRIVATE: [&str; 5] = ["private", "secret", "confidential", "personal", "owner"];
 const OPEN: [&str; 3] = ["public", "shared", "published"];
+
+/// What the other user does to a new record.
+enum Task {
+    Look,
+    AddPart,
+    Call(Recipe),
+}
 
 /// One view of one record, as its owner and as the other user saw it.
 #[derive(Clone)]
@@ -94,11 +101,10 @@ impl Walker<'_> {
     }
 
     async fn try_kind_as(&mut self, user: &str, kind: usize) {
-        let uses = self.kind(kind).uses.iter().enumerate();
-        let writers = uses.filter(|(_, it)| it.role.is_writer() || it.role == Role::Copy);
-        let writers: Vec<_> = writers.map(|(by, _)| Some(by)).collect();
-        for writer in [None].into_iter().chain(writers) {
-            let outcome = self.try_as(user, kind, writer).await;
+        let activity = format!("trying each {} as {user}", self.kind(kind).name);
+        self.tracker.walk.server.announce(&activity);
+        for task in self.tasks_as_another(kind) {
+            let outcome = self.try_as(user, kind, &task).await;
             self.tally.note_task(Some(kind), Fault::Users, &outcome);
             match outcome {
                 Err(Stop::NoAnswer) => self.begin_again().await,
@@ -108,15 +114,42 @@ impl Walker<'_> {
         }
     }
 
-    /// Without a writer, it tries the views.
-    async fn try_as(&mut self, user: &str, kind: usize, writer: Option<usize>) -> Result<(), Stop> {
-        let activity = format!("trying each {} as {user}", self.kind(kind).name);
-        self.tracker.walk.server.announce(&activity);
+    fn tasks_as_another(&self, kind: usize) -> Vec<Task> {
+        let mut tasks = vec![Task::Look, Task::AddPart];
+        for used in &self.kind(kind).uses[1..] {
+            let text = (used.fields.iter()).find(|it| matches!(it.fill, Fill::Text(_)));
+            let recipe = match text.or(used.fields.first()) {
+                Some(field) => self.tracker.with_field(&used.call, field),
+                None => used.call.clone(),
+            };
+            if used.role.is_writer() || used.role == Role::Copy {
+                tasks.push(Task::Call(recipe));
+            }
+        }
+        let operations = self.tracker.walk.explorer.operations.iter();
+        let unmapped = operations.filter(|it| self.is_unmapped_on(kind, it));
+        tasks.extend(unmapped.filter_map(|it| it.recipe.clone()).map(Task::Call));
+        tasks
+    }
+
+    /// Whether it takes a record of this kind, though the survey could not tell what it does to that.
+    fn is_unmapped_on(&self, kind: usize, operation: &Operation) -> bool {
+        let (walk, kinds) = (&self.tracker.walk, &self.tracker.map.kinds);
+        let title = &operation.title;
+        let mut uses = kinds.iter().flat_map(|it| &it.uses);
+        let is_needed = |it: &Kind| walk.explorer.needs(title, it.maker().title());
+        uses.all(|it| it.title() != title)
+            && kinds.iter().rposition(is_needed) == Some(kind)
+            && !walk.explorer.must_spare_others(operation)
+            && walk.standing(title) == Standing::Free
+    }
+
+    async fn try_as(&mut self, user: &str, kind: usize, task: &Task) -> Result<(), Stop> {
         for _ in 0..MOST_TRIES {
-            let outcome = match writer {
-                None => self.look_as(user, kind).await,
-                Some(0) => self.add_part_as(user, kind).await,
-                Some(by) => self.write_as(user, kind, by).await,
+            let outcome = match task {
+                Task::Look => self.look_as(user, kind).await,
+                Task::AddPart => self.add_part_as(user, kind).await,
+                Task::Call(recipe) => self.call_as(user, kind, recipe).await,
             };
             if outcome != Err(Stop::Interrupted) {
                 return outcome;
@@ -143,20 +176,12 @@ impl Walker<'_> {
         Ok(())
     }
 
-    async fn write_as(&mut self, user: &str, kind: usize, by: usize) -> Result<(), Stop> {
-        let used = self.used(kind, by);
+    async fn call_as(&mut self, user: &str, kind: usize, recipe: &Recipe) -> Result<(), Stop> {
         let Some(guarded) = self.guarded_record(user, kind).await? else {
             return Ok(());
         };
-        let mut fields = used.fields.iter();
-        let text = fields.find(|it| matches!(it.fill, Fill::Text(_)));
-        let recipe = (text.or(used.fields.first())).map_or(used.call.clone(), |it| {
-            self.tracker.with_field(&used.call, it)
-        });
-        let plan = self.aim_as(user, &recipe, &guarded).await?;
-        let sent = self
-            .send(kind, Some(by), &[plan], &[guarded.record])
-            .await?;
+        let plan = self.aim_as(user, recipe, &guarded).await?;
+        let sent = self.send(kind, None, &[plan], &[guarded.record]).await?;
         let round = Round {
             after: self.tracker.look(&[guarded.record], &[]).await?,
             did: Did::ByAnother(guarded.record, user.to_owned()),
@@ -174,8 +199,8 @@ impl Walker<'_> {
         let signs = &self.tracker.store.records[guarded.record].signs;
         let unsent = (signs.iter()).filter(|it| marker::is_in(it) && !round.sent.contains(*it));
         let claims: Vec<_> = unsent.map(|it| Claim::Lacks(pattern::sign(it))).collect();
-        let what = format!("the answer of {} shows it to {user}", used.title());
-        let violation = Violation::new(Fault::Users, used.title(), "answered", what)
+        let what = format!("the answer of {} shows it to {user}", round.operation);
+        let violation = Violation::new(Fault::Users, &round.operation, "answered", what)
             .then(round.steps[0], claims);
         self.expect_guarded(user, kind, &guarded, violation).await
     }
@@ -319,8 +344,11 @@ impl Walker<'_> {
     /// No description excuses anything about a record that was asked to be private.
     fn is_said_to_share(&self, kind: usize, title: &str) -> bool {
         let mut uses = self.kind(kind).uses.iter();
-        uses.any(|it| it.title() == title && it.has(Habit::Shares))
-            && self.privacy_settings(kind).is_empty()
+        let shares = match uses.find(|it| it.title() == title) {
+            Some(used) => used.has(Habit::Shares),
+            None => (self.tracker.walk.operation(title).habits()).contains(&Habit::Shares),
+        };
+        shares && self.privacy_settings(kind).is_empty()
     }
 
     fn title_of(&self, sight: &Sight) -> &str {
