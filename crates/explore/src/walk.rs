@@ -269,7 +269,9 @@ impl<'w> Walk<'w> {
         scope: &'f mut Scope,
     ) -> BoxFuture<'f, Result<usize, Stop>> {
         Box::pin(async move {
-            let is_wanted = |it: &Step| it.plan.operation == title && it.answer.is_real;
+            let is_wanted = |it: &Step| {
+                it.plan.operation == title && it.answer.is_real && it.plan.user.is_none()
+            };
             if let Some(&step) = scope.iter().rfind(|&&it| is_wanted(&self.steps[it])) {
                 return Ok(step);
             }
