@@ -18,7 +18,7 @@ use mcprove_state::{
 use serde_json::Value;
 
 use super::Walker;
-use crate::{Operation, Standing, Stop, operation::Parameter, server::attempt, walk::Plan};
+use crate::{Operation, Standing, Stop, operation::Parameter, walk::Plan};
 
 /// Each fault that is confirmed ends a task, and more views may have one.
 const MOST_TRIES: usize = 4;
@@ -195,6 +195,9 @@ impl Walker<'_> {
                 return self.expect_guarded(user, kind, &guarded, *violation).await;
             }
         }
+        if !round.answer.is_real {
+            self.repeat_as_owner(round.steps[0]).await?;
+        }
         // A copy, or a write that changes nothing, may still give the record back.
         let signs = &self.tracker.store.records[guarded.record].signs;
         let unsent = (signs.iter()).filter(|it| marker::is_in(it) && !round.sent.contains(*it));
@@ -214,10 +217,12 @@ impl Walker<'_> {
             return Ok(());
         };
         let plan = (self.aim_as(user, &self.tracker.rich_recipe(kind), &guarded)).await?;
-        let Some(step) = attempt(self.tracker.walk.accepted(&plan).await)? else {
+        let step = self.tracker.walk.send(&plan).await?;
+        if !self.tracker.walk.steps[step].answer.is_real {
+            self.repeat_as_owner(step).await?;
             self.tally.note_held(Some(kind), Fault::Users);
             return Ok(());
-        };
+        }
         let part = self.tracker.note_made(kind, step, &[]).await?;
         let sights = self.tracker.look(&[part], &[]).await?;
         self.tracker.store.retire(part);
@@ -247,7 +252,24 @@ impl Walker<'_> {
         if (walk.explorer).must_spare_others(walk.operation(&recipe.operation)) && !is_safe {
             return Err(Stop::NotAllowed);
         }
-        Ok(self.tracker.aim(recipe, at.record).await?.made_by(user))
+        // The record is there already. To fill a list would take more calls, which may use it up.
+        let operations = self.tracker.walk.explorer.operations.iter_mut();
+        let fillers: Vec<_> = operations.map(|it| it.filled_by.take()).collect();
+        let plan = self.tracker.aim(recipe, at.record).await;
+        let operations = self.tracker.walk.explorer.operations.iter_mut();
+        for (operation, filler) in operations.zip(fillers) {
+            operation.filled_by = filler;
+        }
+        Ok(plan?.made_by(user))
+    }
+
+    /// A refusal of the other user shows something only if the owner's same call is accepted.
+    async fn repeat_as_owner(&mut self, step: usize) -> Result<(), Stop> {
+        let plan = Plan {
+            user: None,
+            ..self.tracker.walk.steps[step].plan.clone()
+        };
+        self.tracker.walk.accepted(&plan).await.map(drop)
     }
 
     /// A new record, unless nothing shows that it is meant to be kept from the user.
