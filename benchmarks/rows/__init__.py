@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from benchmarks.measure import Line, Settings
-from benchmarks.rows import bench, check, libraries, mock, sandbox, scale, start, suite
+from benchmarks.rows import bench, check, libraries, mock, sandbox, scale, services, start, suite
 
 
 @dataclass(frozen=True)
@@ -30,5 +30,6 @@ ROWS = {
     "start": Row(start.processor_time, "the processor time of `test --list` and `call`"),
     "libraries": Row(libraries.overhead, "connecting and calling from TypeScript and Python, beside the SDKs' clients"),
     "sandbox": Row(sandbox.start, "a server's start in the sandbox, beside its start outside"),
+    "postgres-reset": Row(services.reset, "a fresh PostgreSQL for each test that writes", ("psql",)),
     "scale": Row(scale.tenfold, "time and memory at ten times the usual size of suites, recordings and reports"),
 }

@@ -12,15 +12,20 @@ from sandbox_harness import needs_sandbox
 
 # Builds are too slow for here. .ci/run runs the first two as written, and scripts/packages the installs.
 BUILDS = {"cargo run -- check --demo", "cargo test", "cargo install --locked --path crates/mcprove", "pip install ."}
+DATABASE_SECTION = "## If the server has a database"
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+def blocks(page, language, of_database=False):
+    """The section on databases has a project of its own."""
+    text = (ROOT / page).read_text()
+    section = re.search(rf"^{DATABASE_SECTION}\n.*?(?=^## |\Z)|\Z", text, re.M | re.S)[0]
+    text = section if of_database else text.replace(section, "")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
 
 
-def commands(page):
+def commands(page, of_database=False):
     """The arguments of each, and the exit code that its comment promises."""
-    for line in "".join(blocks(page, "sh")).splitlines():
+    for line in "".join(blocks(page, "sh", of_database)).splitlines():
         words = shlex.split(line, comments=True)
         if " ".join(words) not in BUILDS:
             assert words[0] == "mcprove", line
@@ -55,6 +60,19 @@ def test_the_guide_for_server_authors(project):
         done = mcprove(*args, status=status)
         assert args[0] != "test" or "a new note can be read back" in done.stdout
     assert all(Path(name).stat().st_size for name in ("report.html", "junit.xml", "mcp-baseline.json"))
+
+
+@needs_sandbox
+def test_the_guide_for_a_server_with_a_database():
+    page = "docs/guides/server-authors.md"
+    shutil.copytree(ROOT / "examples/bookshop", ".", dirs_exist_ok=True)
+    (config,) = blocks(page, "yaml", of_database=True)
+    assert config == Path("mcprove.yaml").read_text()
+    Path("mcprove.yaml").write_text(config + 'protocol: "2025-11-25"\nbudget: 10s\ngates: [1]\n')
+    called, checked, tested = [mcprove(*args).stdout for args, _ in commands(page, of_database=True)]
+    assert "Middlemarch" in called
+    assert "3 of 3 tools answered" in checked
+    assert "3 tests passed" in tested
 
 
 def test_the_guide_for_client_developers(project):

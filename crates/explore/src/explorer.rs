@@ -27,6 +27,7 @@ pub struct Known {
     pub values: Value,
     pub files: Files,
     pub is_sandboxed: bool,
+    pub data: Data,
     pub seed: u64,
     /// Markers that an earlier run may have left behind.
     pub skipped_markers: u32,
@@ -34,6 +35,17 @@ pub struct Known {
     pub users: Vec<String>,
     /// A walk tests nothing else.
     pub is_only_for_users: bool,
+}
+
+/// What the user has said of the server's data.
+#[derive(Clone, Copy, Default)]
+pub struct Data {
+    /// Records that we did not make may be changed and removed, although there is no sandbox.
+    pub is_disposable: bool,
+    /// A fresh start puts it back, although there is no sandbox.
+    pub has_reset: bool,
+    /// It may be kept in a service, where no write shows as an effect.
+    pub has_services: bool,
 }
 
 #[derive(Clone, Default)]
@@ -52,6 +64,7 @@ pub struct Explorer {
     pub(crate) is_sandboxed: bool,
     pub(crate) users: Vec<String>,
     pub(crate) is_only_for_users: bool,
+    pub(crate) data: Data,
     /// Each violation that has been confirmed: its fault, operation, kind of record and cause.
     pub(crate) confirmed: Vec<(Fault, String, Option<usize>, &'static str)>,
 }
@@ -66,6 +79,7 @@ impl Explorer {
             is_sandboxed: known.is_sandboxed,
             users: known.users.clone(),
             is_only_for_users: known.is_only_for_users,
+            data: known.data,
             ..Self::default()
         };
         for &(kind, definition, is_read_only) in items {
@@ -209,9 +223,13 @@ impl Explorer {
         self.chain(title).contains(&other)
     }
 
-    /// Without a sandbox, a tool that writes is given only what we made ourselves.
+    pub(crate) fn may_touch_any_record(&self) -> bool {
+        self.is_sandboxed || self.data.is_disposable
+    }
+
+    /// Otherwise a tool that writes is given only what we made ourselves.
     pub(crate) fn must_spare_others(&self, operation: &Operation) -> bool {
-        !self.is_sandboxed && !operation.is_read_only
+        !self.may_touch_any_record() && !operation.is_read_only
     }
 
     /// The text with a new marker for each of those in it.

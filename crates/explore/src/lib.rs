@@ -28,7 +28,7 @@ mod walk;
 mod walker;
 mod workflows;
 
-pub use explorer::{Explorer, Known};
+pub use explorer::{Data, Explorer, Known};
 pub use files::Files;
 pub use found::{Found, in_answer as found_in};
 pub use operation::Operation;

@@ -23,7 +23,7 @@ pub struct Ownership {
 
 impl Found {
     /// Whether it is what `source` calls its own things by, and not the id of something that they point to.
-    fn is_own_id_of(&self, source: &Name) -> bool {
+    pub fn is_own_id_of(&self, source: &Name) -> bool {
         let is_about_it = |word: &String| {
             source.has(&[word]) || ["data", "result", "item", "record"].contains(&word.as_str())
         };

@@ -315,6 +315,11 @@ impl Host {
         self.run_reset(patience).await
     }
 
+    /// Whether real data may be lost, by the user's word.
+    pub fn is_disposable(&self) -> bool {
+        !self.is_sandboxed() && self.spec.is_disposable()
+    }
+
     /// Whether its data is put back by the user's `reset`.
     pub fn has_reset(&self) -> bool {
         self.resetter.is_some()

@@ -15,6 +15,7 @@ pub mod first_release;
 mod gate;
 pub mod judgement;
 pub mod launcher;
+pub mod left_behind;
 pub mod load;
 pub mod oauth;
 pub mod probe;

@@ -56,6 +56,9 @@ pub struct Report {
     /// What was put to the test of the records that a server keeps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tested: Option<Tested>,
+    /// On a disposable server that no `reset` put back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_behind: Vec<crate::left_behind::LeftBehind>,
     /// What came of the tests that a model wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written: Option<crate::written::Written>,

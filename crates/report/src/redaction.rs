@@ -106,7 +106,7 @@ fields! {
         redact: [
             target, reasons, servers, artifacts, findings, ignored, cases, tools, timings, skipped,
             coverage, mutation, load, judgement, review, surface, baseline, differences, unused_ignores,
-            clients, tested, written
+            clients, tested, left_behind, written
         ],
         keep: [
             schema_version, mcprove_version, command, started_at, duration_ms, verdict, strict,
@@ -125,6 +125,7 @@ fields! {
         redact: [user, name, arguments, answer, expected],
         keep: [deed, is_refused, is_with_previous, is_wrong]
     }
+    mcprove_model::left_behind::LeftBehind { redact: [tool, ids], keep: [calls, marker] }
     tested::Tested { redact: [kinds, unfollowed], keep: [is_cut_short] }
     tested::KindTested { redact: [name, made_by, properties, changes], keep: [] }
     tested::Property { redact: [reason], keep: [fault, outcome, held] }

@@ -233,6 +233,8 @@ pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, Strin
             ),
         ));
     }
+    let left = report.left_behind.iter();
+    lines.extend(left.map(|it| ("left behind", it.to_string())));
     lines.extend(crate::clients::measures(&report.clients, names_shown));
     lines.extend(crate::tools::measures(&report.tools, names_shown));
     for (what, part) in report

@@ -69,6 +69,7 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract, setti
         }
     }
     add_answers_to_probes(report, traffic);
+    crate::left_behind::add_to(report, traffic);
     for tested in &traffic.tested {
         report.add_tested(tested.clone());
     }

@@ -101,6 +101,7 @@ pub(crate) async fn server(
         gates_run.contains(&gate) && applicable.contains(&gate)
     });
     assess::add_reproductions(&mut report, server);
+    crate::left_behind::settle(&mut report, server);
     crate::locate::in_server_source(&mut report, server);
     (report.target, report.seed, report.duration_ms) = (
         Some(server.to_string()),

@@ -65,6 +65,7 @@ pub fn read(path: &Path, name: &str, limits: &Limits) -> Result<ServerSpec, DocE
     if let Some(Ok(own)) = node.map(|it| it.open_fields().and_then(ServerSpec::from_fields)) {
         spec.transport = own.transport.or(spec.transport);
         (spec.docker, spec.sandbox) = (own.docker, own.sandbox);
+        (spec.services, spec.disposable, spec.reset) = (own.services, own.disposable, own.reset);
         spec.client_capabilities = own.client_capabilities;
     }
     Ok(spec)

@@ -93,6 +93,7 @@ pub async fn run(
     } = tally;
     report.partial = outcome.transpose()?.is_none();
     assess::add_findings(&mut report, findings, settings);
+    crate::left_behind::settle(&mut report, server);
     assess::add_gates(&mut report, &Gate::FOR_SERVERS, |gate| {
         gate == Gate::Security || gate == Gate::Behaviour
     });

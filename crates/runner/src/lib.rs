@@ -19,6 +19,7 @@ pub mod engine;
 pub mod fuzz;
 pub mod init;
 mod judging;
+mod left_behind;
 pub mod live;
 mod locate;
 pub mod map_file;

@@ -90,7 +90,10 @@ impl Live {
     pub async fn start(&self) -> Result<Arc<Client>, ConnectError> {
         let client = Arc::new(match self.client() {
             Some(earlier) => self.connector.restart(&earlier, None).await?,
-            None => self.connector.connect().await?,
+            None => {
+                self.connector.run_reset().await?;
+                self.connector.connect().await?
+            }
         });
         let following = tokio::time::timeout(TIME_TO_ACKNOWLEDGE, client.follow_lists()).await;
         let mut state = lock(&self.state);

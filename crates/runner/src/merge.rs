@@ -63,6 +63,7 @@ fn join(mut all: Report, next: Report) -> Report {
     all.started_at = all.started_at.min(next.started_at);
     all.duration_ms += next.duration_ms;
     all.partial |= next.partial;
+    all.left_behind.extend(next.left_behind);
     all.real_calls |= next.real_calls;
     all.judgement = all.judgement.or(next.judgement);
     all.written = all.written.or(next.written);

@@ -193,7 +193,8 @@ impl<'p> Pool<'p> {
     }
 
     pub async fn give_back(&mut self, key: &Key, test: &Test, instance: Instance) {
-        let leaving = if instance.client.is_open() && self.may_share(test, &instance.contract) {
+        let may_share = self.may_share(test, &instance.contract);
+        let leaving = if instance.client.is_open() && may_share {
             self.warm.insert(
                 key.clone(),
                 Instance {
@@ -206,6 +207,12 @@ impl<'p> Pool<'p> {
         };
         if let Some(leaving) = leaving {
             leaving.client.close().await;
+            if !may_share && let Err(error) = leaving.connector.run_reset().await {
+                // No later test may start from what this one left.
+                self.close_all().await;
+                self.failed
+                    .insert(key.clone(), StartFailure::new(error.message));
+            }
         }
     }
 
@@ -321,6 +328,11 @@ impl<'p> Pool<'p> {
         };
         let connector =
             Connector::new(&key.0, options, self.recorder.clone()).map_err(own_fault)?;
+        // From then on, each test that writes is followed by one.
+        if known.is_none() {
+            let done = connector.run_reset().await;
+            done.map_err(|error| StartFailure::new(error.message))?;
+        }
         self.prepare(&connector, test, player).await?;
         let connected = match key.1 {
             Some(revision) => connector.connect_as(revision).await,

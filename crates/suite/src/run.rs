@@ -135,7 +135,11 @@ pub async fn run(
         }
         pool.close_all().await;
     };
-    let workers = (0..plan.jobs.clamp(1, jobs.len().max(1))).map(|_| worker());
+    // One test's `reset` would take the data from under another.
+    let mut servers = jobs.iter().flat_map(|job| &job.server);
+    let takes_turns = servers.any(|it| !it.reset.is_empty() && !it.requires_sandbox());
+    let most = if takes_turns { 1 } else { jobs.len().max(1) };
+    let workers = (0..plan.jobs.clamp(1, most)).map(|_| worker());
     // Dropping the workers is what ends their processes.
     report.partial = tokio::select! {
         biased;

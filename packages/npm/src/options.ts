@@ -32,6 +32,12 @@ export interface ServerOptions {
   /** A folder that the server gets a throwaway copy of, as `{{fixture}}`. */
   fixture?: string;
   sandbox?: boolean | 'auto' | 'require' | 'off';
+  /** What runs beside it in the sandbox, such as `"postgres:schema.sql"` or `{command, ready}`. */
+  services?: (string | JsonObject)[];
+  /** With no sandbox: its data may be lost, so `check` calls every tool. */
+  disposable?: boolean;
+  /** With no sandbox: the command that puts its data back. */
+  reset?: string | string[];
   roots?: string[];
   /** Fixed answers to the server's requests, as in a suite. */
   clientCapabilities?: JsonObject;

@@ -40,6 +40,12 @@ class ServerOptions(TypedDict, total=False):
     fixture: Pathish
     """A folder that the server gets a throwaway copy of, as `{{fixture}}`."""
     sandbox: bool | Literal["auto", "require", "off"]
+    services: Sequence[str | Json]
+    """What runs beside it in the sandbox, such as "postgres:schema.sql" or {command, ready}."""
+    disposable: bool
+    """With no sandbox: its data may be lost, so `check` calls every tool."""
+    reset: str | Sequence[Pathish]
+    """With no sandbox: the command that puts its data back."""
     roots: Sequence[Pathish]
     client_capabilities: Json
     """Fixed answers to the server's requests, as in a suite."""

@@ -102,7 +102,8 @@ impl Explorer {
             &existing.concat(),
         ]
         .concat();
-        Some(if self.must_spare_others(operation) {
+        // Even where its records may be lost, a path could name any file of the machine.
+        Some(if !self.is_sandboxed && !operation.is_read_only {
             new
         } else if is_new_path(operation, parameter) {
             [new, existing].concat()

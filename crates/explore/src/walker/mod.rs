@@ -139,7 +139,10 @@ impl<'w> Walker<'w> {
 
     async fn begin_again(&mut self) {
         self.forget();
-        if self.tracker.walk.explorer.is_sandboxed && self.fresh_starts < MOST_FRESH_STARTS {
+        let explorer = &self.tracker.walk.explorer;
+        if (explorer.is_sandboxed || explorer.data.has_reset)
+            && self.fresh_starts < MOST_FRESH_STARTS
+        {
             self.fresh_starts += 1;
             // If that fails, the next call does, and says why.
             let _ = self.tracker.walk.server.start_afresh().await;

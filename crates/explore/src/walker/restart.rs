@@ -116,6 +116,7 @@ impl Walker<'_> {
             .any(|it| it.data_path().is_some());
         if kinds.is_empty()
             || (self.tracker.walk.explorer.is_sandboxed
+                && !self.tracker.walk.explorer.data.has_services
                 && self.restarts.saved.is_empty()
                 && !has_written)
         {

@@ -79,7 +79,7 @@ impl Walker<'_> {
             is_key
                 && !used.has(Habit::MatchesPart)
                 && !is_counted
-                && self.tracker.walk.explorer.is_sandboxed
+                && self.tracker.walk.explorer.may_touch_any_record()
         });
         let mut missed = Vec::new();
         for unknown in values::unknown_like(&id, parameter)

@@ -120,6 +120,24 @@ impl Server {
         self
     }
 
+    /// Starts a database beside it in the sandbox: `postgres`, `postgres:schema.sql` or `redis`.
+    pub fn service(mut self, service: &str) -> Result<Self> {
+        self.spec.services.push(service.parse().map_err(invalid)?);
+        Ok(self)
+    }
+
+    /// Says that its data may be lost, so that [`Self::check`] calls every tool with no sandbox too.
+    pub fn disposable(mut self) -> Self {
+        self.spec.disposable = true;
+        self
+    }
+
+    /// The same, with the command that puts the data back. It is started with no shell.
+    pub fn reset(mut self, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.spec.reset = command.into_iter().map(Into::into).collect();
+        self
+    }
+
     /// Offers the server this folder as its root.
     pub fn root(mut self, folder: &str) -> Self {
         self.spec.client_capabilities.roots = Some(vec![folder.to_owned()]);

@@ -215,8 +215,8 @@ impl ServerSpec {
         let asked = configured.sandbox.filter(|mode| *mode != SandboxMode::Off);
         self.sandbox = self.sandbox.or(asked);
         self.clean_env |= configured.clean_env;
-        if self.services.is_empty() && self.sandbox != Some(SandboxMode::Off) {
-            self.services.clone_from(&configured.services);
+        if self.sandbox != Some(SandboxMode::Off) {
+            self.services = state::overlaid(&configured.services, &self.services);
         }
         configured.protect_secrets();
         for (name, value) in &configured.env {

@@ -2,8 +2,14 @@
 
 use mcprove_base::text::shell_word;
 
-use super::{SandboxMode, ServerSpec};
+use super::{SandboxMode, ServerSpec, Service};
 use crate::{Endpoint, target::Launch};
+
+/// Those of `top` replace their namesakes.
+pub(super) fn overlaid(own: &[Service], top: &[Service]) -> Vec<Service> {
+    let is_kept = |own: &&Service| top.iter().all(|new| new.name() != own.name());
+    own.iter().filter(is_kept).chain(top).cloned().collect()
+}
 
 impl ServerSpec {
     /// Without its services, a server would turn to the real ones.
@@ -40,9 +46,7 @@ impl ServerSpec {
         if !top.reset.is_empty() {
             self.reset.clone_from(&top.reset);
         }
-        self.services
-            .retain(|own| top.services.iter().all(|new| new.name() != own.name()));
-        self.services.extend_from_slice(&top.services);
+        self.services = overlaid(&self.services, &top.services);
     }
 
     pub(super) fn check_services(&self) -> Result<(), &'static str> {

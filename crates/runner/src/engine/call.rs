@@ -63,6 +63,8 @@ async fn call(job: &Call, connector: &Connector) -> Option<Result<(Answer, Contr
         .ok()
         .and_then(|it| client.unrounded_frame(it));
     client.close().await;
+    // If a service has died meanwhile, that is the news, and not the answer.
+    connector.prepare().await.ok()?;
     let stderr = text::last_lines(&client.stderr(), 12);
     Some(Ok((
         Answer {

@@ -35,6 +35,7 @@ pub async fn run(
         }
         let map = prober.survey_state().await;
         prober.caller.session.discard().await;
+        prober.caller.reset_after_calls().await;
         Ok::<_, String>(Some(map))
     };
     let map = control.unless_stopped(work).await.transpose()?.flatten();

@@ -135,7 +135,7 @@ async fn clear_for(prober: &mut Prober<'_>, callable: &Callable) {
 }
 
 async fn start_afresh(prober: &mut Prober<'_>) {
-    if prober.is_sandboxed() {
+    if prober.caller.can_put_data_back() {
         // If it cannot, the two answers differ, and less is expected of them.
         let _ = prober.caller.session.start_afresh().await;
     }
@@ -157,7 +157,7 @@ async fn lone_calls(prober: &mut Prober<'_>) -> (Vec<Callable>, Vec<String>) {
         }
     }
     // The tests will not find what exploring has made.
-    if prober.is_sandboxed() && prober.caller.session.start_afresh().await.is_err() {
+    if prober.caller.can_put_data_back() && prober.caller.session.start_afresh().await.is_err() {
         callables.clear();
     }
     (callables, in_stories)

@@ -91,6 +91,7 @@ pub(crate) async fn draft(
             promises = promises::write(&mut prober, plan, existing, control).await;
         }
         prober.caller.session.discard().await;
+        prober.caller.reset_after_calls().await;
         Ok::<_, String>(groups.map(|it| (it, promises)))
     };
     let Some((mut groups, promises)) = control.unless_stopped(work).await.transpose()?.flatten()

@@ -94,14 +94,14 @@ pub(super) async fn add_tests(
     for tool in prober.contract.tools().to_vec() {
         let callable = Callable::new(ItemKind::Tool, &tool);
         if tested.insert(callable.id.clone()) {
-            let objection = prober.settings.objection_to(&tool);
+            let objection = prober.objection_to(&callable.id);
             let place = prober
                 .caller
                 .tools
                 .iter()
                 .position(|it| it.id == callable.id);
             let why = match objection {
-                Some(objection) if !prober.is_sandboxed() => objection,
+                Some(objection) => objection,
                 _ if place.is_some_and(|place| prober.was_cut_off(place)) => {
                     "it needs the network, so give this test `upstream` stubs"
                 }

@@ -1,7 +1,7 @@
 //! Arguments from the generator and from values seen so far, for prompts, templates and fuzzing.
 
 use mcprove_base::json;
-use mcprove_model::{Effect, Probe, report::SkipCause};
+use mcprove_model::{Effect, Probe, report::SkipCause, server::Service};
 use mcprove_schema::generate::Style;
 use serde_json::Value;
 
@@ -96,6 +96,17 @@ impl Prober<'_> {
     }
 
     pub fn skip_for_want_of_network(&self, subject: &str) {
+        let refused = self
+            .caller
+            .session
+            .connector()
+            .host()
+            .refused_since_launch();
+        if let Some(service) = refused.iter().flatten().find_map(Service::wanted_by) {
+            let reason = "it needs a database, which the sandbox does not have";
+            let flag = format!("--service {service}");
+            return self.skip(SkipCause::NoAnswer, subject, reason, Some(&flag));
+        }
         self.skip(
             SkipCause::NoAnswer,
             subject,

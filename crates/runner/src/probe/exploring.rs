@@ -37,6 +37,7 @@ impl Prober<'_> {
         if std::mem::replace(&mut self.has_searched, true) {
             return;
         }
+        self.caller.reset_before_calls().await;
         let is_sandboxed = self.is_sandboxed();
         let left = self.explorer.reach(&mut self.caller, is_sandboxed).await;
         if !left.is_empty() {

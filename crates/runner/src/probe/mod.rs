@@ -19,7 +19,7 @@ use std::collections::HashSet;
 
 use fastrand::Rng;
 use mcprove_base::{secrets, text};
-use mcprove_explore::{Explorer, Files, Known};
+use mcprove_explore::{Data, Explorer, Files, Known};
 use mcprove_model::{
     Contract, Finding, Gate, ItemKind, Probe, Recorder, ServerSpec, report::SkipCause,
     traffic::Traffic,
@@ -124,8 +124,11 @@ impl<'p> Prober<'p> {
         }
     }
 
-    /// Why a tool must get no generated call where there is no sandbox, if so.
-    fn objection_to(&self, name: &str) -> Option<&'static str> {
+    /// Why a tool must get no generated call, if so.
+    pub fn objection_to(&self, name: &str) -> Option<&'static str> {
+        if self.is_sandboxed() || self.caller.is_disposable() {
+            return None;
+        }
         // A call goes by name, so one namesake that is not safe makes them all unsafe.
         let mut namesakes = self
             .contract
@@ -151,8 +154,7 @@ impl<'p> Prober<'p> {
                     "left out by --tool or --shard",
                     None,
                 );
-            } else if let Some(objection) = self.objection_to(name).filter(|_| !self.is_sandboxed())
-            {
+            } else if let Some(objection) = self.objection_to(name) {
                 self.skip(
                     SkipCause::NotAllowed,
                     name,
@@ -189,7 +191,8 @@ impl<'p> Prober<'p> {
         let starts_clean = host.is_sandboxed()
             || host.fixture().is_some()
             || settings.seed.is_some()
-            || settings.allow.is_empty();
+            || host.has_reset()
+            || (settings.allow.is_empty() && !host.is_disposable());
         let known = Known {
             arguments: settings.arguments.clone(),
             values: settings.values.clone(),
@@ -199,6 +202,11 @@ impl<'p> Prober<'p> {
                 host.fixture().is_some(),
             ),
             is_sandboxed: host.is_sandboxed(),
+            data: Data {
+                is_disposable: host.is_disposable(),
+                has_reset: host.has_reset(),
+                has_services: !host.spec().services.is_empty(),
+            },
             seed: settings.seed.unwrap_or(1),
             users: self.users_to_keep_apart(),
             is_only_for_users: !settings.has_gate(Gate::Behaviour)

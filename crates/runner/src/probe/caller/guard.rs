@@ -112,8 +112,10 @@ impl Caller<'_> {
                     && number_in(value).is_some_and(|pid| pid <= LARGEST_PROCESS_ID);
                 let names_what_exists =
                     (name.is_identifier_or_label() || name.is_path()) && ownership.has_seen(value);
-                could_harm |=
-                    !self.is_sandboxed() && (names_what_exists || reaches_others(&name, value));
+                // Only the server's records are disposable, and not the machine that it runs on.
+                let may_be_lost = self.is_sandboxed()
+                    || (self.is_disposable() && !name.is_path() && !name.is_command());
+                could_harm |= !may_be_lost && (names_what_exists || reaches_others(&name, value));
             }
         });
         could_harm

@@ -44,6 +44,7 @@ pub struct Caller<'c> {
     /// Calls that are waited for in sandboxes of their own.
     stalled: JoinSet<()>,
     spares: Spares,
+    owes_reset: bool,
 }
 
 impl<'c> Caller<'c> {
@@ -59,6 +60,7 @@ impl<'c> Caller<'c> {
             listener: None,
             stalled: JoinSet::new(),
             spares: Spares::default(),
+            owes_reset: false,
         }
     }
 
@@ -103,6 +105,31 @@ impl<'c> Caller<'c> {
         self.session.connector().host().is_sandboxed()
     }
 
+    /// Whether a fresh start finds the data as the first one did.
+    pub fn can_put_data_back(&self) -> bool {
+        self.is_sandboxed() || self.session.connector().host().has_reset()
+    }
+
+    pub fn is_disposable(&self) -> bool {
+        self.session.connector().host().is_disposable()
+    }
+
+    /// Runs the user's `reset`, so that the first calls find what those after a fresh start will.
+    pub async fn reset_before_calls(&mut self) {
+        self.owes_reset = self.session.connector().host().has_reset();
+        if self.owes_reset {
+            // A failure goes on record, and stops all calls.
+            let _ = self.session.start_afresh().await;
+        }
+    }
+
+    /// Runs it again, unless the run has made no call.
+    pub async fn reset_after_calls(&mut self) {
+        if std::mem::take(&mut self.owes_reset) {
+            let _ = self.session.start_afresh().await;
+        }
+    }
+
     pub fn other_sandbox(&self) -> Option<Connector> {
         match self.is_sandboxed() {
             true => self.session.connector().fork().ok(),
@@ -142,6 +169,7 @@ impl<'c> Caller<'c> {
     /// Closes the server, and sees whether it exits by itself.
     pub async fn close(mut self) {
         self.session.close().await;
+        self.reset_after_calls().await;
         self.dismiss().await;
     }
 
