@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import ENV, PATIENCE, SERVERS, findings, mcprove, report, write_yaml
+from library_harness import python
 from sandbox_harness import (
     ORDINARY_USER,
     PYTHON,
@@ -119,6 +120,24 @@ def test_redis_is_seeded_and_reset(url):
     Path("seed.redis").write_text("# One counter\nSET visits 41\n")
     counts = [step("redis", "INCR visits", "42")]
     assert_pass(server_with("redis:seed.redis", REDIS_URL=url), counts, counts)
+
+
+def test_a_slow_migration_takes_none_of_a_tests_time():
+    server = server_with({"redis": {"migrate": "sleep 2"}})
+    suite = {"server": server, "timeout": "1900ms", "steps": [step("redis", "PING", "PONG")]}
+    mcprove("test", write_yaml("suite.yaml", suite))
+
+
+def test_a_library_takes_services():
+    Path("seed.redis").write_text("SET visits 41")
+    Path("test_it.py").write_text(
+        "import pytest\n"
+        "@pytest.fixture\n"
+        f"def mcp_server(): return {server_with('redis:seed.redis')!r}\n"
+        "@pytest.mark.parametrize('turn', [1, 2])\n"
+        "def test_it(mcp, turn): assert mcp.call_tool('redis', {'text': 'INCR visits'}).text == '42'\n"
+    )
+    assert "2 passed" in python("-m", "pytest", "-p", "no:cacheprovider", "--rootdir", ".").stdout
 
 
 def test_the_address_is_read_from_a_dotenv_file():

@@ -114,7 +114,7 @@ impl Host {
         if let Some(Port(number)) = &port {
             filled = filled.with_address(PORT, &number.to_string());
         }
-        let services = Services::plan(spec, process_of(spec, None).unwrap_or_default())?;
+        let services = Services::plan(spec, process_of(&filled, copy).unwrap_or_default())?;
         let (sandbox, no_sandbox) = match spec.sandbox_or(SandboxMode::Off) {
             SandboxMode::Off => (None, None),
             mode => {

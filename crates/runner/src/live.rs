@@ -91,7 +91,8 @@ impl Live {
         let client = Arc::new(match self.client() {
             Some(earlier) => self.connector.restart(&earlier, None).await?,
             None => {
-                self.connector.run_reset().await?;
+                let patience = self.settings.wire.start_timeout;
+                self.connector.run_reset(patience).await?;
                 self.connector.connect().await?
             }
         });

@@ -1,13 +1,17 @@
 //! Decides which process each test gets, and keeps the shared ones warm.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use mcprove_doc::Position;
 use mcprove_model::{
     Contract, ItemKind, Recorder, Revision, contract,
     transcript::{ConnectCause, EventKind},
 };
-use mcprove_wire::{Client, Connector, Options};
+use mcprove_wire::{Client, ConnectError, Connector, Options};
 
 use super::{
     Isolation, Test,
@@ -61,6 +65,7 @@ pub struct Pool<'p> {
     known: HashMap<Key, (Revision, Arc<Contract>)>,
     failed: HashMap<Key, StartFailure>,
     spares: Spares,
+    spent_on_data: Duration,
 }
 
 impl<'p> Pool<'p> {
@@ -80,6 +85,7 @@ impl<'p> Pool<'p> {
             known,
             failed,
             spares: Spares::default(),
+            spent_on_data: Duration::ZERO,
         }
     }
 
@@ -207,7 +213,8 @@ impl<'p> Pool<'p> {
         };
         if let Some(leaving) = leaving {
             leaving.client.close().await;
-            if !may_share && let Err(error) = leaving.connector.run_reset().await {
+            let patience = self.options.start_timeout;
+            if !may_share && let Err(error) = leaving.connector.run_reset(patience).await {
                 // No later test may start from what this one left.
                 self.close_all().await;
                 self.failed
@@ -315,11 +322,11 @@ impl<'p> Pool<'p> {
             }
             StartFailure::new(message)
         };
-        let known = self.known.get(key);
+        let known = self.known.get(key).cloned();
         let revision = key
             .1
             .or(self.options.revision)
-            .or(known.map(|(revision, _)| *revision));
+            .or(known.as_ref().map(|(revision, _)| *revision));
         let options = Options {
             revision,
             start_timeout: patience,
@@ -328,11 +335,9 @@ impl<'p> Pool<'p> {
         };
         let connector =
             Connector::new(&key.0, options, self.recorder.clone()).map_err(own_fault)?;
-        // From then on, each test that writes is followed by one.
-        if known.is_none() {
-            let done = connector.run_reset().await;
-            done.map_err(|error| StartFailure::new(error.message))?;
-        }
+        self.ready_data(&connector, key)
+            .await
+            .map_err(|error| StartFailure::new(error.message))?;
         self.prepare(&connector, test, player).await?;
         let connected = match key.1 {
             Some(revision) => connector.connect_as(revision).await,
@@ -346,7 +351,7 @@ impl<'p> Pool<'p> {
             at: None,
         })?;
         let contract = match known {
-            Some((_, contract)) => contract.clone(),
+            Some((_, contract)) => contract,
             None => Arc::new(
                 tokio::time::timeout(patience, self.survey(&client))
                     .await
@@ -362,6 +367,22 @@ impl<'p> Pool<'p> {
             connector,
             player: player.clone(),
         })
+    }
+
+    async fn ready_data(&mut self, connector: &Connector, key: &Key) -> Result<(), ConnectError> {
+        let (began, patience) = (Instant::now(), self.options.start_timeout);
+        // From then on, each test that writes is followed by one.
+        if !self.known.contains_key(key) {
+            connector.run_reset(patience).await?;
+        }
+        connector.start_services(patience).await?;
+        self.spent_on_data += began.elapsed();
+        Ok(())
+    }
+
+    /// What has gone to services and `reset` since this was last asked. It is no part of a test's own time.
+    pub fn take_time_spent_on_data(&mut self) -> Duration {
+        std::mem::take(&mut self.spent_on_data)
     }
 
     async fn survey(&self, client: &Client) -> Contract {

@@ -308,6 +308,7 @@ async fn run_on_server(
             Some(instance.client.transport()),
             Some(instance.client.revision()),
         );
+        began += pool.take_time_spent_on_data();
         let mut attempt = execute(context, test, &mut instance, began).await;
         let is_in_doubt =
             !attempt.failures.is_empty() && !instance.is_fresh && pool.reruns_failures();

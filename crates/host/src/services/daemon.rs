@@ -109,7 +109,13 @@ impl Daemon {
         patience: Duration,
     ) -> Result<Self, String> {
         let place = Place::like_the_servers(sandbox, setting)?;
-        let daemon = Self::start(&setting.launch(command), &place)?;
+        let mut launch = setting.launch(command);
+        // With the server's, it might listen in the server's place.
+        match ready {
+            Ready::Port(port) => launch.env.insert("PORT".into(), port.to_string()),
+            Ready::Command(_) => launch.env.remove("PORT"),
+        };
+        let daemon = Self::start(&launch, &place)?;
         let until_ready = async {
             match ready {
                 Ready::Port(port) => until_listened_to(sandbox, *port).await,

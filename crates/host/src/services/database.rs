@@ -9,7 +9,7 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use mcprove_base::text;
-use mcprove_model::{server, target::Launch};
+use mcprove_model::{ServerSpec, server, target::Launch};
 
 use super::{
     Contents, Directions, Setting,
@@ -124,6 +124,7 @@ pub struct Database {
 impl Database {
     pub(super) fn plan<E: Engine + 'static>(
         wanted: &server::Database,
+        spec: &ServerSpec,
         setting: &Setting,
     ) -> Result<Self, String> {
         let convention = E::convention();
@@ -145,7 +146,9 @@ impl Database {
             ));
         }
         let seeds = seeds::read(&wanted.seed, E::seed_ending())?;
-        let makings = (convention.port, &address, wanted, &seeds, setting);
+        // Copies of a server differ in their port and fixture, so the spec stands for the setting.
+        let inputs = (&spec.env, &spec.cwd, &spec.fixture, spec.clean_env);
+        let makings = (convention.port, &address, wanted, &seeds, inputs);
         Ok(Self {
             seeded: seeds::seeded_from(makings),
             engine: Box::new(E::installed(&address)?),

@@ -49,7 +49,7 @@ pub struct Directions {
 pub type Contents = Vec<(PathBuf, Option<Vec<u8>>)>;
 
 /// How a program that the user names is started: as the server is.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone)]
 struct Setting {
     server: Launch,
     clean_env: bool,
@@ -93,7 +93,7 @@ pub struct Services {
 }
 
 impl Services {
-    /// Starts nothing. `server` is as the spec has it, so that all of its copies share their seeding.
+    /// Starts nothing. `server` has its placeholders filled in, and `spec` has not.
     pub fn plan(spec: &ServerSpec, server: Launch) -> Result<Self, String> {
         let setting = Setting {
             server,
@@ -102,7 +102,8 @@ impl Services {
         };
         let mut plans: Vec<(Service, Plan)> = Vec::new();
         for service in &spec.services {
-            let plan = plan_of(service, &setting).map_err(|why| format!("{service} {why}"))?;
+            let plan =
+                plan_of(service, spec, &setting).map_err(|why| format!("{service} {why}"))?;
             if let Some(port) = plan.port()
                 && plans.iter().any(|(_, other)| other.port() == Some(port))
             {
@@ -167,10 +168,10 @@ impl Services {
 }
 
 /// The errors here, and below, read on from the service's name.
-fn plan_of(service: &Service, setting: &Setting) -> Result<Plan, String> {
+fn plan_of(service: &Service, spec: &ServerSpec, setting: &Setting) -> Result<Plan, String> {
     let database = match service {
-        Service::Postgres(wanted) => Database::plan::<postgres::Postgres>(wanted, setting)?,
-        Service::Redis(wanted) => Database::plan::<redis::Redis>(wanted, setting)?,
+        Service::Postgres(wanted) => Database::plan::<postgres::Postgres>(wanted, spec, setting)?,
+        Service::Redis(wanted) => Database::plan::<redis::Redis>(wanted, spec, setting)?,
         Service::Custom { command, ready } => {
             let (command, ready) = (command.clone(), ready.clone());
             return Ok(Plan::Custom { command, ready });

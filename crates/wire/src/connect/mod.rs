@@ -455,9 +455,14 @@ impl Connector {
                 format!("cannot prepare the server's surroundings: {error}"),
             )
         })?;
-        let started = self.host.start_services(self.options.start_timeout).await;
-        started.map_err(|why| self.surroundings_failed(why))?;
+        self.start_services(self.options.start_timeout).await?;
         Ok(upstream)
+    }
+
+    /// Starts those that do not run yet. It fails too if one has died.
+    pub async fn start_services(&self, patience: Duration) -> Result<(), ConnectError> {
+        let started = self.host.start_services(patience).await;
+        started.map_err(|why| self.surroundings_failed(why))
     }
 
     /// Puts the state back as it was at the start. No process may be running.
@@ -467,8 +472,8 @@ impl Connector {
     }
 
     /// Runs the user's `reset`, where there is one and no sandbox.
-    pub async fn run_reset(&self) -> Result<(), ConnectError> {
-        let done = self.host.run_reset(self.options.start_timeout).await;
+    pub async fn run_reset(&self, patience: Duration) -> Result<(), ConnectError> {
+        let done = self.host.run_reset(patience).await;
         done.map_err(|why| self.surroundings_failed(why))
     }
 

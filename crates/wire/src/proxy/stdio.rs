@@ -15,6 +15,8 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Runs the server behind our own stdio. Says whether it ended well.
 pub async fn stdio(host: &Host, options: &Options, tap: &Tap) -> io::Result<bool> {
+    let started = host.start_services(options.start_timeout).await;
+    started.map_err(io::Error::other)?;
     let mut tree = host
         .launch()
         .map_err(|error| io::Error::other(format!("cannot start {}: {error}", host.endpoint())))?;
