@@ -133,9 +133,9 @@ def test_a_library_takes_services():
     Path("test_it.py").write_text(
         "import pytest\n"
         "@pytest.fixture\n"
-        f"def mcp_server(): return {server_with('redis:seed.redis')!r}\n"
+        f"def mcp_server_options(): return {server_with('redis:seed.redis')!r}\n"
         "@pytest.mark.parametrize('turn', [1, 2])\n"
-        "def test_it(mcp, turn): assert mcp.call_tool('redis', {'text': 'INCR visits'}).text == '42'\n"
+        "def test_it(mcp_server, turn): assert mcp_server.call('redis', {'text': 'INCR visits'}).text == '42'\n"
     )
     assert "2 passed" in python("-m", "pytest", "-p", "no:cacheprovider", "--rootdir", ".").stdout
 
