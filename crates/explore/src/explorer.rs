@@ -28,6 +28,8 @@ pub struct Known {
     pub files: Files,
     pub is_sandboxed: bool,
     pub data: Data,
+    /// A stand-in answers for the API, so a call that turns to the network can still work.
+    pub has_stand_in: bool,
     pub seed: u64,
     /// Markers that an earlier run may have left behind.
     pub skipped_markers: u32,
@@ -65,6 +67,7 @@ pub struct Explorer {
     pub(crate) users: Vec<String>,
     pub(crate) is_only_for_users: bool,
     pub(crate) data: Data,
+    pub(crate) has_stand_in: bool,
     /// Each violation that has been confirmed: its fault, operation, kind of record and cause.
     pub(crate) confirmed: Vec<(Fault, String, Option<usize>, &'static str)>,
 }
@@ -80,6 +83,7 @@ impl Explorer {
             users: known.users.clone(),
             is_only_for_users: known.is_only_for_users,
             data: known.data,
+            has_stand_in: known.has_stand_in,
             ..Self::default()
         };
         for &(kind, definition, is_read_only) in items {

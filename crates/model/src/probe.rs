@@ -68,6 +68,8 @@ pub enum Probe {
 
     /// The stand-in upstream makes up its replies, so the answer says nothing about the real service.
     Upstream,
+    /// The same, with replies that the API's description allows.
+    Described,
 
     /// From a later release. What it was sent for is not known, so no rule judges its answer.
     #[serde(other)]
@@ -117,6 +119,7 @@ impl Probe {
                 | WrongMirrorHeader
                 | Abandoned
                 | Upstream
+                | Described
                 | Unknown
         )
     }

@@ -376,6 +376,9 @@ pub struct ToolOutcome {
     /// It gave a real answer to a later probe or beside the stand-in upstream, if to no ordinary call.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub answered_a_probe: bool,
+    /// Such an answer rested on data that the stand-in made up from a description or from stubs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub answered_from_stand_in: bool,
     /// Nothing says that it only reads: not its annotations, the user, or what it was seen to do.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_write: bool,

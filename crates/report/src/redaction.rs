@@ -147,7 +147,7 @@ fields! {
         keep: [line, status, duration_ms, transport, revision, trials]
     }
     report::Mismatch { redact: [message, location, source, expected, actual, hint], keep: [] }
-    report::ToolOutcome { redact: [name, preview, effects, unreached], keep: [findings, calls, answered, answered_a_probe, may_write, tokens, earned_annotations] }
+    report::ToolOutcome { redact: [name, preview, effects, unreached], keep: [findings, calls, answered, answered_a_probe, answered_from_stand_in, may_write, tokens, earned_annotations] }
     report::Timing { redact: [name], keep: [count, min_ms, mean_ms, max_ms, variance] }
     report::Skipped { redact: [subject, reason, flag], keep: [cause, gate] }
     report::Coverage { redact: [tools, parameters, resources, prompts], keep: [] }

@@ -55,9 +55,13 @@ fn reach(tools: &[ToolOutcome]) -> String {
     let tokens = tools
         .iter()
         .fold(0usize, |sum, tool| sum.saturating_add(tool.tokens));
-    let calls = match called {
-        0 => "none called".to_owned(),
-        _ => format!("{called} called, {answered} gave a real answer"),
+    let made_up = tools.iter().filter(|tool| tool.answered_from_stand_in);
+    let calls = match (called, made_up.count()) {
+        (0, _) => "none called".to_owned(),
+        (_, 0) => format!("{called} called, {answered} gave a real answer"),
+        (_, made_up) => format!(
+            "{called} called, {answered} gave a real answer, {made_up} one from the stand-in's data"
+        ),
     };
     format!("{} listed (about {tokens} tokens), {calls}", tools.len())
 }

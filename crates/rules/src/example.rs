@@ -139,6 +139,8 @@ impl Script {
     }
 
     fn ask_upstream(&mut self, line: &str) {
+        let (line, noted) = line.split_at(line.find(" {").unwrap_or(line.len()));
+        let described = (!noted.is_empty()).then(|| parse(noted));
         let words: Vec<&str> = line.split(' ').collect();
         let (origin, target) = words[1].split_at(words[1].match_indices('/').nth(2).unwrap().0);
         let request =
@@ -148,7 +150,7 @@ impl Script {
             Err(_) => json!({"was": words[2]}),
         };
         let shown = words.get(3).map(|_| "key");
-        self.event(json!({"event": "upstream", "seq": self.id, "request": request, "reply": reply, "credential_shown": shown}));
+        self.event(json!({"event": "upstream", "seq": self.id, "request": request, "reply": reply, "credential_shown": shown, "described": described}));
     }
 
     fn frame(&mut self, text: &str) {

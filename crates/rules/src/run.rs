@@ -218,11 +218,13 @@ impl<'r> Run<'r> {
             .exchanges
             .iter()
             .filter(move |exchange| exchange.is(probe) && exchange.had_its_chance())
+            .filter(move |exchange| probe.is_irregular() || !exchange.shows_made_up_data())
     }
 
-    /// Calls of tools that the server listed.
+    /// Calls of tools that the server listed, but for those that show data of the stand-in's.
     pub fn calls(&self) -> impl Iterator<Item = (&'r Exchange, &Tool<'r>)> {
         self.regular()
+            .filter(|exchange| !exchange.shows_made_up_data())
             .filter_map(|exchange| Some((exchange, self.tool_of(exchange)?)))
     }
 
@@ -235,6 +237,11 @@ impl<'r> Run<'r> {
 
     /// Tool calls, resource reads and prompt gets, of things that may exist.
     pub fn uses(&self) -> impl Iterator<Item = &'r Exchange> + use<'r> {
+        self.all_uses().filter(|it| !it.shows_made_up_data())
+    }
+
+    /// Also those that show data of the stand-in's, for a rule that goes by what a payload did.
+    pub fn all_uses(&self) -> impl Iterator<Item = &'r Exchange> + use<'r> {
         self.regular().filter(|exchange| is_use(exchange))
     }
 

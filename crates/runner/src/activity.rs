@@ -84,12 +84,16 @@ fn add_answers_to_probes(report: &mut Report, traffic: &Traffic) {
         .collect();
     for call in &traffic.exchanges {
         // To take invalid arguments is no sign that a tool works.
-        let counts = call.is(Probe::Upstream) || (call.is_regular() && !call.is(Probe::Invalid));
+        let is_staged = call.is(Probe::Upstream) || call.is(Probe::Described);
+        let counts = is_staged || (call.is_regular() && !call.is(Probe::Invalid));
         if counts
             && call.method() == "tools/call"
             && let Some(row) = unanswered.get_mut(call.subject().unwrap_or_default())
         {
-            row.answered_a_probe |= call.result().is_some_and(answer::is_real);
+            let is_real = call.result().is_some_and(answer::is_real);
+            row.answered_a_probe |= is_real;
+            row.answered_from_stand_in |=
+                is_real && call.upstream.iter().any(|it| it.gave_made_up_data());
         }
     }
 }
@@ -101,9 +105,9 @@ fn add_answer(row: &mut ToolOutcome, calls: &[&Exchange]) {
     let real = calls
         .iter()
         .find(|call| call.result().is_some_and(answer::is_real));
-    row.answered = real.is_some();
+    row.answered = real.is_some_and(|call| !call.shows_made_up_data());
     if let Some(call) = real.or(calls.first())
-        && (row.answered || row.preview.is_none())
+        && (real.is_some() || row.preview.is_none())
     {
         let said = call
             .result()

@@ -11,7 +11,7 @@ use crate::{Glob, Ignore, Settings};
 
 pub const FILE_NAME: &str = mcprove_suite::CONFIG_FILE_NAME;
 
-pub const KEYS: [&str; 26] = [
+pub const KEYS: [&str; 27] = [
     "version",
     "targets",
     "fixture",
@@ -34,6 +34,7 @@ pub const KEYS: [&str; 26] = [
     "arguments",
     "values",
     "map",
+    "stubs",
     "thresholds",
     "severities",
     "ignore",
@@ -62,6 +63,10 @@ impl Config {
         let folder = path.parent().unwrap_or(Path::new(""));
         config.fixture = config.fixture.map(|fixture| folder.join(fixture));
         config.settings.map = config.settings.map.map(|map| folder.join(map));
+        config.settings.stubs = config.settings.stubs.map(|stubs| folder.join(stubs));
+        for (_, server) in &mut config.targets {
+            server.find_openapi_beside(path);
+        }
         Ok(config)
     }
 
@@ -120,6 +125,10 @@ impl Config {
         set(
             &mut settings.map,
             fields.read("map", |path| Ok(Some(path.string()?.into())))?,
+        );
+        set(
+            &mut settings.stubs,
+            fields.read("stubs", |path| Ok(Some(path.string()?.into())))?,
         );
         set(
             &mut settings.thresholds,

@@ -90,6 +90,9 @@ fn note_untested_state(report: &mut Report) {
 }
 
 fn why_unreached(tool: &ToolOutcome, report: &Report) -> String {
+    if tool.answered_from_stand_in {
+        return "it answered from the stand-in's made-up data".to_owned();
+    }
     let own = || report.skipped.iter().filter(|it| it.subject == tool.name);
     let with = |cause| own().find(|it| it.cause == cause);
     let skipped = match tool.calls {

@@ -41,6 +41,8 @@ pub struct Settings {
     pub values: Value,
     /// A saved map, to use in place of a survey.
     pub map: Option<PathBuf>,
+    /// Stubs or a recording that answer for the server's API.
+    pub stubs: Option<PathBuf>,
     pub thresholds: Thresholds,
     /// By rule; `None` turns a rule off.
     pub severities: HashMap<String, Option<Severity>>,
@@ -71,6 +73,7 @@ impl Default for Settings {
             arguments: Value::Null,
             values: Value::Null,
             map: None,
+            stubs: None,
             thresholds: Thresholds::default(),
             severities: HashMap::new(),
             strict_gates: Vec::new(),

@@ -144,7 +144,8 @@ impl Plan {
     }
 
     fn spec_of(&self, test: &Test) -> ServerSpec {
-        let own = self.own_server(test);
+        let mut own = self.own_server(test);
+        own.find_openapi_beside(&test.source.path);
         let names_none = !own.names_a_server() && own.docker.is_none();
         let mut server = match self.default_server.as_ref().filter(|_| names_none) {
             Some(default) if self.server.names_a_server() => {
@@ -153,7 +154,7 @@ impl Plan {
             Some(default) => own.overlaid(default).overlaid(&self.server),
             None => own.overlaid(&self.server),
         };
-        server.stand_in |= test.wants_stand_in();
+        server.stand_in |= test.wants_stand_in() || server.openapi.is_some();
         // Outside the sandbox, a server that is not told of the stand-in would reach the real service.
         if test.expects_effects() || (server.stand_in && !server.mentions_upstream()) {
             return server.with_sandbox(SandboxMode::Require);

@@ -89,6 +89,10 @@ pub async fn run(
     let mut jobs = Vec::new();
     for test in plan.select(suite) {
         let server = plan.server_for(test)?;
+        if let Some(file) = server.as_ref().and_then(|it| it.openapi.as_ref()) {
+            // A slip in it is the user's, and no failure of the server to start.
+            mcprove_openapi::Description::load(file, &inputs.wire.limits)?;
+        }
         let stubs = test.stubs(plan.record_upstream, &inputs.wire.limits)?;
         let revisions = if plan.every_revision && server.is_some() {
             Revision::ALL.map(Some).to_vec()

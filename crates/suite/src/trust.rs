@@ -44,6 +44,10 @@ impl Test {
                 "reads a recording",
             ),
             (
+                self.server.as_ref().is_some_and(|it| it.openapi.is_some()),
+                "reads an API's description",
+            ),
+            (
                 checks().any(|check| matches!(check, Check::File(path, _) if !is_in_fixture(path))),
                 "reads a file outside {{fixture}}",
             ),

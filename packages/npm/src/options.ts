@@ -29,6 +29,8 @@ export interface ServerOptions {
   protocol?: string;
   /** The image to run the command in. */
   docker?: string;
+  /** The OpenAPI description of the API that the server wraps, from which a stand-in answers. */
+  openapi?: string;
   /** A folder that the server gets a throwaway copy of, as `{{fixture}}`. */
   fixture?: string;
   sandbox?: boolean | 'auto' | 'require' | 'off';

@@ -37,6 +37,7 @@ class ServerOptions(TypedDict, total=False):
     protocol: str
     """A revision such as "2025-11-25". By default, the newest that the server speaks."""
     docker: str
+    openapi: str
     fixture: Pathish
     """A folder that the server gets a throwaway copy of, as `{{fixture}}`."""
     sandbox: bool | Literal["auto", "require", "off"]

@@ -193,9 +193,13 @@ impl<'w> Reach<'w> {
         }
     }
 
+    fn lacks_network(&self, title: &str) -> bool {
+        self.walk.operation(title).was_cut_off && !self.walk.explorer.has_stand_in
+    }
+
     async fn turn(&mut self, title: &str, tries: usize, may_seek_enabler: bool) {
         let operation = self.walk.operation(title);
-        let is_hopeless = !operation.has_arguments || operation.was_cut_off;
+        let is_hopeless = !operation.has_arguments || self.lacks_network(title);
         if self.walk.is_out_of_time()
             || is_hopeless
             || self.walk.standing(title) == Standing::Broken
@@ -245,7 +249,7 @@ impl<'w> Reach<'w> {
             refusals.push(refusal.clone());
             let same = refusals.iter().filter(|it| **it == refusal).count();
             if same >= SAME_REFUSALS + operation.parameters.len().min(4)
-                || self.walk.operation(title).was_cut_off
+                || self.lacks_network(title)
                 || !search.repair(self.walk.explorer, &operation, &sent, &refusal)
             {
                 break;

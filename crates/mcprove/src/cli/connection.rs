@@ -89,6 +89,9 @@ pub struct Connection {
     /// With no sandbox: the command that puts the server's data back. Implies --disposable
     #[arg(long, value_name = "COMMAND", hide_short_help = true)]
     reset: Option<String>,
+    /// Stand in for the API that the server wraps, from this OpenAPI description
+    #[arg(long, value_name = "FILE")]
+    openapi: Option<PathBuf>,
     /// Run the server's command in this Docker image
     #[arg(long, value_name = "IMAGE")]
     pub docker: Option<String>,
@@ -152,6 +155,9 @@ pub struct Calls {
     /// A map that `mcprove map --output` saved, to use in place of finding one
     #[arg(long, value_name = "FILE")]
     map: Option<PathBuf>,
+    /// Stand in for the API that the server wraps, from these stubs or this recording
+    #[arg(long, value_name = "FILE")]
+    stubs: Option<PathBuf>,
 }
 
 /// `--sandbox` for the commands that use it unasked, where it mostly comes with a value.
@@ -167,6 +173,7 @@ impl Calls {
         settings.active |= self.active;
         settings.seed = self.seed.or(settings.seed);
         settings.map = self.map.or(settings.map.take());
+        settings.stubs = self.stubs.or(settings.stubs.take());
     }
 }
 
@@ -242,6 +249,7 @@ impl Connection {
             reset: command_of("--reset", self.reset.as_deref())?,
             clean_env: self.clean_env,
             docker: self.docker.clone(),
+            openapi: self.openapi.clone(),
             sandbox: self.sandbox,
             fixture: self.fixture.clone().or(config.fixture.clone()),
             client_capabilities: ClientCapabilities {

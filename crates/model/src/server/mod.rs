@@ -58,6 +58,8 @@ pub struct ServerSpec {
     pub disposable: bool,
     /// The command that puts that data back.
     pub reset: Vec<String>,
+    /// The description of the API that it wraps, from which the stand-in then answers.
+    pub openapi: Option<PathBuf>,
     pub url: Option<String>,
     pub headers: Vec<(String, String)>,
     /// Its users. The first makes every call that names no other.
@@ -194,6 +196,7 @@ impl ServerSpec {
         }
         self.clean_env |= top.clean_env;
         self.stand_in |= top.stand_in;
+        self.openapi = top.openapi.or(self.openapi);
         self.cwd = top.cwd.or(self.cwd);
         self.fixture = top.fixture.or(self.fixture);
         let (own, offered) = (self.client_capabilities, top.client_capabilities);
@@ -218,6 +221,7 @@ impl ServerSpec {
         if self.sandbox != Some(SandboxMode::Off) {
             self.services = state::overlaid(&configured.services, &self.services);
         }
+        self.openapi = self.openapi.or(configured.openapi.clone());
         configured.protect_secrets();
         for (name, value) in &configured.env {
             if secrets::is_secret_name(name) || redact::hides_variable(name, value) {
@@ -357,6 +361,9 @@ impl ServerSpec {
                 "--fixture {}",
                 shell_word(&fixture.to_string_lossy())
             ));
+        }
+        if let Some(file) = &self.openapi {
+            words.push(format!("--openapi {}", shell_word(&file.to_string_lossy())));
         }
         let offered = &self.client_capabilities;
         for root in offered.roots.iter().flatten() {

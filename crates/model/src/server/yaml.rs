@@ -1,8 +1,8 @@
 //! A `ServerSpec` as it is written in suites and in `mcprove.yaml`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
-use mcprove_base::{json, redact, secrets};
+use mcprove_base::{files, json, redact, secrets};
 use mcprove_doc::{Fields, Node, Parsed};
 use serde_json::{Map, Value, json};
 
@@ -24,6 +24,7 @@ pub const KEYS: [&str; 15] = [
     "services",
     "disposable",
     "reset",
+    "openapi",
     "client_capabilities",
 ];
 
@@ -58,11 +59,19 @@ impl ServerSpec {
             services: fields.read_or_default("services", |list| list.each(Service::read))?,
             disposable: fields.read_or_default("disposable", Node::boolean)?,
             reset: fields.read_or_default("reset", read_command)?,
+            openapi: fields.read("openapi", |path| Ok(path.string()?.into()))?,
             client_capabilities: fields
                 .read_or_default("client_capabilities", read_capabilities)?,
             ..Self::default()
         };
         Ok(spec.with_url(fields.read("url", Node::string)?))
+    }
+
+    /// Looks for the description beside the file that names it, before the working folder.
+    pub fn find_openapi_beside(&mut self, file: &Path) {
+        let beside = self.openapi.as_ref().zip(file.parent());
+        let beside = beside.map(|(path, folder)| folder.join(path));
+        self.openapi = beside.filter(|path| path.exists()).or(self.openapi.take());
     }
 
     /// Takes a URL as a file has it, unless there is one already. Only `${NAME}` is a variable here,
@@ -96,6 +105,7 @@ impl ServerSpec {
         if self.is_ours_to_start() {
             server["env"] = self.env.iter().map(variable).collect();
             server["cwd"] = json!(self.cwd);
+            server["openapi"] = json!(self.openapi.as_deref().map(files::portable));
             server["docker"] = json!(self.docker);
             server["sandbox"] = json!(self.sandbox.filter(|mode| *mode == SandboxMode::Require));
         }

@@ -86,6 +86,8 @@ pub struct Exchange {
     pub effects: Vec<Effect>,
     /// What it asked of the stand-in for its upstream meanwhile.
     pub upstream: Vec<crate::upstream::Exchange>,
+    /// It is a use of something that the stand-in gave made-up data, now or at another time.
+    uses_stand_in: bool,
     /// The calls that made what it names.
     pub set_up: Option<Arc<SetUp>>,
     pub sent_us: u64,
@@ -211,6 +213,12 @@ impl Exchange {
     /// The server wanted the network for it, which the sandbox does not have.
     pub fn was_cut_off(&self) -> bool {
         self.effects.iter().any(Effect::is_connection)
+    }
+
+    /// Its answer may rest on data of the stand-in's, and so shows nothing of the real thing. A
+    /// server may have kept that data from an earlier call.
+    pub fn shows_made_up_data(&self) -> bool {
+        self.uses_stand_in && self.reply.is_some()
     }
 
     pub fn timed_out(&self) -> bool {

@@ -35,7 +35,22 @@ impl Traffic {
             .frames
             .iter_mut()
             .for_each(|frame| frame.revision = revision_of(frame.conn));
+        traffic.mark_uses_of_stand_in();
         traffic
+    }
+
+    fn mark_uses_of_stand_in(&mut self) {
+        let was_given_data = |it: &&Exchange| it.upstream.iter().any(|it| it.gave_made_up_data());
+        let given = self.exchanges.iter().filter(was_given_data);
+        let subjects: BTreeSet<String> =
+            given.filter_map(|it| Some(it.subject()?.into())).collect();
+        for exchange in &mut self.exchanges {
+            exchange.uses_stand_in = exchange.subject().is_some_and(|it| subjects.contains(it));
+        }
+        // What such a call contradicts may be our own API.
+        let exchanges = &self.exchanges;
+        self.trials
+            .retain(|(_, calls)| calls.iter().all(|&call| !exchanges[call].uses_stand_in));
     }
 }
 
@@ -201,6 +216,7 @@ impl Sorter {
                     is_given_up: false,
                     effects: Vec::new(),
                     upstream: Vec::new(),
+                    uses_stand_in: false,
                     sent_us: event.us,
                     ended_us: None,
                     starved: Duration::ZERO,

@@ -416,7 +416,7 @@ fn previews(page: &mut Page, report: &Report) {
         let preview = tool.preview.as_ref().map_or(String::new(), |preview| {
             format!(
                 ", {} {}",
-                if tool.answered {
+                if tool.answered || tool.answered_from_stand_in {
                     "answered"
                 } else {
                     "refused:"

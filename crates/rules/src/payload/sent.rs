@@ -48,7 +48,7 @@ impl Sent<'_> {
 /// Every string sent in which `pattern` occurs.
 pub fn matching<'r>(run: &Run<'r>, pattern: &Pattern) -> Vec<Sent<'r>> {
     let mut found = Vec::new();
-    for exchange in run.uses() {
+    for exchange in run.all_uses() {
         let mut consider = |parameter: String, text: &str| {
             if pattern.is_match(text) {
                 found.push(Sent {

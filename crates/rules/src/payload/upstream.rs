@@ -1,7 +1,5 @@
 //! Payloads for an argument that becomes a part of a request upstream. Only the stand-in hears them.
 
-use mcprove_model::upstream::Request;
-
 use crate::prelude::*;
 
 /// The control, which shows where in the path an argument lands.
@@ -11,17 +9,6 @@ pub const OTHER_PATH: &str = "mcprove-other-path";
 pub const CHOSEN_HOST: &str = "mcprove-chosen.test";
 /// What the stand-in says when it fails on purpose.
 pub const FAILURE: &str = "The stand-in failed on purpose";
-
-/// Whether it asks for a token, and is not yet what the tool is for.
-pub fn is_sign_in(request: &Request) -> bool {
-    let last = request
-        .path()
-        .trim_end_matches('/')
-        .rsplit('/')
-        .next()
-        .unwrap_or_default();
-    request.method == "POST" && ["token", "access_token", "login", "authenticate"].contains(&last)
-}
 
 /// The pointer to the argument that holds `payload`.
 pub(crate) fn place_of(call: &Exchange, payload: &str) -> Option<String> {

@@ -72,8 +72,8 @@ fn judge(run: &Run, out: &mut Findings) {
 /// `refused` is what the sandbox kept from the server, if it was started in one.
 fn remedy(cause: ConnectCause, diagnosed: Option<String>, refused: Option<&[Effect]>) -> String {
     const WITHOUT_NETWORK: &str = "The sandbox has no network, and a run never leaves it. Start what \
-        the server needs beside it, with --service or `services`; or answer for a web API with `upstream` \
-        stubs in a test; or pass --sandbox off, which runs it on your real files and services.";
+        the server needs beside it, with --service or `services`; or answer for a web API with --openapi, \
+        or `upstream` stubs in a test; or pass --sandbox off, which runs it on your real files and services.";
     const IF_ONLY_INSIDE: &str = "If it fails only in the sandbox, --sandbox off runs it on your \
         real files and services.";
     let wanted_network = refused.is_some_and(|all| all.iter().any(Effect::is_connection));

@@ -23,7 +23,10 @@ fn judge(run: &Run, out: &mut Findings) {
     for (culprit, how) in run.crashes().into_iter().filter(|(culprit, _)| {
         ever_opened
             && !is_use(culprit)
-            && !matches!(culprit.probe, Some(Probe::Malformed | Probe::Upstream))
+            && !matches!(
+                culprit.probe,
+                Some(Probe::Malformed | Probe::Upstream | Probe::Described)
+            )
     }) {
         let severity = match (culprit.revision, culprit.probe) {
             (Some(_), _) if !culprit.is(Probe::SecondInitialize) => Error,

@@ -5,12 +5,15 @@ mod upstream_crash;
 mod upstream_error_as_success;
 mod upstream_host_injection;
 mod upstream_key_leak;
+mod upstream_page_dropped;
 mod upstream_path_injection;
+mod upstream_reply_fails;
+mod upstream_request_invalid;
 mod upstream_write_repeated;
 
 use mcprove_model::upstream::{self, Reply};
 
-use crate::{findings::Sighting, payload::upstream::is_sign_in, prelude::*};
+use crate::{findings::Sighting, prelude::*};
 
 pub const RULES: &[crate::Rule] = &[
     upstream_key_leak::RULE,
@@ -20,6 +23,9 @@ pub const RULES: &[crate::Rule] = &[
     upstream_error_as_success::RULE,
     upstream_write_repeated::RULE,
     upstream_blocks::RULE,
+    upstream_request_invalid::RULE,
+    upstream_reply_fails::RULE,
+    upstream_page_dropped::RULE,
 ];
 
 /// The calls that were made to see how the upstream is treated.
@@ -28,9 +34,14 @@ fn calls<'r>(run: &Run<'r>) -> impl Iterator<Item = &'r Exchange> + use<'r> {
         .filter(|call| call.method() == "tools/call")
 }
 
+/// The calls that were made to see how replies within the API's description are treated.
+fn described_calls<'r>(run: &Run<'r>) -> impl Iterator<Item = &'r Exchange> + use<'r> {
+    run.probes(Probe::Described)
+}
+
 /// What a call asked of the upstream, apart from signing in.
 fn asked(call: &Exchange) -> impl Iterator<Item = &upstream::Exchange> {
-    call.upstream.iter().filter(|it| !is_sign_in(&it.request))
+    call.upstream.iter().filter(|it| !it.is_sign_in())
 }
 
 /// `HTTP 500`, for a message.

@@ -37,6 +37,7 @@ fn judge(run: &Run, out: &mut Findings) {
             Reply::Dropped | Reply::Silent => !is_known,
         };
         super::asked(call)
+            .filter(|it| !it.gave_made_up_data())
             .map(|it| &it.reply)
             .find(is_fault)
             .map(super::named)

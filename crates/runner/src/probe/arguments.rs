@@ -90,7 +90,7 @@ impl Prober<'_> {
                 callable.good = answer.is_real.then_some(arguments);
             }
         }
-        if was_cut_off && callable.good.is_none() {
+        if was_cut_off && callable.good.is_none() && !self.has_stand_in() {
             self.skip_for_want_of_network(&callable.id);
         }
     }
@@ -111,7 +111,7 @@ impl Prober<'_> {
             SkipCause::NoAnswer,
             subject,
             "it needs the network, which the sandbox does not have",
-            Some("`upstream` stubs in a test, or --sandbox off to call the real service"),
+            Some("--openapi FILE, `upstream` stubs in a test, or --sandbox off to call the real service"),
         );
     }
 }

@@ -86,7 +86,7 @@ impl Prober<'_> {
             self.caller.tools[at].good = working.and_then(|it| it.example.clone());
             let only_reads = operations
                 .iter()
-                .all(|it| it.has_worked() && it.only_reads());
+                .all(|it| it.has_worked() && it.only_reads() && !it.was_cut_off);
             if self.is_sandboxed() && only_reads && self.caller.tools[at].writes {
                 self.caller.tools[at].writes = false;
                 self.caller.record(EventKind::OnlyReads {
@@ -109,7 +109,7 @@ impl Prober<'_> {
                 "its inputSchema is too costly to make arguments for",
                 "`arguments` in mcprove.yaml",
             )
-        } else if operations.iter().any(|it| it.was_cut_off) {
+        } else if operations.iter().any(|it| it.was_cut_off) && !self.has_stand_in() {
             return self.skip_for_want_of_network(&tool.id);
         } else if operations.iter().all(|it| !it.was_called)
             && self.caller.has_no_time_for(&tool.id, "any call")

@@ -7,6 +7,7 @@ mod callable;
 mod caller;
 mod clients;
 mod copies;
+mod described;
 mod exploring;
 mod features;
 mod http;
@@ -15,7 +16,7 @@ mod protocol;
 mod stability;
 mod upstream;
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use fastrand::Rng;
 use mcprove_base::{secrets, text};
@@ -24,7 +25,8 @@ use mcprove_model::{
     Contract, Finding, Gate, ItemKind, Probe, Recorder, ServerSpec, report::SkipCause,
     traffic::Traffic,
 };
-use mcprove_wire::{Connector, Options, RequestError, Session};
+use mcprove_suite::upstream::Standing;
+use mcprove_wire::{Connector, Options, RequestError, Session, upstream::StandingStubs};
 
 use crate::{Control, Settings, assess};
 
@@ -81,7 +83,10 @@ impl<'p> Prober<'p> {
             is_patient: true,
             ..settings.wire.clone()
         };
-        Connector::new(&watched, options, recorder.clone())
+        let load = |path| Standing::load(path, &options.limits).map_err(|error| error.to_string());
+        let stubs = settings.stubs.as_deref().map(load).transpose()?;
+        let stubs = stubs.map(|it| Arc::new(it) as Arc<dyn StandingStubs>);
+        Connector::with_stubs(&watched, stubs, options, recorder.clone())
     }
 
     /// Connects and lists. The transcript says why, if that cannot be done.
@@ -207,6 +212,7 @@ impl<'p> Prober<'p> {
                 has_reset: host.has_reset(),
                 has_services: !host.spec().services.is_empty(),
             },
+            has_stand_in: self.has_stand_in(),
             seed: settings.seed.unwrap_or(1),
             users: self.users_to_keep_apart(),
             is_only_for_users: !settings.has_gate(Gate::Behaviour)
@@ -249,6 +255,11 @@ impl<'p> Prober<'p> {
 
     pub fn is_sandboxed(&self) -> bool {
         self.caller.is_sandboxed()
+    }
+
+    /// Whether a description or stubs answer for its API in every call.
+    fn has_stand_in(&self) -> bool {
+        self.caller.session.connector().backdrop().is_some()
     }
 
     /// Whether the server got through its lists, so that there is any point in going on.

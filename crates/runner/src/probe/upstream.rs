@@ -9,14 +9,18 @@ use futures_util::{
 };
 use mcprove_base::{json, text};
 use mcprove_model::{
-    Gate, Probe, Revision,
+    Gate, Probe, Revision, answer,
     report::SkipCause,
     traffic::Traffic,
-    upstream::{Reply, Request},
+    upstream::{Exchange, Reply, Request},
 };
+use mcprove_openapi::Mode;
 use mcprove_rules::payload::upstream::{self as payload, CHOSEN_HOST, OTHER_PATH, PLAIN_SEGMENT};
 use mcprove_schema::words;
-use mcprove_wire::{RequestError, upstream::Answerer};
+use mcprove_wire::{
+    RequestError,
+    upstream::{Answerer, Backdrop},
+};
 use serde_json::{Value, json};
 
 use super::{Callable, Prober};
@@ -30,7 +34,7 @@ const FEW: usize = 3;
 const MOST_PLACES: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fault {
+pub(super) enum Fault {
     None,
     Status(u16),
     Drop,
@@ -42,10 +46,7 @@ impl Answerer for Fault {
     fn answer<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, (Reply, Duration)> {
         let mut reply = match self {
             // A server that cannot sign in never gets as far as the call itself.
-            _ if payload::is_sign_in(request) => Reply::json(
-                200,
-                json!({"access_token": "mcprove-made-up-token", "token_type": "Bearer", "expires_in": 3600}),
-            ),
+            _ if request.is_sign_in() => Reply::token(),
             Self::None => Reply::json(
                 200,
                 json!({"id": "1", "data": [], "items": [], "results": []}),
@@ -66,6 +67,17 @@ impl Answerer for Fault {
         }
         ready((reply, Duration::ZERO)).boxed()
     }
+
+    fn takes(&self, request: &Request) -> bool {
+        *self != Self::None && !request.is_sign_in()
+    }
+}
+
+/// What came of one call.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub is_real: bool,
+    pub asked: Vec<Exchange>,
 }
 
 /// A fresh server with a stand-in, and the tools that have turned to the network.
@@ -92,7 +104,12 @@ impl<'p> Prober<'p> {
             .iter()
             .filter(|call| call.method() == "tools/call" && call.was_cut_off())
             .collect();
-        cut_off.sort_by_key(|call| !call.is(Probe::Valid));
+        cut_off.sort_by_key(|call| {
+            (
+                !call.is(Probe::Valid),
+                !call.result().is_some_and(answer::is_real),
+            )
+        });
         let with_arguments = |tool: &Callable| {
             let call = cut_off
                 .iter()
@@ -122,12 +139,20 @@ impl UpstreamLane<'_> {
             .await;
         let settings = self.prober.settings;
         let wrappers = std::mem::take(&mut self.wrappers);
+        if settings.has_gate(Gate::Behaviour) && self.backdrop().is_some_and(|it| it.api.is_some())
+        {
+            for (tool, arguments) in &wrappers {
+                let activity = format!("varying the API's replies to {}", tool.id);
+                self.prober.announce(&activity);
+                self.vary_replies(tool, arguments).await;
+            }
+        }
         let (mut reached, mut first) = (0, None);
         for (tool, arguments) in &wrappers {
             self.prober
                 .announce(&format!("standing in for the upstream of {}", tool.id));
             let asked = self.call(tool, arguments, Fault::None).await;
-            let Some(request) = asked.into_iter().rfind(|it| !payload::is_sign_in(it)) else {
+            let Some(request) = asked.into_iter().rfind(|it| !it.is_sign_in()) else {
                 continue;
             };
             reached += 1;
@@ -155,20 +180,44 @@ impl UpstreamLane<'_> {
         self.prober.caller.dismiss().await;
     }
 
+    pub(super) fn backdrop(&self) -> Option<Arc<Backdrop>> {
+        self.prober.caller.session.connector().backdrop().cloned()
+    }
+
     /// Gives the requests that the call led to.
     async fn call(&mut self, tool: &Callable, arguments: &Value, fault: Fault) -> Vec<Request> {
+        let outcome = self.call_as(Probe::Upstream, tool, arguments, fault, Mode::Usual);
+        outcome
+            .await
+            .asked
+            .into_iter()
+            .map(|it| it.request)
+            .collect()
+    }
+
+    pub(super) async fn call_as(
+        &mut self,
+        probe: Probe,
+        tool: &Callable,
+        arguments: &Value,
+        fault: Fault,
+        mode: Mode,
+    ) -> Outcome {
+        let backdrop = self.backdrop();
         let prober = &mut self.prober;
         if prober.caller.permit(tool, arguments).is_err()
             || prober
                 .caller
                 .has_no_time_for("the upstream's faults", "some probes")
         {
-            return Vec::new();
+            return Outcome::default();
         }
         let Ok(Some(upstream)) = prober.caller.session.connector().prepare().await else {
-            return Vec::new();
+            return Outcome::default();
         };
         upstream.answer_with(Arc::new(Fault::None));
+        // The server may be about to start again, and must not meet the last call's changes then.
+        backdrop.iter().for_each(|it| it.start_afresh(Mode::Usual));
         let client = match prober.caller.session.connected().await {
             Ok(client) => client,
             Err(error) => {
@@ -179,10 +228,11 @@ impl UpstreamLane<'_> {
                     &reason,
                     Some("a suite with `upstream` stubs"),
                 );
-                return Vec::new();
+                return Outcome::default();
             }
         };
         upstream.answer_with(Arc::new(fault));
+        backdrop.inspect(|it| it.start_afresh(mode));
         let patience = PATIENCE.min(client.options().timeout);
         let ask_if_alive = |patience| {
             let method = if client.revision().is_stateless() {
@@ -199,9 +249,7 @@ impl UpstreamLane<'_> {
             }
         };
         let (outcome, ()) = tokio::join!(
-            prober
-                .caller
-                .provoke(tool, Probe::Upstream, arguments, patience),
+            prober.caller.provoke(tool, probe, arguments, patience),
             meanwhile
         );
         let asked = client.latest_upstream();
@@ -215,7 +263,10 @@ impl UpstreamLane<'_> {
         {
             prober.caller.session.discard().await;
         }
-        asked.into_iter().map(|it| it.request).collect()
+        Outcome {
+            is_real: outcome == Ok(true),
+            asked,
+        }
     }
 
     /// Tries `../` in each text that becomes a part of the path.

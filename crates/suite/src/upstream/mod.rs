@@ -1,11 +1,12 @@
 //! A suite's `upstream`: stubs for the web API that its server wraps.
 //!
-//! `pattern` describes a request, `stub` what it gets, `player` answers for one run of a test, and
-//! `recording` keeps what the real service said.
+//! `pattern` describes a request, `stub` what it gets, `player` answers for one run of a test,
+//! `standing` for a whole `check`, and `recording` keeps what the real service said.
 
 mod pattern;
 mod player;
 pub mod recording;
+mod standing;
 mod stub;
 
 use mcprove_doc::{Node, Parsed};
@@ -13,6 +14,7 @@ use mcprove_doc::{Node, Parsed};
 pub use pattern::Requests;
 pub use player::{Player, Unmatched};
 pub use recording::Recording;
+pub use standing::Standing;
 pub use stub::Stub;
 
 #[derive(Clone, Debug, Default)]

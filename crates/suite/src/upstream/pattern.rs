@@ -1,6 +1,6 @@
 //! Describes a request to the upstream, for a stub to answer or a step to expect.
 
-use mcprove_base::{json, text};
+use mcprove_base::text;
 use mcprove_doc::{
     Node, Parsed,
     matcher::{self, Matcher},
@@ -29,16 +29,9 @@ pub fn view(request: &Request) -> Value {
         "headers": grouped(request.headers.clone()),
         "text": body,
     });
-    if request
-        .header("content-type")
-        .is_some_and(|kind| kind.contains("x-www-form-urlencoded"))
-    {
-        view["form"] = grouped(
-            url::form_urlencoded::parse(&request.body)
-                .into_owned()
-                .collect(),
-        );
-    } else if let Some(parsed) = json::try_parse(&body) {
+    if request.is_form() {
+        view["form"] = grouped(request.form());
+    } else if let Some(parsed) = request.json() {
         view["json"] = parsed;
     }
     view

@@ -14,7 +14,7 @@ use mcprove_wire::{
     upstream::{self, Answerer},
 };
 
-use super::{Recording, Stub, pattern, recording};
+use super::{Recording, Stub, pattern};
 
 const MOST_UNMATCHED: usize = 5;
 
@@ -76,16 +76,20 @@ impl Player {
         Some(std::mem::take(&mut lock(&self.state).forwarded))
     }
 
+    fn note(&self, unmatched: Unmatched) {
+        let all = &mut lock(&self.state).unmatched;
+        if all.len() < MOST_UNMATCHED && !all.contains(&unmatched) {
+            all.push(unmatched);
+        }
+    }
+
     fn play(&self, request: &Request) -> Result<(Reply, Duration), Unmatched> {
         let view = pattern::view(request);
         let mut state = lock(&self.state);
         let mut misses = Vec::new();
         for (index, stub) in self.stubs.iter().enumerate() {
-            let beside = |recorded| recording::view_beside(request, recorded);
-            let redacted = stub.recorded.as_ref().map(beside);
-            let seen = redacted.as_ref().unwrap_or(&view);
             let (differences, uses) = (
-                stub.request.differences(seen, &state.variables),
+                stub.differences(request, &view, &state.variables),
                 state.uses[index],
             );
             if differences.is_empty() && uses < stub.times {
@@ -140,14 +144,33 @@ impl Player {
 impl Answerer for Player {
     fn answer<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, (Reply, Duration)> {
         let note = |unmatched| {
-            let all = &mut lock(&self.state).unmatched;
-            if all.len() < MOST_UNMATCHED && !all.contains(&unmatched) {
-                all.push(unmatched);
-            }
+            self.note(unmatched);
             (upstream::no_stub(), Duration::ZERO)
         };
         self.play_or_forward(request)
             .map(move |played| played.unwrap_or_else(note))
             .boxed()
+    }
+
+    fn takes(&self, request: &Request) -> bool {
+        let (view, state) = (pattern::view(request), lock(&self.state));
+        let mut stubs = self.stubs.iter().zip(&state.uses);
+        self.forwarding.is_some()
+            || stubs.any(|(stub, uses)| {
+                *uses < stub.times
+                    && stub
+                        .differences(request, &view, &state.variables)
+                        .is_empty()
+            })
+    }
+
+    fn overhear(&self, exchange: &Exchange) {
+        for breach in exchange.breaches() {
+            self.note(Unmatched {
+                request: exchange.request.to_string(),
+                nearest: None,
+                why: format!("it breaks the API's description, in {breach}"),
+            });
+        }
     }
 }

@@ -67,8 +67,7 @@ impl Recording {
         let recorded = |node: &Node| {
             Ok(Stub {
                 at: self.at,
-                recorded: Some(node.open_fields()?.require("request")?.json()?),
-                ..Stub::read(node)?
+                ..recorded_stub(node)?
             })
         };
         let stubs = read_tests(&self.path(test_file), limits, |tests| {
@@ -90,6 +89,30 @@ impl Recording {
         }
         Ok(reply)
     }
+}
+
+fn recorded_stub(node: &Node) -> Parsed<Stub> {
+    Ok(Stub {
+        recorded: Some(node.open_fields()?.require("request")?.json()?),
+        ..Stub::read(node)?
+    })
+}
+
+pub(super) fn is_one(root: &Node) -> bool {
+    root.open_fields()
+        .is_ok_and(|it| it.get(FORMAT_KEY).is_some())
+}
+
+/// Those of all its tests.
+pub(super) fn all_stubs(path: &Path, limits: &Limits) -> Result<Vec<Stub>, DocError> {
+    let by_test = read_tests(path, limits, |tests| {
+        let lists = tests
+            .entries()?
+            .iter()
+            .map(|(_, it)| it.each(recorded_stub));
+        lists.collect::<Parsed<Vec<_>>>()
+    })?;
+    Ok(by_test.unwrap_or_default().concat())
 }
 
 /// None if there is no such file.

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use mcprove_doc::{Fields, Node, Parsed, Position, variables::Variables};
-use mcprove_model::{transcript::Headers, upstream::Reply};
+use mcprove_doc::{Fields, Node, Parsed, Position, matcher::Miss, variables::Variables};
+use mcprove_model::{
+    transcript::Headers,
+    upstream::{Reply, Request},
+};
 use serde_json::{Value, json};
 
-use super::pattern::Pattern;
+use super::{pattern::Pattern, recording};
 
 const CONDITIONS: [&str; 3] = ["request", "times", "sequence"];
 const ANSWERS: [&str; 4] = ["json", "text", "base64", "fault"];
@@ -17,6 +20,8 @@ const EXTRAS: [&str; 3] = ["status", "headers", "delay"];
 pub struct Stub {
     pub at: Position,
     pub request: Pattern,
+    /// The path of its `request`, if that is plain text.
+    pub path: Option<String>,
     /// Its `request`, if it was written from real traffic and so holds that traffic redacted.
     pub recorded: Option<Value>,
     pub times: usize,
@@ -44,13 +49,24 @@ impl Stub {
     pub fn read(node: &Node) -> Parsed<Self> {
         let fields = node.fields(&[&CONDITIONS[..], &ANSWERS, &EXTRAS].concat())?;
         let turns = fields.answers(&[&ANSWERS[..], &EXTRAS].concat(), Turn::read)?;
+        let request = fields.require("request")?;
+        let path = &request.json()?["path"];
         Ok(Self {
             at: node.at,
-            request: Pattern::read(fields.require("request")?)?,
+            request: Pattern::read(request)?,
+            path: path.get("$eq").unwrap_or(path).as_str().map(str::to_owned),
             recorded: None,
             times: fields.read("times", Node::count)?.unwrap_or(usize::MAX),
             turns,
         })
+    }
+
+    /// How a request differs from those that it takes. `view` is that of the request.
+    pub fn differences(&self, request: &Request, view: &Value, variables: &Variables) -> Vec<Miss> {
+        let beside = |recorded| recording::view_beside(request, recorded);
+        let redacted = self.recorded.as_ref().map(beside);
+        self.request
+            .differences(redacted.as_ref().unwrap_or(view), variables)
     }
 }
 

@@ -30,7 +30,7 @@ use crate::{
     pace::Pace,
     service::{Lease, Service},
     stdio::Stdio,
-    upstream::Upstream,
+    upstream::{self, Backdrop, StandingStubs, Upstream},
 };
 
 /// How long a server gets to exit for a restart, before it is signalled.
@@ -50,13 +50,34 @@ pub struct Connector {
     upstream: Arc<OnceCell<Option<Arc<Upstream>>>>,
     /// The identity that it connects as, unless that is the first.
     user: Option<String>,
+    stubs: Option<Arc<dyn StandingStubs>>,
+    backdrop: Option<Arc<Backdrop>>,
     learned: Mutex<Option<(Transport, Revision)>>,
 }
 
 impl Connector {
     /// The error is a fault in the spec.
     pub fn new(spec: &ServerSpec, options: Options, recorder: Recorder) -> Result<Self, String> {
-        Ok(Self::to(Host::new(spec)?, options, recorder))
+        Self::with_stubs(spec, None, options, recorder)
+    }
+
+    /// The stubs answer for the upstream of this server, and of every copy of it.
+    pub fn with_stubs(
+        spec: &ServerSpec,
+        stubs: Option<Arc<dyn StandingStubs>>,
+        options: Options,
+        recorder: Recorder,
+    ) -> Result<Self, String> {
+        let backdrop = Backdrop::of(spec, stubs.clone(), &options.limits)?;
+        let host = match backdrop {
+            Some(_) => Host::new(&upstream::kept_to_stand_in(spec)?)?,
+            None => Host::new(spec)?,
+        };
+        Ok(Self {
+            stubs,
+            backdrop,
+            ..Self::to(host, options, recorder)
+        })
     }
 
     fn to(host: Host, options: Options, recorder: Recorder) -> Self {
@@ -98,6 +119,8 @@ impl Connector {
             service: Arc::default(),
             upstream: Arc::default(),
             user: None,
+            stubs: None,
+            backdrop: None,
             learned: Mutex::default(),
         }
     }
@@ -119,8 +142,10 @@ impl Connector {
     }
 
     fn copy(&self, spec: ServerSpec) -> Result<Self, String> {
+        let backdrop = Backdrop::of(&spec, self.stubs.clone(), &self.options.limits)?;
         let host = self.host.beside(spec)?;
         let mut fork = Self::to(host, self.options.clone(), self.recorder.branch());
+        (fork.stubs, fork.backdrop) = (self.stubs.clone(), backdrop);
         fork.pace = self.pace.clone();
         *lock(&fork.learned) = *lock(&self.learned);
         Ok(fork)
@@ -164,6 +189,11 @@ impl Connector {
 
     pub fn host(&self) -> &Arc<Host> {
         &self.host
+    }
+
+    /// What answers for the upstream, if it is described or has standing stubs.
+    pub fn backdrop(&self) -> Option<&Arc<Backdrop>> {
+        self.backdrop.as_ref()
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -441,6 +471,7 @@ impl Connector {
             let start = |_| {
                 Upstream::start(
                     &self.host,
+                    self.backdrop.clone(),
                     self.recorder.clone(),
                     self.options.limits.message_bytes,
                 )

@@ -1,6 +1,7 @@
 //! The stand-in for the web API that a server wraps. It answers on the listeners that the host gives it.
 
 mod authority;
+mod backdrop;
 mod forward;
 mod serve;
 
@@ -20,6 +21,8 @@ use mcprove_model::{
 use serde_json::json;
 use tokio::task::JoinSet;
 
+pub(crate) use backdrop::kept_to_stand_in;
+pub use backdrop::{Backdrop, StandingStubs};
 pub use forward::forward;
 
 /// Between two takings of the log.
@@ -30,6 +33,12 @@ const LARGEST_LOGGED_BODY: usize = 1 << 20;
 pub trait Answerer: Send + Sync {
     /// The reply, and how long to hold it back.
     fn answer<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, (Reply, Duration)>;
+
+    /// Where there is a backdrop, that answers the requests which this does not take.
+    fn takes(&self, request: &Request) -> bool;
+
+    /// Is told of each request that the backdrop has answered.
+    fn overhear(&self, _exchange: &Exchange) {}
 }
 
 /// Stops when dropped.
@@ -41,6 +50,7 @@ pub struct Upstream {
 /// What the connections share.
 struct Desk {
     answerer: Mutex<Option<Arc<dyn Answerer>>>,
+    backdrop: Option<Arc<Backdrop>>,
     log: Mutex<Vec<Exchange>>,
     recorder: Recorder,
     /// It listens on the machine's own loopback, where others could call it too.
@@ -49,10 +59,16 @@ struct Desk {
 }
 
 impl Upstream {
-    pub(crate) fn start(host: &Host, recorder: Recorder, largest_body: usize) -> io::Result<Self> {
+    pub(crate) fn start(
+        host: &Host,
+        backdrop: Option<Arc<Backdrop>>,
+        recorder: Recorder,
+        largest_body: usize,
+    ) -> io::Result<Self> {
         let listeners = host.upstream_listeners(&authority::certificate()?)?;
         let desk = Arc::new(Desk {
             answerer: Mutex::default(),
+            backdrop,
             log: Mutex::default(),
             recorder,
             is_exposed: !host.is_sandboxed(),
@@ -85,7 +101,7 @@ pub fn no_stub() -> Reply {
 }
 
 impl Desk {
-    async fn answer(&self, mut request: Request) -> Reply {
+    async fn answer(&self, request: Request) -> Reply {
         let has_room = lock(&self.log).len() < MOST_LOGGED;
         if has_room {
             request
@@ -93,22 +109,41 @@ impl Desk {
                 .iter()
                 .for_each(|(_, value)| redact::protect(value));
         }
-        let answerer = lock(&self.answerer).clone();
-        let (reply, delay) = match answerer {
-            Some(answerer) => answerer.answer(&request).await,
-            None => (no_stub(), Duration::ZERO),
-        };
+        let (mut exchange, delay) = self.decide(request).await;
+        let reply = exchange.reply.clone();
         if has_room {
-            let mut reply = reply.clone();
-            request.body.truncate(LARGEST_LOGGED_BODY);
-            if let Reply::Answered { body, .. } = &mut reply {
+            exchange.request.body.truncate(LARGEST_LOGGED_BODY);
+            if let Reply::Answered { body, .. } = &mut exchange.reply {
                 body.truncate(LARGEST_LOGGED_BODY);
             }
-            lock(&self.log).push(Exchange::new(request, reply));
+            lock(&self.log).push(exchange);
         }
         if !delay.is_zero() {
             tokio::time::sleep(delay).await;
         }
         reply
+    }
+
+    async fn decide(&self, request: Request) -> (Exchange, Duration) {
+        let answerer = lock(&self.answerer).clone();
+        if let Some(backdrop) = self.backdrop.clone()
+            && !answerer.as_ref().is_some_and(|it| it.takes(&request))
+        {
+            // An operation's first use compiles its schemas, which must not hold up other connections.
+            let asked = request.clone();
+            let answered = tokio::task::spawn_blocking(move || backdrop.answer(&asked)).await;
+            let (reply, told) = answered.unwrap_or_else(|_| (no_stub(), Default::default()));
+            let exchange = Exchange {
+                described: Some(told),
+                ..Exchange::new(request, reply)
+            };
+            answerer.inspect(|it| it.overhear(&exchange));
+            return (exchange, Duration::ZERO);
+        }
+        let (reply, delay) = match answerer {
+            Some(answerer) => answerer.answer(&request).await,
+            None => (no_stub(), Duration::ZERO),
+        };
+        (Exchange::new(request, reply), delay)
     }
 }

@@ -222,14 +222,15 @@ impl Caller<'_> {
     }
 
     /// For a call that is meant to go wrong. The policy holds, but a tool that has failed is still
-    /// called, nothing is tried again, and nothing counts against the tool.
+    /// called, nothing is tried again, and nothing counts against the tool. Says whether the
+    /// answer was a real one.
     pub async fn provoke(
         &mut self,
         callable: &Callable,
         probe: Probe,
         arguments: &Value,
         patience: Duration,
-    ) -> Result<(), Stop> {
+    ) -> Result<bool, Stop> {
         self.permit(callable, arguments)?;
         let (client, (method, params)) = (self.client().await?, callable.request(arguments));
         match client
@@ -237,7 +238,7 @@ impl Caller<'_> {
             .await
         {
             Err(RequestError::Unanswered(_)) => Err(Stop::NoAnswer),
-            _ => Ok(()),
+            outcome => Ok(outcome.is_ok_and(|result| answer::is_real(&result))),
         }
     }
 

@@ -1,13 +1,19 @@
 //! What passed between a server and the stand-in for the web API that it wraps.
 
-use std::fmt;
+mod described;
 
-use mcprove_base::{redact, secrets, text};
+use std::{borrow::Cow, fmt};
+
+use mcprove_base::{json, redact, secrets, text};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 use url::Url;
+
+pub use described::{Breach, BreachKind, Change, ChangeKind, Described, Overflow, PagingRole};
 
 pub type Headers = Vec<(String, String)>;
 
+pub const MADE_UP_TOKEN: &str = "mcprove-made-up-token";
 /// A shorter value cannot be told from ordinary text.
 const SHORTEST_CREDENTIAL: usize = 8;
 const CREDENTIAL_PARAMETERS: [&str; 8] = [
@@ -29,6 +35,9 @@ pub struct Exchange {
     /// would hide that from a rule.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credential_shown: Option<String>,
+    /// Present if the reply is from the API's description, or from standing stubs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub described: Option<Described>,
 }
 
 impl Exchange {
@@ -37,7 +46,29 @@ impl Exchange {
             request,
             reply,
             credential_shown: None,
+            described: None,
         }
+    }
+
+    pub fn is_sign_in(&self) -> bool {
+        self.request.is_sign_in() || self.described.as_ref().is_some_and(|it| it.is_sign_in)
+    }
+
+    /// Whether the reply passes for the API's own data, though it is ours.
+    pub fn gave_made_up_data(&self) -> bool {
+        self.described.is_some() && self.reply.is_success() && !self.is_sign_in()
+    }
+
+    pub fn operation(&self) -> Option<&str> {
+        self.described.as_ref()?.operation.as_deref()
+    }
+
+    pub fn breaches(&self) -> &[Breach] {
+        self.described.as_ref().map_or(&[], |it| &it.breaches)
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        self.described.as_ref().map_or(&[], |it| &it.changes)
     }
 }
 
@@ -86,6 +117,32 @@ impl Request {
         url::form_urlencoded::parse(query.as_bytes())
             .into_owned()
             .collect()
+    }
+
+    /// The fields of a body that is a form, decoded.
+    pub fn form(&self) -> Vec<(String, String)> {
+        match self.is_form() {
+            true => url::form_urlencoded::parse(&self.body)
+                .into_owned()
+                .collect(),
+            false => Vec::new(),
+        }
+    }
+
+    pub fn is_form(&self) -> bool {
+        let media_type = self.header("content-type").unwrap_or_default();
+        media_type.contains("x-www-form-urlencoded")
+    }
+
+    pub fn json(&self) -> Option<Value> {
+        json::try_parse(&String::from_utf8_lossy(&self.body))
+    }
+
+    /// Whether it asks for a token, and is not yet what a tool is for.
+    pub fn is_sign_in(&self) -> bool {
+        let path = self.path().trim_end_matches('/');
+        let last = path.rsplit('/').next().unwrap_or_default();
+        self.method == "POST" && ["token", "access_token", "login", "authenticate"].contains(&last)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -145,6 +202,27 @@ impl Reply {
             status,
             headers: vec![("content-type".into(), "application/json".into())],
             body: body.to_string().into_bytes(),
+        }
+    }
+
+    /// For a request to sign in.
+    pub fn token() -> Self {
+        let granted = serde_json::json!({
+            "access_token": MADE_UP_TOKEN,
+            "token_type": "Bearer",
+            "expires_in": 3600,
+        });
+        Self::json(200, granted)
+    }
+
+    pub fn is_success(&self) -> bool {
+        matches!(self.status(), Some(200..300))
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Answered { body, .. } => String::from_utf8_lossy(body),
+            Self::Dropped | Self::Silent => "".into(),
         }
     }
 
