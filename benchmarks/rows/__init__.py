@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from benchmarks.measure import Line, Settings
-from benchmarks.rows import bench, check, libraries, mock, sandbox, scale, services, start, suite
+from benchmarks.rows import bench, check, libraries, mock, openapi, sandbox, scale, services, start, suite
 
 
 @dataclass(frozen=True)
@@ -31,5 +31,6 @@ ROWS = {
     "libraries": Row(libraries.overhead, "connecting and calling from TypeScript and Python, beside the SDKs' clients"),
     "sandbox": Row(sandbox.start, "a server's start in the sandbox, beside its start outside"),
     "postgres-reset": Row(services.reset, "a fresh PostgreSQL for each test that writes", ("psql",)),
+    "openapi": Row(openapi.load, "loading an OpenAPI description of over 5 MB, beside one with a tenth of the paths"),
     "scale": Row(scale.tenfold, "time and memory at ten times the usual size of suites, recordings and reports"),
 }

@@ -137,6 +137,10 @@ impl Explorer {
         let own = if let Some(numbers) = numbers(parameter, must_spare_others) {
             numbers
         } else if let Some(paths) = self.paths(operation, parameter) {
+            if self.has_stand_in {
+                // To an API, a `repo` or a `path` is mostly a name, and no place on this machine.
+                return [vec![fresh("{}")], likely, paths, unlikely].concat();
+            }
             let names_its_kind = !files::kinds_in(&parameter.label).is_empty();
             return match (
                 is_new_path(operation, parameter),

@@ -218,7 +218,8 @@ impl Exchange {
     /// Its answer may rest on data of the stand-in's, and so shows nothing of the real thing. A
     /// server may have kept that data from an earlier call.
     pub fn shows_made_up_data(&self) -> bool {
-        self.uses_stand_in && self.reply.is_some()
+        let was_given_data = self.upstream.iter().any(|it| it.gave_made_up_data());
+        (was_given_data && self.reply.is_some()) || (self.uses_stand_in && self.success().is_some())
     }
 
     pub fn timed_out(&self) -> bool {

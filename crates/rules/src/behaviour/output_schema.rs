@@ -68,6 +68,7 @@ fn judge(run: &Run, out: &mut Findings) {
 fn is_listed_alike(run: &Run, call: &Exchange, tool: &Value) -> bool {
     let lists = run
         .regular()
+        .filter(|call| !call.shows_made_up_data())
         .filter(|it| it.revision == call.revision && it.method() == "tools/list");
     let mut listed = lists
         .filter_map(Exchange::result)

@@ -80,7 +80,8 @@ fn gives_only_some(tool: &Value) -> bool {
 fn tells_of_more(said: &str, page: &str) -> bool {
     const BESIDE_THE_RECORDS: usize = 6;
     let (said, page) = (said.to_lowercase(), page.to_lowercase());
-    let tells = |word: &str| said.contains(word) && page.matches(word).count() <= BESIDE_THE_RECORDS;
+    let tells =
+        |word: &str| said.contains(word) && page.matches(word).count() <= BESIDE_THE_RECORDS;
     let words = ["next", "more", "cursor", "truncat", "partial", "showing"];
     words.into_iter().any(tells) || (page.contains("total") && tells("total"))
 }

@@ -1,4 +1,9 @@
-use mcprove_model::{Severity, upstream::{self, Breach, BreachKind}};
+use std::collections::HashSet;
+
+use mcprove_model::{
+    Severity,
+    upstream::{self, Breach, BreachKind},
+};
 use mcprove_schema::walk;
 
 use crate::{prelude::*, run::Tool};
@@ -8,7 +13,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: ALL,
-    traits: &[Trait::InOneHandler],
+    traits: &[],
     spec: "server/tools#error-handling",
     explanation: "Arguments that fit the tool's schema led to a request that breaks the API's description \
         (`--openapi`), so the real API would refuse it or ignore a part. A value that the tool only passed on is \
@@ -34,20 +39,28 @@ fn judge(run: &Run, out: &mut Findings) {
             && matches!(call.probe, None | Some(Probe::Valid | Probe::Described))
     };
     let calls: Vec<&Exchange> = run.exchanges().filter(is_ordinary).collect();
+    let all = || calls.iter().flat_map(|call| &call.upstream);
+    // A server may turn to other services too, as for its telemetry.
+    let api_origins: HashSet<&String> = all()
+        .filter(|it| it.operation().is_some())
+        .map(|it| &it.request.origin)
+        .collect();
+    let is_for_api = |it: &upstream::Exchange| {
+        api_origins.is_empty() || api_origins.contains(&it.request.origin)
+    };
     for &call in &calls {
         let Some(tool) = run.tool_of(call) else {
             continue;
         };
+        let own = calls.iter().filter(|it| it.subject() == call.subject());
+        let own: Vec<_> = own.flat_map(|it| &it.upstream).collect();
         let fits = tool.input().is_some_and(|it| it.accepts(call.arguments()));
-        for asked in call
-            .upstream
-            .iter()
-            .filter(|it| fits && is_as_meant(call, it))
-        {
-            let others = calls.iter().filter(|it| it.subject() == call.subject());
-            let others: Vec<_> = others.flat_map(|it| &it.upstream).collect();
+        for asked in &call.upstream {
+            if !fits || !is_for_api(asked) || !is_as_meant(call, asked) {
+                continue;
+            }
             for breach in asked.breaches() {
-                if let Some(severity) = blame(breach, asked, &others, call, tool) {
+                if let Some(severity) = blame(breach, asked, &own, call, tool) {
                     report(out, call, asked, breach).severity(severity);
                 }
             }

@@ -41,6 +41,8 @@ pub struct Callable {
     pub allowance: usize,
     /// The size of its answers that are still on record.
     pub received_bytes: u64,
+    /// The stand-in answers for its API, so there is no point in comparing its answers.
+    pub(super) uses_stand_in: bool,
     pub(super) is_bulky: bool,
     pub(super) needs_task: bool,
     pub(super) quickest_answer: Option<Duration>,
@@ -66,6 +68,7 @@ impl Callable {
             open_world: !contract::is_closed_world(item),
             allowance: usize::MAX,
             received_bytes: 0,
+            uses_stand_in: false,
             is_bulky: false,
             needs_task: false,
             quickest_answer: None,
@@ -111,7 +114,7 @@ impl Callable {
     pub fn for_repeating(&self) -> Option<Value> {
         self.good
             .clone()
-            .filter(|_| !self.is_sparing() && !self.is_broken())
+            .filter(|_| !self.is_sparing() && !self.is_broken() && !self.uses_stand_in)
     }
 
     pub fn begin_phase(&mut self) {

@@ -8,6 +8,7 @@ use mcprove_model::{
     upstream::{Change, Exchange},
 };
 use mcprove_openapi::Mode;
+use mcprove_schema::walk;
 use serde_json::Value;
 
 use super::{
@@ -15,21 +16,28 @@ use super::{
     upstream::{Fault, Outcome, UpstreamLane},
 };
 
+const MOST_OTHER_ARGUMENTS: usize = 16;
 /// Of one call's requests, those whose replies are varied.
 const MOST_OPERATIONS: usize = 4;
 /// For one tool, the changes that it fails on which are tracked down.
 const MOST_CULPRITS: usize = 3;
 
 impl UpstreamLane<'_> {
-    pub(super) async fn vary_replies(&mut self, tool: &Callable, arguments: &Value) {
-        // An optional argument may be the one that is passed on wrongly.
-        let mut full = tool.full.clone();
-        for (name, value) in json::members(arguments) {
-            full = json::with(&full, &json::child("", name), Some(value.clone()));
+    /// Every tool's replies are varied first, in case the time runs out.
+    pub(super) async fn probe_description(&mut self, wrappers: &[(Callable, Value)]) {
+        for (tool, arguments) in wrappers {
+            self.prober
+                .announce(&format!("varying the API's replies to {}", tool.id));
+            self.vary_replies(tool, arguments).await;
         }
-        if full != *arguments {
-            self.call_in(Mode::Usual, tool, &full).await;
+        for (tool, arguments) in wrappers {
+            for other in self.other_arguments(tool, arguments) {
+                self.call_in(Mode::Usual, tool, &other).await;
+            }
         }
+    }
+
+    async fn vary_replies(&mut self, tool: &Callable, arguments: &Value) {
         let usual = self.call_in(Mode::Usual, tool, arguments).await;
         if !usual.is_real {
             return;
@@ -45,6 +53,34 @@ impl UpstreamLane<'_> {
                 culprits += 1;
             }
         }
+    }
+
+    /// Each optional argument and each choice, since any may be the one that is passed on wrongly.
+    fn other_arguments(&self, tool: &Callable, usual: &Value) -> Vec<Value> {
+        let mut operations = self.prober.operations().iter();
+        let Some(operation) = operations.find(|it| it.id == tool.id) else {
+            return Vec::new();
+        };
+        let with = |pointer: &str, value: &Value| json::with(usual, pointer, Some(value.clone()));
+        let (mut added, mut chosen) = (Vec::new(), Vec::new());
+        for slot in walk::slots(tool.generator.root(), &operation.full) {
+            if json::segments(&slot.pointer).count() > 1 {
+                continue;
+            }
+            if usual.pointer(&slot.pointer).is_none() {
+                added.push(with(&slot.pointer, &slot.value));
+            }
+            let choices = json::items(&slot.schema["enum"]).iter();
+            chosen.extend(choices.map(|choice| with(&slot.pointer, choice)));
+        }
+        let mut all: Vec<Value> = Vec::new();
+        for arguments in added.into_iter().chain(chosen) {
+            if arguments != *usual && !all.contains(&arguments) {
+                all.push(arguments);
+            }
+        }
+        all.truncate(MOST_OTHER_ARGUMENTS);
+        all
     }
 
     /// Changes of one kind and depth are tried at once, since none of them hides another.

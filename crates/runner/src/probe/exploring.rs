@@ -84,6 +84,8 @@ impl Prober<'_> {
         for (at, operations) in by_tool.iter().enumerate() {
             let working = operations.iter().find(|it| it.has_worked());
             self.caller.tools[at].good = working.and_then(|it| it.example.clone());
+            self.caller.tools[at].uses_stand_in =
+                self.has_stand_in() && operations.iter().any(|it| it.was_cut_off);
             let only_reads = operations
                 .iter()
                 .all(|it| it.has_worked() && it.only_reads() && !it.was_cut_off);

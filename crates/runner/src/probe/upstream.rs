@@ -82,7 +82,7 @@ pub(super) struct Outcome {
 
 /// A fresh server with a stand-in, and the tools that have turned to the network.
 pub struct UpstreamLane<'p> {
-    prober: Prober<'p>,
+    pub(super) prober: Prober<'p>,
     revision: Revision,
     /// Each with arguments that got that far.
     wrappers: Vec<(Callable, Value)>,
@@ -139,13 +139,9 @@ impl UpstreamLane<'_> {
             .await;
         let settings = self.prober.settings;
         let wrappers = std::mem::take(&mut self.wrappers);
-        if settings.has_gate(Gate::Behaviour) && self.backdrop().is_some_and(|it| it.api.is_some())
-        {
-            for (tool, arguments) in &wrappers {
-                let activity = format!("varying the API's replies to {}", tool.id);
-                self.prober.announce(&activity);
-                self.vary_replies(tool, arguments).await;
-            }
+        let is_described = self.backdrop().is_some_and(|it| it.api.is_some());
+        if is_described && settings.has_gate(Gate::Behaviour) {
+            self.probe_description(&wrappers).await;
         }
         let (mut reached, mut first) = (0, None);
         for (tool, arguments) in &wrappers {
