@@ -70,9 +70,6 @@ impl Session {
     /// Ends the server and puts its state back, so that the next connection is to a new one.
     pub async fn start_afresh(&mut self) -> Result<(), ConnectError> {
         self.discard().await;
-        if let Some(backdrop) = self.connector.backdrop() {
-            backdrop.start_afresh(Default::default());
-        }
         if self.connector.host().is_sandboxed() {
             // It may only have failed on the state that is now thrown away.
             self.failure = None;

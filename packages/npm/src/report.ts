@@ -102,6 +102,8 @@ export interface CheckOptions extends ServerOptions {
   reads?: string[];
   /** A file that `mcprove map --output` saved. */
   map?: string;
+  /** Stubs or a recording that answer for the API that the server wraps. */
+  stubs?: string;
   active?: boolean;
   budget?: Duration;
   seed?: number;

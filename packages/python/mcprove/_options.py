@@ -86,6 +86,7 @@ class CheckOptions(ServerOptions, total=False):
     allow: Sequence[str]
     reads: Sequence[str]
     map: str
+    stubs: str
     active: bool
     budget: Duration
     seed: int

@@ -498,6 +498,9 @@ impl Connector {
 
     /// Puts the state back as it was at the start. No process may be running.
     pub(crate) async fn reset(&self) -> Result<(), ConnectError> {
+        if let Some(backdrop) = &self.backdrop {
+            backdrop.start_afresh(Default::default());
+        }
         let done = self.host.reset(self.options.start_timeout).await;
         done.map_err(|why| self.surroundings_failed(why))
     }
