@@ -56,6 +56,20 @@ def test_each_fault_is_found_and_found_again_offline():
         assert all(words in message for (*_, message), (*_, words) in zip(found, expected, strict=True))
 
 
+def test_a_tool_that_fails_on_the_example_itself_is_found():
+    schema = '          schema: {$ref: "#/components/schemas/Ticket"}\n'
+    example = "          example: {id: T-1, subject: Lamp, status: open, watchers: [], assignee: null}\n"
+    Path("api.yaml").write_text(DESK.read_text().replace(schema, schema + example))
+    result = check("--openapi", "api.yaml", "--sandbox", "off", "--reads", "get_ticket", *POINTED, faults="null")
+    [found] = findings(result, "error", "warning")
+    assert (found["rule"], "`assignee` is null" in found["message"]) == ("upstream-reply-fails", True)
+
+
+def test_init_writes_a_suite_that_passes_with_the_description():
+    mcprove("init", "--openapi", DESK, "--sandbox", "off", "--reads", "[lg]*", *POINTED, "--", *COMMAND)
+    assert "pass" in [it["status"] for it in report("test", status=0)["cases"]]
+
+
 def test_it_remembers_pages_and_forgets_between_tests():
     made = {"id": "T-7601", "subject": "Lamp", "priority": "low"}
     first, second = {"id": "T-1"}, {"id": "T-7101"}
@@ -74,7 +88,10 @@ def test_it_remembers_pages_and_forgets_between_tests():
         "starts afresh": {"steps": [step("GET", "/tickets", body={"items": [first, second]})]},
         "a stub comes first": {
             "upstream": [{"request": {"path": "/tickets/T-9"}, "json": {"id": "stubbed"}}],
-            "steps": [step("GET", "/tickets/T-9", body={"id": "stubbed"}), step("GET", "/tickets/T-8", body={"id": "T-8"})],
+            "steps": [
+                step("GET", "/tickets/T-9", body={"id": "stubbed"}),
+                step("GET", "/tickets/T-8", body={"id": "T-8"}),
+            ],
         },
     }
     assert not any(run_suite(raw_server(), tests, status=0).values())
@@ -99,7 +116,8 @@ def test_openapi_3_1_in_json_with_examples_cursors_and_links():
 
     pet = {"type": "object", "required": ["id"], "properties": {"id": {"type": "integer"}, "tag": {"type": "string"}}}
     pets = {"type": "array", "items": pet}
-    envelope = {"properties": {"data": pets, "has_more": {"type": "boolean"}, "next_cursor": {"type": ["string", "null"]}}}
+    cursor = {"type": ["string", "null"]}
+    envelope = {"properties": {"data": pets, "has_more": {"type": "boolean"}, "next_cursor": cursor}}
     paging = [{"name": name, "in": "query", "schema": {}} for name in ("limit", "cursor")]
     example = [{"id": 1, "tag": "cat"}, {"id": 2, "tag": "dog"}]
     paths = {
@@ -126,7 +144,8 @@ def test_stubs_or_a_recording_serve_check(kind):
         {"request": {"method": "GET", "path": "/desk/v1/tickets/T-3"}, "json": ticket},
     ]
     Path("api.json").write_text(json.dumps(stubs if kind == "list" else {"mcprove_upstream": 1, "tests": {"a": stubs}}))
-    result = check("--stubs", "api.json", "--sandbox", "off", "--reads", "[lg]*", "--env", "DESK_SIGN_IN=/token", *POINTED)
+    outside = ["--sandbox", "off", "--reads", "[lg]*", *POINTED]
+    result = check("--stubs", "api.json", "--env", "DESK_SIGN_IN=/token", *outside)
     assert brief(findings(result, "error", "warning")) == []
     answered = [it["name"] for it in result["tools"] if it.get("answered_from_stand_in")]
     assert answered == ["list_tickets", "get_ticket", "get_assignee"]

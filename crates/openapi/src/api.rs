@@ -14,7 +14,7 @@ use crate::{
     paging::{self, Paging},
     records::{self, Copier, Memory},
     routes::Found,
-    sample::Sample,
+    sample::{Basis, Sample},
 };
 
 /// How many records a list starts with, at least.
@@ -25,9 +25,15 @@ const LARGEST_FILLED_PAGE: usize = 200;
 
 /// How replies differ from the usual ones.
 #[derive(Clone, Debug, Default)]
-pub enum Mode {
+pub struct Mode {
+    pub basis: Basis,
+    pub variation: Variation,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Variation {
     #[default]
-    Usual,
+    None,
     Changed(Vec<Change>),
     /// The list of this operation has one record more than fits a page.
     SecondPage(String),
@@ -86,9 +92,14 @@ impl Api {
     }
 
     /// The ways in which the reply to this request could differ, each of them alone.
-    pub fn variations_of(&self, request: &Request) -> (Vec<Change>, Option<Mode>) {
+    pub fn variations_of(
+        &self,
+        request: &Request,
+        basis: Basis,
+    ) -> (Vec<Change>, Option<Variation>) {
         let found = self.find(request).ok();
-        let Some((operation, sample)) = found.and_then(|(_, it)| Some((it, it.sample()?))) else {
+        let Some((operation, sample)) = found.and_then(|(_, it)| Some((it, it.sample(basis)?)))
+        else {
             return (Vec::new(), None);
         };
         let given = given_in(request);
@@ -96,7 +107,7 @@ impl Api {
             && Paging::of(operation, request, &given).tells_of_more(sample);
         (
             changes::possible(&operation.title, sample),
-            has_pages.then(|| Mode::SecondPage(operation.title.clone())),
+            has_pages.then(|| Variation::SecondPage(operation.title.clone())),
         )
     }
 
@@ -173,7 +184,11 @@ impl Turn<'_> {
         let (media_type, body) = match &self.operation.content {
             Content::Nothing => (None, String::new()),
             Content::Text { media_type, text } => (Some(media_type), text.clone()),
-            Content::Json { media_type, sample } => {
+            Content::Json {
+                media_type,
+                samples,
+            } => {
+                let sample = samples.on(self.mode.basis);
                 (Some(media_type), self.body(sample, &record).to_string())
             }
         };
@@ -215,7 +230,7 @@ impl Turn<'_> {
 
     fn create(&mut self, sent: &Value) -> Value {
         let place = self.memory.next_place();
-        let mut record = match self.operation.sample() {
+        let mut record = match self.operation.sample(self.mode.basis) {
             Some(sample) => Copier::of(sample, &records::place_in(&sample.body)).marked(place),
             None => json!({}),
         };
@@ -244,7 +259,7 @@ impl Turn<'_> {
             Some(list) if is_for_list => self.list(sample, &list, &paging),
             _ => self.record(sample, record),
         };
-        if let Mode::Changed(wanted) = self.mode {
+        if let Variation::Changed(wanted) = &self.mode.variation {
             for change in wanted {
                 if change.operation == self.operation.title
                     && changes::apply(change, sample, &mut body)
@@ -281,7 +296,7 @@ impl Turn<'_> {
     fn list(&mut self, sample: &Sample, list: &str, paging: &Paging) -> Value {
         let copier = Copier::of(sample, &format!("{list}/0"));
         let size = paging.size.unwrap_or(USUAL_PAGE);
-        let overflows = matches!(self.mode, Mode::SecondPage(own) if *own == self.operation.title)
+        let overflows = matches!(&self.mode.variation, Variation::SecondPage(own) if *own == self.operation.title)
             && paging.can_turn()
             && size <= LARGEST_FILLED_PAGE;
         // The first page is full, since a client may rightly take a short one for the last.

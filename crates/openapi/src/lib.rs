@@ -23,5 +23,6 @@ mod references;
 mod routes;
 mod sample;
 
-pub use api::{Api, Mode};
+pub use api::{Api, Mode, Variation};
 pub use description::Description;
+pub use sample::Basis;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     dialect::{Direction, standalone},
     references::followed,
-    sample::Sample,
+    sample::{Basis, Sample, Samples},
 };
 
 pub struct Operation {
@@ -43,7 +43,7 @@ pub enum Content {
     Nothing,
     Json {
         media_type: String,
-        sample: Box<Sample>,
+        samples: Box<Samples>,
     },
     Text {
         media_type: String,
@@ -72,9 +72,9 @@ impl Operation {
         }
     }
 
-    pub fn sample(&self) -> Option<&Sample> {
+    pub fn sample(&self, basis: Basis) -> Option<&Sample> {
         match &self.content {
-            Content::Json { sample, .. } => Some(sample),
+            Content::Json { samples, .. } => Some(samples.on(basis)),
             Content::Nothing | Content::Text { .. } => None,
         }
     }
@@ -160,7 +160,10 @@ impl Content {
             return Self::Text { media_type, text };
         }
         let schema = standalone(root, &media["schema"], Direction::Reply);
-        let sample = Box::new(Sample::new(&schema, &examples));
-        Self::Json { media_type, sample }
+        let samples = Box::new(Samples::new(&schema, &examples));
+        Self::Json {
+            media_type,
+            samples,
+        }
     }
 }

@@ -11,6 +11,54 @@ use mcprove_schema::{
 };
 use serde_json::{Value, json};
 
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Basis {
+    #[default]
+    Example,
+    /// Nothing is null, absent or empty, as it may be in an example.
+    Schema,
+}
+
+pub struct Samples {
+    usual: Sample,
+    from_schema: OnceLock<Sample>,
+}
+
+impl Samples {
+    pub fn new(schema: &Value, examples: &[&Value]) -> Self {
+        let shape = flat(schema, schema);
+        let own = json::items(&shape["examples"])
+            .iter()
+            .chain(shape.get("example"));
+        let examples: Vec<&Value> = examples.iter().copied().chain(own).collect();
+        Self {
+            usual: Sample::new(schema, &examples),
+            from_schema: OnceLock::new(),
+        }
+    }
+
+    pub fn on(&self, basis: Basis) -> &Sample {
+        let from_schema = || Sample::new(&without_own_examples(&self.usual.schema), &[]);
+        match basis {
+            Basis::Example => &self.usual,
+            Basis::Schema => self.from_schema.get_or_init(from_schema),
+        }
+    }
+}
+
+/// The generator would take an example of a whole object as it is.
+fn without_own_examples(schema: &Value) -> Value {
+    let mut bare = schema.clone();
+    for (pointer, part) in walk::subschemas(schema) {
+        if part.get("properties").is_some()
+            && let Some(Value::Object(keywords)) = bare.pointer_mut(&pointer)
+        {
+            keywords.retain(|key, _| !key.starts_with("example"));
+        }
+    }
+    bare
+}
+
 pub struct Sample {
     pub body: Value,
     pub schema: Value,
@@ -20,18 +68,13 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn new(schema: &Value, examples: &[&Value]) -> Self {
+    fn new(schema: &Value, examples: &[&Value]) -> Self {
         let mut sample = Self {
             body: Value::Null,
             schema: schema.clone(),
             validator: Schema::compile(schema).ok(),
             slots: OnceLock::new(),
         };
-        let shape = flat(schema, schema);
-        let own = json::items(&shape["examples"])
-            .iter()
-            .chain(shape.get("example"));
-        let examples: Vec<&Value> = examples.iter().copied().chain(own).collect();
         sample.body = match examples.iter().find(|it| sample.accepts(it)) {
             Some(&example) => example.clone(),
             None => sample.generated(examples.first().copied()),

@@ -1,4 +1,4 @@
-use mcprove_model::{answer, upstream::Change};
+use mcprove_model::{answer, transcript::Failure, upstream::Change};
 
 use crate::{
     detect::{exception, failure},
@@ -8,13 +8,13 @@ use crate::{
 pub const RULE: Rule = Rule {
     id: "upstream-reply-fails",
     gate: Gate::Behaviour,
-    severity: Warning,
+    severity: Error,
     revisions: ALL,
     traits: &[Trait::InOneHandler],
     spec: "server/tools#error-handling",
     explanation: "A tool failed on a reply that the API's description (`--openapi`) allows: one member was null, \
         absent or an empty list. It failed twice, and worked before and after with the usual reply. A tool that \
-        says that there is no such thing has handled the case.",
+        says that there is no such thing has handled the case. It is a warning, unless the server exited.",
     remedy: "Handle that member being null, absent or empty, also in the schema that parses the reply. If the API \
         always sends it, say so in the description.",
     passing: r#"
@@ -49,15 +49,18 @@ fn judge(run: &Run, out: &mut Findings) {
             .any(|it| is_same(it) && !is_real(it) && changes_in(it).contains(&change));
         let works_after = (calls.get(place + 1))
             .is_some_and(|it| is_same(it) && is_real(it) && changes_in(it).is_empty());
-        if !is_real(call) && failed_before && works_after && !says_there_is_none(call) {
+        let has_failed = !is_real(call) && !call.timed_out();
+        if has_failed && failed_before && works_after && !says_there_is_none(call) {
             let message = format!(
                 "it fails when {change} in the reply to {}, which the API's description allows: {}",
                 change.operation,
                 what_came(call)
             );
+            let has_exited = matches!(call.failure, Some(Failure::Exited { .. }));
             // A member that may be null or absent needs one fix.
             super::report(out, call, message)
-                .cause(&format!("{} {}", change.operation, change.pointer));
+                .cause(&format!("{} {}", change.operation, change.pointer))
+                .severity(if has_exited { Error } else { Warning });
         }
     }
 }

@@ -7,7 +7,7 @@ use mcprove_model::{
     Probe,
     upstream::{Change, Exchange},
 };
-use mcprove_openapi::Mode;
+use mcprove_openapi::{Basis, Mode, Variation};
 use mcprove_schema::walk;
 use serde_json::Value;
 
@@ -22,6 +22,14 @@ const MOST_OPERATIONS: usize = 4;
 /// For one tool, the changes that it fails on which are tracked down.
 const MOST_CULPRITS: usize = 3;
 
+/// What stays the same while the replies vary.
+#[derive(Clone, Copy)]
+struct Call<'c> {
+    tool: &'c Callable,
+    arguments: &'c Value,
+    basis: Basis,
+}
+
 impl UpstreamLane<'_> {
     /// Every tool's replies are varied first, in case the time runs out.
     pub(super) async fn probe_description(&mut self, wrappers: &[(Callable, Value)]) {
@@ -32,24 +40,41 @@ impl UpstreamLane<'_> {
         }
         for (tool, arguments) in wrappers {
             for other in self.other_arguments(tool, arguments) {
-                self.call_in(Mode::Usual, tool, &other).await;
+                let call = Call {
+                    tool,
+                    arguments: &other,
+                    basis: Basis::Example,
+                };
+                self.call_with(Variation::None, call).await;
             }
         }
     }
 
     async fn vary_replies(&mut self, tool: &Callable, arguments: &Value) {
-        let usual = self.call_in(Mode::Usual, tool, arguments).await;
-        if !usual.is_real {
-            return;
+        // An example may itself have the null that the tool fails on.
+        for basis in [Basis::Example, Basis::Schema] {
+            let call = Call {
+                tool,
+                arguments,
+                basis,
+            };
+            let usual = self.call_with(Variation::None, call).await;
+            if usual.is_real {
+                return self.vary(call, usual.asked).await;
+            }
         }
-        let (groups, second_pages) = self.variations_of(usual.asked).await;
-        for mode in second_pages {
-            self.call_in(mode, tool, arguments).await;
+    }
+
+    /// `asked` is what the call led to when it worked.
+    async fn vary(&mut self, call: Call<'_>, asked: Vec<Exchange>) {
+        let (groups, second_pages) = self.variations_of(asked, call.basis).await;
+        for second_page in second_pages {
+            self.call_with(second_page, call).await;
         }
         let mut culprits = 0;
         for group in groups {
-            if culprits < MOST_CULPRITS && self.fails_on(&group, tool, arguments).await {
-                self.track_down(&group, tool, arguments).await;
+            if culprits < MOST_CULPRITS && self.fails_on(&group, call).await {
+                self.track_down(&group, call).await;
                 culprits += 1;
             }
         }
@@ -84,7 +109,11 @@ impl UpstreamLane<'_> {
     }
 
     /// Changes of one kind and depth are tried at once, since none of them hides another.
-    async fn variations_of(&self, asked: Vec<Exchange>) -> (Vec<Vec<Change>>, Vec<Mode>) {
+    async fn variations_of(
+        &self,
+        asked: Vec<Exchange>,
+        basis: Basis,
+    ) -> (Vec<Vec<Change>>, Vec<Variation>) {
         let backdrop = self.backdrop();
         let work = move || {
             let (mut groups, mut second_pages) = (BTreeMap::<_, Vec<Change>>::new(), Vec::new());
@@ -98,7 +127,7 @@ impl UpstreamLane<'_> {
                     continue;
                 }
                 seen.push(operation);
-                let (changes, second_page) = api.variations_of(&exchange.request);
+                let (changes, second_page) = api.variations_of(&exchange.request, basis);
                 second_pages.extend(second_page);
                 for change in changes {
                     let depth = json::segments(&change.pointer).count();
@@ -111,27 +140,34 @@ impl UpstreamLane<'_> {
     }
 
     /// Halves the changes down to one, makes that alone, and then shows that the usual reply still works.
-    async fn track_down(&mut self, mut suspects: &[Change], tool: &Callable, arguments: &Value) {
+    async fn track_down(&mut self, mut suspects: &[Change], call: Call<'_>) {
         while suspects.len() > 1 {
             let (first, second) = suspects.split_at(suspects.len() / 2);
-            suspects = match self.fails_on(first, tool, arguments).await {
+            suspects = match self.fails_on(first, call).await {
                 true => first,
                 false => second,
             };
         }
-        if self.fails_on(suspects, tool, arguments).await {
-            self.call_in(Mode::Usual, tool, arguments).await;
+        if self.fails_on(suspects, call).await {
+            self.call_with(Variation::None, call).await;
         }
     }
 
-    async fn fails_on(&mut self, changes: &[Change], tool: &Callable, arguments: &Value) -> bool {
-        let mode = Mode::Changed(changes.to_vec());
-        let outcome = self.call_in(mode, tool, arguments).await;
+    async fn fails_on(&mut self, changes: &[Change], call: Call<'_>) -> bool {
+        let outcome = self
+            .call_with(Variation::Changed(changes.to_vec()), call)
+            .await;
         !outcome.is_real && !outcome.asked.is_empty()
     }
 
-    /// The API has forgotten what earlier calls wrote, so that only the mode differs.
-    async fn call_in(&mut self, mode: Mode, tool: &Callable, arguments: &Value) -> Outcome {
+    /// The API has forgotten what earlier calls wrote, so that only the variation differs.
+    async fn call_with(&mut self, variation: Variation, call: Call<'_>) -> Outcome {
+        let Call {
+            tool,
+            arguments,
+            basis,
+        } = call;
+        let mode = Mode { basis, variation };
         self.call_as(Probe::Described, tool, arguments, Fault::None, mode)
             .await
     }

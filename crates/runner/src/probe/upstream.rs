@@ -182,7 +182,7 @@ impl UpstreamLane<'_> {
 
     /// Gives the requests that the call led to.
     async fn call(&mut self, tool: &Callable, arguments: &Value, fault: Fault) -> Vec<Request> {
-        let outcome = self.call_as(Probe::Upstream, tool, arguments, fault, Mode::Usual);
+        let outcome = self.call_as(Probe::Upstream, tool, arguments, fault, Mode::default());
         outcome
             .await
             .asked
@@ -213,7 +213,9 @@ impl UpstreamLane<'_> {
         };
         upstream.answer_with(Arc::new(Fault::None));
         // The server may be about to start again, and must not meet the last call's changes then.
-        backdrop.iter().for_each(|it| it.start_afresh(Mode::Usual));
+        backdrop
+            .iter()
+            .for_each(|it| it.start_afresh(Mode::default()));
         let client = match prober.caller.session.connected().await {
             Ok(client) => client,
             Err(error) => {
