@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::{ClientCapabilities, Identity, SandboxMode, ServerSpec, Service};
 use crate::target::{expand_variables, is_url, split_command};
 
-pub const KEYS: [&str; 15] = [
+pub const KEYS: [&str; 16] = [
     "command",
     "args",
     "start",

@@ -1,4 +1,4 @@
-use mcprove_model::{answer, transcript::Failure, upstream::Change};
+use mcprove_model::{answer, upstream::Change};
 
 use crate::{
     detect::{exception, failure},
@@ -29,7 +29,10 @@ pub const RULE: Rule = Rule {
         > (described) call get_ticket {"id":"7"}
         asked GET https://api.test/tickets/7 200 {"changes":[{"kind":"null","operation":"GET /tickets/{id}","pointer":"/assignee"}]}
         < isError 'NoneType' object is not subscriptable
-        * 2
+        > (described) call get_ticket {"id":"7"}
+        asked GET https://api.test/tickets/7 200 {"changes":[{"kind":"null","operation":"GET /tickets/{id}","pointer":"/assignee"}]}
+        ! exit
+        @ stdio 2025-11-25
         > (described) call get_ticket {"id":"7"}
         asked GET https://api.test/tickets/7 200 {}
         < text Moss"#,
@@ -56,7 +59,7 @@ fn judge(run: &Run, out: &mut Findings) {
                 change.operation,
                 what_came(call)
             );
-            let has_exited = matches!(call.failure, Some(Failure::Exited { .. }));
+            let has_exited = call.reply.is_none();
             // A member that may be null or absent needs one fix.
             super::report(out, call, message)
                 .cause(&format!("{} {}", change.operation, change.pointer))

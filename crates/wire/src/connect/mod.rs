@@ -162,6 +162,8 @@ impl Connector {
             agent: OnceLock::new(),
             service: self.service.clone(),
             upstream: self.upstream.clone(),
+            stubs: self.stubs.clone(),
+            backdrop: self.backdrop.clone(),
             user: Some(name.to_owned()),
             learned: Mutex::new(Some(learned)),
         }
