@@ -82,7 +82,7 @@ impl Convention {
         })
     }
 
-    /// Finds it in `--url=postgres://…`, `jdbc:postgresql://…` and `postgresql+asyncpg://…` too.
+    /// Also after `--url=` or `jdbc:`, and with a driver, as in `postgresql+asyncpg://`.
     fn url_in<'t>(&self, text: &'t str) -> Option<&'t str> {
         let (before, _) = text.split_once("://")?;
         let is_outside_scheme = |c: char| !c.is_ascii_alphanumeric() && c != '+';
