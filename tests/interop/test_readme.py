@@ -68,7 +68,7 @@ def test_the_guide_for_a_server_with_a_database():
     shutil.copytree(ROOT / "examples/bookshop", ".", dirs_exist_ok=True)
     (config,) = blocks(page, "yaml", of_database=True)
     assert config == Path("mcprove.yaml").read_text()
-    Path("mcprove.yaml").write_text(config + 'protocol: "2025-11-25"\nbudget: 5s\ngates: [1]\n')
+    Path("mcprove.yaml").write_text(config + 'protocol: "2025-11-25"\ngates: [1]\n')
     called, checked, tested = [mcprove(*args).stdout for args, _ in commands(page, of_database=True)]
     assert "Middlemarch" in called
     assert "3 of 3 tools answered" in checked
