@@ -9,7 +9,10 @@ use std::{
 
 use mcprove_base::lock;
 
-/// The folders that hold a copy now.
+/// How the name of the temporary folder that holds a copy starts.
+pub const FIXTURE_PREFIX: &str = "mcprove-fixture-";
+
+/// The temporary folders that exist now.
 static HOLDERS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// For a program that is about to exit, and will not wait for the tasks that still own a copy.
@@ -20,25 +23,22 @@ pub fn remove_fixture_copies() {
 }
 
 /// A temporary folder that is on the list for as long as it exists.
-struct Holder(PathBuf);
+pub struct TemporaryFolder(PathBuf);
 
-impl Holder {
-    fn new() -> io::Result<Self> {
+impl TemporaryFolder {
+    pub fn new(prefix: &str) -> io::Result<Self> {
         let mut holders = lock(&HOLDERS);
-        let folder = tempfile::Builder::new()
-            .prefix("mcprove-fixture-")
-            .tempdir()?
-            .keep();
+        let folder = tempfile::Builder::new().prefix(prefix).tempdir()?.keep();
         holders.insert(folder.clone());
         Ok(Self(folder))
     }
 
-    fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.0
     }
 }
 
-impl Drop for Holder {
+impl Drop for TemporaryFolder {
     fn drop(&mut self) {
         remove(&self.0);
         lock(&HOLDERS).remove(&self.0);
@@ -49,13 +49,13 @@ impl Drop for Holder {
 pub struct FixtureCopy {
     original: PathBuf,
     path: PathBuf,
-    holder: Holder,
+    holder: TemporaryFolder,
 }
 
 impl FixtureCopy {
     pub fn of(original: &Path) -> io::Result<Self> {
         let original = original.canonicalize()?;
-        let holder = Holder::new()?;
+        let holder = TemporaryFolder::new(FIXTURE_PREFIX)?;
         // Servers compare resolved paths, and on macOS the temporary folder is behind a link.
         let base = if cfg!(windows) {
             holder.path().to_owned()

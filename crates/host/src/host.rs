@@ -4,7 +4,10 @@ use std::{
     fs, io,
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -19,7 +22,9 @@ use tokio::sync::{
 use crate::{
     command::{self, Output},
     fixture::FixtureCopy,
-    folders, own_secrets,
+    folders,
+    inside::Inside,
+    own_secrets,
     packages::{self, Fetched},
     ports::Port,
     process::Tree,
@@ -63,6 +68,8 @@ pub struct Host {
     folders: Vec<PathBuf>,
     /// Set once a launcher is to start the server from its cache alone.
     packages: OnceCell<Fetched>,
+    inside: Inside,
+    resets: AtomicUsize,
 }
 
 /// Why a sandbox that was wanted could not be had.
@@ -169,6 +176,8 @@ impl Host {
             fixture,
             folders,
             packages: OnceCell::new(),
+            inside: Inside::default(),
+            resets: AtomicUsize::new(0),
         })
     }
 
@@ -225,14 +234,27 @@ impl Host {
             return Err(io::Error::other("a server at a URL is not ours to start"));
         };
         let offline = self.packages.get().map(|it| packages::offline(launch, it));
-        let launch = offline.as_ref().unwrap_or(launch);
+        let mut launch = offline.unwrap_or_else(|| launch.clone());
+        let scratch =
+            (self.inside).prepare(&mut launch, self.spec.clean_env, self.sandbox.as_ref());
         let withheld = [self.spec.withheld.clone(), own_secrets::variables()].concat();
-        Tree::spawn(
-            launch,
+        let mut tree = Tree::spawn(
+            &launch,
             self.spec.clean_env,
             &withheld,
             self.sandbox.as_ref(),
-        )
+        )?;
+        tree.scratch = scratch;
+        Ok(tree)
+    }
+
+    pub fn inside(&self) -> &Inside {
+        &self.inside
+    }
+
+    /// How often the state has been put back.
+    pub fn resets(&self) -> usize {
+        self.resets.load(Relaxed)
     }
 
     /// The value of `{{upstream}}`. There is none unless the spec wants a stand-in.
@@ -309,6 +331,7 @@ impl Host {
 
     /// Puts the state back as it was at the start, as far as it is ours. No process may be running.
     pub async fn reset(&self, patience: Duration) -> Result<(), String> {
+        self.resets.fetch_add(1, Relaxed);
         self.services.stop().await;
         let renewed = self.renew_files();
         renewed.map_err(|error| format!("the server's files cannot be put back: {error}"))?;

@@ -8,6 +8,7 @@ mod command;
 mod fixture;
 mod folders;
 mod host;
+mod inside;
 mod orphans;
 mod own_secrets;
 mod packages;
@@ -26,8 +27,9 @@ mod services;
 mod starvation;
 
 pub use command::{Output, capture_command, run_command};
-pub use fixture::remove_fixture_copies;
+pub use fixture::{FIXTURE_PREFIX, TemporaryFolder, remove_fixture_copies};
 pub use host::{Host, NoSandbox};
+pub use inside::{Inside, raised_in_traces};
 pub use orphans::Adoption;
 pub use process::Tree;
 pub use process_table::resident_bytes;

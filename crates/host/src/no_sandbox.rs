@@ -46,6 +46,10 @@ impl Sandbox {
         match *self {}
     }
 
+    pub(crate) fn scratch(&self) -> io::Result<crate::inside::Scratch> {
+        match *self {}
+    }
+
     pub fn take_effects(&self) -> Vec<Effect> {
         match *self {}
     }

@@ -4,7 +4,10 @@ use std::{
     ffi::OsString,
     io,
     process::{ExitStatus, Stdio},
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::SystemTime,
 };
 
@@ -14,7 +17,9 @@ use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use sysinfo::{Pid, ProcessRefreshKind, UpdateKind};
 
 use crate::{
-    folders, orphans,
+    folders,
+    inside::Scratch,
+    orphans,
     process_table::{family, snapshot},
     sandbox::Sandbox,
 };
@@ -51,6 +56,8 @@ pub struct Tree {
     mark: String,
     leader_ended: bool,
     killed: bool,
+    /// Holds the scripts that watch it.
+    pub(crate) scratch: Option<Arc<Scratch>>,
 }
 
 impl Tree {
@@ -119,6 +126,7 @@ impl Tree {
             mark,
             leader_ended: false,
             killed: false,
+            scratch: None,
         })
     }
 

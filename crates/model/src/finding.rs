@@ -185,6 +185,9 @@ pub struct Step {
     pub arguments: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
+    /// What the earlier version answered, where that differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_refused: bool,
     /// It was sent before the step before it had been answered.

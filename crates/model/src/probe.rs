@@ -71,6 +71,9 @@ pub enum Probe {
     /// The same, with replies that the API's description allows.
     Described,
 
+    /// A call that `compare` makes again. Its answer is held only against the other version's.
+    Replay,
+
     /// From a later release. What it was sent for is not known, so no rule judges its answer.
     #[serde(other)]
     Unknown,
@@ -120,6 +123,7 @@ impl Probe {
                 | Abandoned
                 | Upstream
                 | Described
+                | Replay
                 | Unknown
         )
     }

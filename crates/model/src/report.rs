@@ -62,6 +62,9 @@ pub struct Report {
     /// What came of the tests that a model wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written: Option<crate::written::Written>,
+    /// For `compare`, once both versions were reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compared: Option<crate::change::Compared>,
     /// What the best-known clients would refuse or cut.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub clients: Vec<crate::client::Fit>,
@@ -74,6 +77,9 @@ pub struct Report {
     pub trials: Option<Trials>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
+    /// Of a Node or Python server that we started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_coverage: Option<crate::inside::CodeCoverage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mutation: Option<Mutation>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -108,6 +114,7 @@ pub enum Command {
     Dump,
     Diff,
     Map,
+    Compare,
     /// Reports of several commands, merged; or a file that does not say.
     #[default]
     #[serde(other)]
@@ -564,6 +571,12 @@ impl Report {
     pub fn add_tested(&mut self, tested: Tested) {
         if !tested.kinds.is_empty() || !tested.unfollowed.is_empty() {
             self.tested.get_or_insert_default().absorb(tested);
+        }
+    }
+
+    pub fn add_code_coverage(&mut self, more: Option<crate::inside::CodeCoverage>) {
+        if let Some(more) = more {
+            self.code_coverage.get_or_insert_default().add(more.files);
         }
     }
 

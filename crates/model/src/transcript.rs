@@ -105,6 +105,19 @@ pub enum EventKind {
         seq: Option<u64>,
         effects: Vec<Effect>,
     },
+    /// The programming errors that the server's own code ran into during the request `seq`.
+    Raised {
+        seq: u64,
+        errors: Vec<crate::inside::Raised>,
+    },
+    /// Which of the server's own lines a process has run.
+    Lines {
+        files: Vec<crate::inside::FileCoverage>,
+    },
+    /// This connection finds the server's state as an earlier one left it.
+    Resumes {
+        earlier: u32,
+    },
     /// We stopped waiting for an answer before it was due, as when the time for the run was up.
     GivenUp {
         seq: u64,
@@ -129,6 +142,8 @@ pub enum EventKind {
     FailedTest(Box<crate::written::Failure>),
     /// What came of all of a model's tests.
     Written(Box<crate::written::Written>),
+    /// What `compare` found between two versions.
+    Changed(Box<crate::change::Change>),
     /// A request reached our own listener.
     Callback {
         path: String,
@@ -230,6 +245,13 @@ impl Failure {
         Self::Timeout {
             ms: after.as_millis() as u64,
         }
+    }
+
+    pub fn ends_connection(&self) -> bool {
+        matches!(
+            self,
+            Self::Exited { .. } | Self::NotSent { .. } | Self::Dropped { .. }
+        )
     }
 
     pub fn is_timeout(&self) -> bool {

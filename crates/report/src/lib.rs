@@ -5,6 +5,8 @@
 mod badge;
 mod chart;
 mod clients;
+mod code;
+mod compared;
 pub mod github;
 pub mod html;
 mod judgement;
@@ -47,10 +49,12 @@ pub enum Format {
     Badge,
     /// The JSON that a shields.io endpoint badge reads.
     Shields,
+    /// Which of the server's lines ran, as coverage services read it.
+    Lcov,
 }
 
 /// The first ending that fits counts.
-const ENDINGS: [(&str, Format); 11] = [
+const ENDINGS: [(&str, Format); 13] = [
     (".sarif", Format::Sarif),
     (".sarif.json", Format::Sarif),
     ("badge.json", Format::Shields),
@@ -62,6 +66,8 @@ const ENDINGS: [(&str, Format); 11] = [
     (".htm", Format::Html),
     (".svg", Format::Badge),
     (".txt", Format::Text),
+    (".lcov", Format::Lcov),
+    ("lcov.info", Format::Lcov),
 ];
 
 impl Format {
@@ -73,7 +79,7 @@ impl Format {
             .find(|(ending, _)| name.ends_with(ending))
             .map(|(_, format)| *format);
         found.ok_or_else(|| {
-            "its name must end in .json, .xml (JUnit), .sarif, .md, .html, .svg, badge.json or .txt".into()
+            "its name must end in .json, .xml (JUnit), .sarif, .md, .html, .svg, badge.json, .lcov or .txt".into()
         })
     }
 
@@ -91,6 +97,7 @@ impl Format {
             Self::Html => html::render(report),
             Self::Badge => badge::svg(report),
             Self::Shields => badge::shields(report),
+            Self::Lcov => code::lcov(report),
         }
     }
 }

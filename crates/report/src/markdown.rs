@@ -9,7 +9,7 @@ use mcprove_model::{
     tested::{Property, Tested},
 };
 
-use crate::{details, load, summary, tested};
+use crate::{compared, details, load, summary, tested};
 
 /// GitHub refuses a summary over 1 MiB, and nobody reads further than this.
 const MOST_ROWS: usize = 100;
@@ -124,10 +124,11 @@ pub fn render(report: &Report) -> String {
         report
             .findings
             .iter()
-            .filter(|it| it.severity > Severity::Info)
+            .filter(|it| it.severity > Severity::Info && !compared::is_difference(it))
             .map(row)
             .collect(),
     );
+    compared::add_markdown(&mut page, report);
     if let Some(tested) = &report.tested {
         add_tested(&mut page, tested);
     }

@@ -3,7 +3,7 @@
 //! Only text that came from outside is touched. Keys, verdicts, rule ids and checksums are ours,
 //! and stay even if a protected value happens to be one of their words.
 
-use mcprove_model::{tested, trial, written};
+use mcprove_model::{change, inside, tested, trial, written};
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcprove_base::redact;
@@ -106,7 +106,7 @@ fields! {
         redact: [
             target, reasons, servers, artifacts, findings, ignored, cases, tools, timings, skipped,
             coverage, mutation, load, judgement, review, surface, baseline, differences, unused_ignores,
-            clients, tested, left_behind, written
+            clients, tested, left_behind, written, code_coverage, compared
         ],
         keep: [
             schema_version, mcprove_version, command, started_at, duration_ms, verdict, strict,
@@ -119,10 +119,13 @@ fields! {
         redact: [subject, message, remedy, location, evidence, calls, trial, steps, test, reproduce, model, parts, pointer],
         keep: [rule, gate, severity, count, fingerprint, cause, revisions, connect_cause, needs_sandbox, needs_apps, in_definition]
     }
+    change::Compared { redact: [base, noise], keep: [calls] }
+    inside::CodeCoverage { redact: [files], keep: [covered, total] }
+    inside::FileCoverage { redact: [file, excerpts], keep: [ran, missed] }
     finding::Evidence { redact: [text], keep: [kind] }
     finding::Call { redact: [tool, arguments], keep: [] }
     finding::Step {
-        redact: [user, name, arguments, answer, expected],
+        redact: [user, name, arguments, answer, before, expected],
         keep: [deed, is_refused, is_with_previous, is_wrong]
     }
     mcprove_model::left_behind::LeftBehind { redact: [tool, ids], keep: [calls, marker] }

@@ -69,6 +69,7 @@ pub fn lines(steps: &[Step]) -> Vec<String> {
         let answer = it.answer().map(|said| format!(" {mark} {said}"));
         let (number, sent) = (it.number, it.sent());
         lines.push(format!("{number}. {sent}{}", answer.unwrap_or_default()));
+        lines.extend(it.step.before.iter().map(|it| format!("before: {it}")));
         lines.extend(it.step.expected.iter().map(|it| format!("expected {it}")));
     }
     lines

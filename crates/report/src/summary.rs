@@ -154,6 +154,11 @@ pub fn server(server: &Server) -> String {
         .join(" · ")
 }
 
+/// Each test of a model's, and each change of behaviour, is told by itself.
+fn has_own_fix(finding: &Finding) -> bool {
+    finding.test.is_some() || crate::compared::is_difference(finding)
+}
+
 /// Findings of one rule and severity together, in the report's order.
 pub fn by_rule<'r>(findings: impl Iterator<Item = &'r Finding>) -> Vec<Vec<&'r Finding>> {
     let mut groups: Vec<Vec<&Finding>> = Vec::new();
@@ -161,11 +166,10 @@ pub fn by_rule<'r>(findings: impl Iterator<Item = &'r Finding>) -> Vec<Vec<&'r F
         let is_alike = |group: &&mut Vec<&Finding>| {
             (&group[0].rule, group[0].severity) == (&finding.rule, finding.severity)
         };
-        // Each test of a model's shows a fault of its own, with its own fix.
         match groups
             .iter_mut()
             .find(is_alike)
-            .filter(|_| finding.test.is_none())
+            .filter(|_| !has_own_fix(finding))
         {
             Some(group) => group.push(finding),
             None => groups.push(vec![finding]),
@@ -235,6 +239,7 @@ pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, Strin
     }
     let left = report.left_behind.iter();
     lines.extend(left.map(|it| ("left behind", it.to_string())));
+    lines.extend(crate::compared::measures(report, names_shown));
     lines.extend(crate::clients::measures(&report.clients, names_shown));
     lines.extend(crate::tools::measures(&report.tools, names_shown));
     for (what, part) in report
@@ -259,6 +264,7 @@ pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, Strin
             ),
         ));
     }
+    lines.extend(report.code_coverage.iter().map(crate::code::measure));
     lines.extend(report.trials.iter().map(|it| {
         (
             "trials",

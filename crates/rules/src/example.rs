@@ -193,6 +193,11 @@ impl Script {
                 let acts: Value = self.moves.drain(..).map(|it| json!({"call": it})).collect();
                 self.event(json!({"event": "trial", "fault": fault, "subject": "example", "cause": "", "story": "as above", "acts": acts}));
             }
+            ("raised", error) => self.event(json!({"event": "raised", "seq": self.id, "errors": [parse(error)]})),
+            ("differs", _) => {
+                let (weight, (subject, story)) = (split(rest).0, split(split(rest).1));
+                self.event(json!({"event": "changed", "weight": weight, "subject": subject, "phrase": story, "story": story}));
+            }
             ("asked", _) => self.ask_upstream(rest),
             ("did", effects) => self.event(json!({"event": "effects", "seq": self.id, "effects": parse(effects)})),
 ("wait", span) => self.us += mcprove_base::text::parse_duration(span).unwrap().as_micros() as u64,

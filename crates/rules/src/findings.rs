@@ -7,8 +7,9 @@ use mcprove_artifacts::{Artifact, File, Part};
 use mcprove_base::{json, redact, text};
 use mcprove_doc::Location;
 use mcprove_model::{
-    Finding, Gate, Probe, Revision, Severity,
+    Finding, Gate, Probe, Revision, Severity, answer,
     finding::{Call, Evidence, EvidenceKind, Step},
+    inside::Raised,
     traffic::{Exchange, Frame},
     transcript::ConnectCause,
     written::Failure,
@@ -311,6 +312,7 @@ impl Sighting {
 
     fn rests_on_traffic(&self) -> bool {
         !self.exchanges.is_empty()
+            || !self.steps.is_empty()
             || self.failed_test.is_some()
             || self.revision.is_some()
             || self.connect_cause.is_some()
@@ -358,6 +360,9 @@ impl Sighting {
         let evidence = (gap.into_iter())
             .chain(exchanges().skip(left_out).flat_map(show))
             .chain(self.notes.iter().cloned());
+        // An error that was caught on the way to a good answer has nothing to do with the finding.
+        let failed = exchanges().rfind(|it| !it.result().is_some_and(answer::is_real));
+        let raised = failed.and_then(|it| it.raised.last());
         Finding {
             rule: rule.id.to_owned(),
             gate: self.gate.unwrap_or(rule.gate),
@@ -375,7 +380,7 @@ impl Sighting {
             test: self.failed_test.as_ref().map(|it| it.written_steps.clone()),
             count: 0,
             fingerprint,
-            location: self.location.clone(),
+            location: self.location.clone().or(raised.map(Raised::location)),
             revisions: Vec::new(),
             evidence: evidence
                 .map(|(kind, text)| Evidence {

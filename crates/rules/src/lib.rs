@@ -4,6 +4,7 @@
 
 mod auth;
 mod behaviour;
+mod changes;
 pub mod clients;
 mod detect;
 #[cfg(test)]
@@ -83,6 +84,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         behaviour::RULES,
         state::RULES,
         upstream::RULES,
+        changes::RULES,
         opinions::RULES,
         skills::RULES,
         extensions::RULES,

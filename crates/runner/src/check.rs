@@ -35,6 +35,7 @@ pub(crate) async fn server(
     let recorder = Recorder::default();
     let mut settings = settings.clone();
     settings.wire.budget = Some(settings.budget);
+    settings.wire.sees_inside = settings.instrument && !dry_run;
     let settings = &settings;
     let mut as_host = server.clone();
     as_host.client_capabilities.apps = true;
@@ -160,6 +161,7 @@ fn add_judgement(report: &mut Report, transcript: &Transcript, settings: &Settin
     assess::add_probes_turned_away(report, &traffic);
     assess::add_unchecked_schemas(report, &run);
     report.timings = assess::timings(&traffic);
+    report.add_code_coverage(traffic.code_coverage.clone());
     if !contract.revisions.is_empty() {
         report.servers = vec![assess::server_of(&contract, &traffic)];
         report.set_surface(&contract);

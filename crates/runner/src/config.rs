@@ -11,7 +11,7 @@ use crate::{Glob, Ignore, Settings};
 
 pub const FILE_NAME: &str = mcprove_suite::CONFIG_FILE_NAME;
 
-pub const KEYS: [&str; 27] = [
+pub const KEYS: [&str; 29] = [
     "version",
     "targets",
     "fixture",
@@ -25,6 +25,7 @@ pub const KEYS: [&str; 27] = [
     "allow",
     "reads",
     "active",
+    "instrument",
     "seed",
     "budget",
     "gates",
@@ -38,6 +39,7 @@ pub const KEYS: [&str; 27] = [
     "thresholds",
     "severities",
     "ignore",
+    "base_build",
     "serve",
 ];
 
@@ -48,6 +50,8 @@ pub struct Config {
     pub targets: Vec<(String, ServerSpec)>,
     /// The folder that `{{fixture}}` is a copy of, unless `--fixture` names another.
     pub fixture: Option<PathBuf>,
+    /// The shell command that builds the checkout of `compare --base-ref`.
+    pub base_build: Option<String>,
     /// What `serve` may read.
     pub served_folders: Vec<PathBuf>,
 }
@@ -84,6 +88,7 @@ impl Config {
         let mut config = Self {
             targets: fields
                 .read_or_default("targets", |map| map.entries()?.iter().map(target).collect())?,
+            base_build: fields.read("base_build", Node::string)?,
             served_folders: folders.into_iter().map(PathBuf::from).collect(),
             ..Self::default()
         };
@@ -108,6 +113,10 @@ impl Config {
             map.entries()?.iter().map(read_severity).collect()
         })?;
         settings.severities.extend(severities);
+        set(
+            &mut settings.instrument,
+            fields.read("instrument", Node::boolean)?,
+        );
         set(&mut settings.active, fields.read("active", Node::boolean)?);
         set(
             &mut settings.seed,

@@ -12,6 +12,7 @@ pub mod by_hand;
 mod causes;
 pub mod check;
 pub mod client_entry;
+mod compare;
 pub mod config;
 mod control;
 mod emit;

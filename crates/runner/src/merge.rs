@@ -66,6 +66,7 @@ fn join(mut all: Report, next: Report) -> Report {
     all.left_behind.extend(next.left_behind);
     all.real_calls |= next.real_calls;
     all.judgement = all.judgement.or(next.judgement);
+    all.compared = all.compared.or(next.compared);
     all.written = all.written.or(next.written);
     // It stands as its least approved server does.
     all.review = [all.review, next.review]
@@ -95,6 +96,7 @@ fn join(mut all: Report, next: Report) -> Report {
     }
     all.differences.extend(next.differences);
     all.tools.extend(next.tools);
+    all.add_code_coverage(next.code_coverage);
     if let Some(tested) = next.tested {
         all.add_tested(tested);
     }

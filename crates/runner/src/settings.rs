@@ -23,6 +23,8 @@ pub struct Settings {
     pub reads: Vec<Glob>,
     /// With no sandbox, send injection probes to open-world tools and to other machines too.
     pub active: bool,
+    /// `check`, `test` and `compare` see inside a Node or Python server.
+    pub instrument: bool,
     pub seed: Option<u64>,
     /// For `check`. No new probe is begun once it is spent.
     #[serde(with = "mcprove_base::span")]
@@ -35,6 +37,9 @@ pub struct Settings {
     /// What one of these would refuse is an error.
     pub clients: Vec<mcprove_model::client::Client>,
     pub stop_at_failed_gate: bool,
+    /// The probes only gather calls for `compare`, so none is repeated or measured.
+    #[serde(skip)]
+    pub is_for_comparing: bool,
     /// Arguments that a tool is known to accept, by tool.
     pub arguments: Value,
     /// Values for a parameter of any tool, by the parameter's name.
@@ -60,6 +65,7 @@ impl Default for Settings {
             allow: Vec::new(),
             reads: Vec::new(),
             active: false,
+            instrument: true,
             seed: None,
             budget: Duration::from_secs(60),
             tools: Vec::new(),
@@ -69,6 +75,7 @@ impl Default for Settings {
                 .filter(|gate| !Gate::ON_REQUEST.contains(gate))
                 .collect(),
             stop_at_failed_gate: false,
+            is_for_comparing: false,
             clients: Vec::new(),
             arguments: Value::Null,
             values: Value::Null,
@@ -129,7 +136,7 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ignore {
     pub rule: String,
@@ -153,6 +160,12 @@ impl Glob {
 
     pub fn matches(&self, name: &str) -> bool {
         self.0.glob().glob() == name || self.0.is_match(name)
+    }
+}
+
+impl PartialEq for Glob {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.glob() == other.0.glob()
     }
 }
 

@@ -8,7 +8,9 @@ use mcprove_model::{
 };
 use mcprove_suite::{Inputs, Outcome, Plan, Suite, coverage};
 
-use crate::{Control, Event, Settings, assess};
+use mcprove_wire::Options;
+
+use crate::{Control, Event, Settings, assess, locate};
 
 pub(crate) async fn run(
     suite: &Suite,
@@ -21,8 +23,12 @@ pub(crate) async fn run(
         gates: Gate::ALL.to_vec(),
         ..settings.clone()
     };
+    let wire = Options {
+        sees_inside: settings.instrument,
+        ..settings.wire.clone()
+    };
     let inputs = Inputs {
-        wire: &settings.wire,
+        wire: &wire,
         recorder: &recorder,
         judge: &|traffic, contract| assess::findings(traffic, contract, &with_every_gate),
         on_start: &|test| control.progress(&test.name),
@@ -31,6 +37,7 @@ pub(crate) async fn run(
     let mut outcome = mcprove_suite::run(suite, plan, &inputs, control.stopped()).await?;
     let transcript = recorder.transcript();
     judge_traffic(&mut outcome.report, &recorder, plan.coverage, settings);
+    locate::in_server_source(&mut outcome.report, &plan.server);
     outcome.report.duration_ms = millis(began.elapsed());
     Ok((outcome, transcript))
 }
@@ -42,7 +49,9 @@ pub fn judge_traffic(
     with_coverage: bool,
     settings: &Settings,
 ) {
-    report.timings = assess::timings(&Traffic::of(&recorder.transcript()));
+    let whole = Traffic::of(&recorder.transcript());
+    report.timings = assess::timings(&whole);
+    report.add_code_coverage(whole.code_coverage);
     for transcript in recorder.transcripts_by_server() {
         let traffic = Traffic::of(&transcript);
         assess::add_skipped(report, &traffic);

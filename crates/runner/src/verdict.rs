@@ -205,8 +205,16 @@ pub(crate) fn why_no_tests(written: &Written) -> Option<&'static str> {
 }
 
 fn why_too_little_was_seen(report: &Report, policy: &Policy) -> Option<(String, &'static str)> {
-    if !matches!(report.command, Command::Check | Command::Fuzz) {
+    if !matches!(
+        report.command,
+        Command::Check | Command::Fuzz | Command::Compare
+    ) {
         None
+    } else if report.compared.as_ref().is_some_and(|it| it.calls == 0) {
+        Some((
+            "no call was compared".into(),
+            "See \"not checked\" for why. `mcprove diff` compares only the definitions.",
+        ))
     } else if report.has_no_real_answer() {
         Some((
             "no tool gave a real answer".into(),

@@ -13,6 +13,7 @@ mod fair_wait;
 mod frame;
 mod http;
 mod inbox;
+mod inside;
 pub mod lines;
 mod link;
 mod listener;

@@ -25,9 +25,10 @@ use crate::{
     fair_wait,
     http::{self, Http},
     inbox::{Answer, Inbox},
+    inside::InsideLog,
     pace::{Pace, Rebuff},
     service::Lease,
-    stdio::Stdio,
+    stdio::{Stdio, Tail},
 };
 
 /// How long a side matter, such as ending a session, may hold us up.
@@ -61,11 +62,22 @@ pub enum Pipe {
     Http(Arc<Http>, Option<Lease>),
 }
 
+impl Pipe {
+    /// What a server that we started has printed.
+    pub fn printed(&self) -> Option<Arc<Mutex<Tail>>> {
+        match self {
+            Self::Stdio(stdio) => Some(stdio.stderr.clone()),
+            Self::Http(_, lease) => lease.as_ref().map(Lease::tail),
+        }
+    }
+}
+
 pub struct Link {
     pub transport: Transport,
     pub inbox: Arc<Inbox>,
     pub pipe: Pipe,
     effects: Option<EffectLog>,
+    pub inside: Option<InsideLog>,
     /// Present if we are patient.
     pace: Option<Arc<Pace>>,
     /// Shared by the requests in flight, so that watching many costs no more than watching one.
@@ -79,7 +91,7 @@ impl Link {
         transport: Transport,
         inbox: Arc<Inbox>,
         pipe: Pipe,
-        effects: Option<EffectLog>,
+        (effects, inside): (Option<EffectLog>, Option<InsideLog>),
         pace: Option<Arc<Pace>>,
         requests: mpsc::UnboundedReceiver<Value>,
         abilities: Abilities,
@@ -89,6 +101,7 @@ impl Link {
             inbox,
             pipe,
             effects,
+            inside,
             pace,
             starvation: OnceLock::new(),
             tasks: Mutex::default(),
@@ -210,6 +223,10 @@ impl Link {
                 None
             }
             None => None,
+        };
+        let _turn = match &self.inside {
+            Some(log) if frame.is_use => Some(log.begin(seq)),
+            _ => None,
         };
         let mut guard = frame.id.as_ref().map(|id| GiveUp {
             inbox: &self.inbox,
@@ -346,6 +363,7 @@ impl Link {
         if let Some(lease) = self.lease() {
             lease.release(patience).await;
         }
+        self.inside.iter().for_each(InsideLog::finish);
     }
 }
 

@@ -36,6 +36,9 @@ pub struct Options {
     /// blame a server for either.
     #[serde(skip)]
     pub is_patient: bool,
+    /// Sees the exceptions and the lines of a server that we start.
+    #[serde(skip)]
+    pub sees_inside: bool,
     /// The time for the whole run, of which waiting out a rate limit may take half.
     #[serde(skip)]
     pub budget: Option<Duration>,
@@ -61,6 +64,7 @@ impl Default for Options {
             limits: Limits::default(),
             keeps_notifications: true,
             is_patient: false,
+            sees_inside: false,
             budget: None,
             shakes_hands: false,
             asker: None,

@@ -258,6 +258,10 @@ impl Lease {
         lock(&self.process.log).text()
     }
 
+    pub(crate) fn tail(&self) -> Arc<Mutex<Tail>> {
+        self.process.log.clone()
+    }
+
     pub(crate) fn note_use(&self) {
         lock(&self.process.users).sort_by_key(|user| Arc::ptr_eq(user, &self.inbox));
     }

@@ -31,7 +31,7 @@ pub struct Stdio {
     pub pid: u32,
 
     lines: mpsc::UnboundedSender<Vec<u8>>,
-    stderr: Arc<Mutex<Tail>>,
+    pub stderr: Arc<Mutex<Tail>>,
     /// Carries how long to wait after closing stdin. Dropping it kills the tree at once.
     stop: watch::Sender<Option<Duration>>,
 }
@@ -50,6 +50,13 @@ impl Tail {
                 total_bytes: self.total,
             });
         }
+    }
+
+    /// What has come since `read` bytes had, as far as it is kept. Counts that as read.
+    pub fn text_after(&mut self, read: &mut u64) -> String {
+        let unread = (self.total - std::mem::replace(read, self.total)) as usize;
+        let new = self.kept.range(self.kept.len().saturating_sub(unread)..);
+        String::from_utf8_lossy(&Vec::from_iter(new.copied())).into_owned()
     }
 
     pub fn text(&mut self) -> String {

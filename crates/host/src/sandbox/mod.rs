@@ -43,6 +43,7 @@ use std::{
     fs,
     io::{self, Read, Write},
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
+    os::fd::AsRawFd,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, OnceLock},
     time::{Duration, Instant},
@@ -59,7 +60,7 @@ use socket2::{Domain, Type};
 use sockets::Sockets;
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::{folders, services::Directions};
+use crate::{folders, inside::Scratch, services::Directions};
 
 /// No changes are looked for in /dev.
 const AUTHORITY_FILE: &str = "/dev/mcprove-ca.pem";
@@ -241,6 +242,26 @@ impl Sandbox {
             // These changes are ours.
             state.changes.take();
         }
+    }
+
+    /// A new folder in memory, where no changes are looked for.
+    pub(crate) fn scratch(&self) -> io::Result<Scratch> {
+        let (shared, flags) = (Path::new("/dev/shm"), libc::O_RDONLY | libc::O_DIRECTORY);
+        let parent = sys::open_in_root(&lock(&self.state).files.root, shared, flags)?;
+        let reached =
+            |open: &fs::File| PathBuf::from(format!("/proc/self/fd/{}", open.as_raw_fd()));
+        let made = tempfile::Builder::new()
+            .prefix("mcprove-inside-")
+            .tempdir_in(reached(&parent))?
+            .keep();
+        let theirs = shared.join(made.file_name().unwrap_or_default());
+        // By its name, a running server could lead us elsewhere.
+        let folder = sys::open_in_root(&lock(&self.state).files.root, &theirs, flags)?;
+        Ok(Scratch {
+            ours: reached(&folder),
+            theirs,
+            _owner: Box::new(folder),
+        })
     }
 
     /// A file as the server sees it. The path must be absolute.

@@ -92,6 +92,9 @@ pub struct Connection {
     /// Stand in for the API that the server wraps, from this OpenAPI description
     #[arg(long, value_name = "FILE")]
     openapi: Option<PathBuf>,
+    /// Do not watch a Node or Python server's exceptions and lines, as `check`, `test` and `compare` would
+    #[arg(long)]
+    no_instrument: bool,
     /// Run the server's command in this Docker image
     #[arg(long, value_name = "IMAGE")]
     pub docker: Option<String>,
@@ -181,6 +184,7 @@ impl Connection {
     /// The configuration file with the flags laid over it.
     pub fn config(&self) -> Result<Config, Usage> {
         let mut config = load_config(self.config.as_deref(), self.limits.limits())?;
+        config.settings.instrument &= !self.no_instrument;
         let wire = &mut config.settings.wire;
         wire.revision = self
             .protocol

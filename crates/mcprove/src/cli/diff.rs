@@ -98,7 +98,8 @@ fn of_contracts(changes: &[Change]) -> Comparison {
         .max()
         .unwrap_or_default();
     let verdict = match bump {
-        Bump::None => "No change".to_owned(),
+        Bump::None if changes.is_empty() => "No change".to_owned(),
+        Bump::None => "The definitions are the same, but some answers are not; `mcprove compare` tells those from noise".to_owned(),
         _ => format!(
             "{}, {breaking} breaking; suggested version bump: {}",
             text::count(changes.len(), "change"),
@@ -107,10 +108,10 @@ fn of_contracts(changes: &[Change]) -> Comparison {
     };
     let row = |change: &Change| {
         (
-            if change.breaking {
-                "breaking"
-            } else {
-                "compatible"
+            match change.bump {
+                Bump::Major => "breaking",
+                Bump::None => "answer",
+                _ => "compatible",
             },
             format!("{}: {}", change.subject, change.message),
         )

@@ -6,6 +6,7 @@ mod bench;
 mod bridge;
 mod call;
 mod check;
+mod compare;
 mod compat;
 mod completion;
 mod connection;
@@ -64,6 +65,8 @@ enum Command {
     Test(test::Args),
     /// Write a suite from what the server really answers
     Init(init::Args),
+    /// Make the same calls on two versions of a server, and show how their behaviour differs
+    Compare(compare::Args),
     /// Call one tool, and print its result
     Call(call::Args),
     /// Show the tools, resources and prompts that a server offers
@@ -177,6 +180,7 @@ async fn run(command: Command) -> Outcome {
         Command::Check(args) => check::run(args).await,
         Command::Test(args) => test::run(args).await,
         Command::Init(args) => init::run(args).await,
+        Command::Compare(args) => compare::run(args).await,
         Command::Call(args) => call::run(args).await,
         Command::List(args) => list::run(args).await,
         Command::Map(args) => map::run(args).await,

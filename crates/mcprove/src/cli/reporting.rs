@@ -34,7 +34,7 @@ pub struct Reporting {
     /// What goes to stdout
     #[arg(long, value_enum, default_value_t, env = "MCPROVE_FORMAT")]
     pub format: Stdout,
-    /// Also write a file: .json, .xml (JUnit), .sarif, .md, .html, .svg, badge.json or .txt (repeatable)
+    /// Also write a file: .json, .xml (JUnit), .sarif, .md, .html, .svg, badge.json, .lcov or .txt (repeatable)
     #[arg(long, value_name = "FILE", value_parser = report_file)]
     report: Vec<(PathBuf, Format)>,
     /// Fail on warnings too; for `test`, on any finding in the tests' traffic

@@ -14,6 +14,9 @@ use crate::Revision;
 pub struct Change {
     /// Such as `tool search`, or `server`.
     pub subject: String,
+    /// The name or URI in `subject`.
+    #[serde(skip)]
+    pub item: Option<String>,
     pub message: String,
     pub breaking: bool,
     /// The least version bump that it calls for.
@@ -34,12 +37,14 @@ pub enum Bump {
 struct Changes {
     all: Vec<Change>,
     subject: String,
+    item: Option<String>,
 }
 
 impl Changes {
     fn add(&mut self, bump: Bump, message: String) {
         let change = Change {
             subject: self.subject.clone(),
+            item: self.item.clone(),
             message: text::clip(&message, 400),
             breaking: bump == Bump::Major,
             bump,
@@ -128,6 +133,7 @@ pub fn changes(before: &Contract, after: &Contract) -> Vec<Change> {
         }
         for (id, sides) in versions {
             changes.subject = format!("{kind} {}", text::clip(id, 200));
+            changes.item = Some(text::clip(id, 200));
             for &view in &views {
                 match sides
                     .each_ref()

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::{
     Effect, Probe, Revision, Transport,
+    inside::{CodeCoverage, Raised},
     report::Skipped,
     rpc, task,
     transcript::{ConnectCause, Exit, Failure, Headers, HttpRequest, Limit, is_busy},
@@ -25,6 +26,7 @@ pub struct Traffic {
     pub tested: Vec<crate::tested::Tested>,
     pub failed_tests: Vec<crate::written::Failure>,
     pub written: Option<crate::written::Written>,
+    pub changes: Vec<crate::change::Change>,
     pub connections: BTreeMap<u32, Connection>,
     pub exchanges: Vec<Exchange>,
     pub frames: Vec<Frame>,
@@ -34,6 +36,7 @@ pub struct Traffic {
     pub discoveries: Vec<crate::oauth::Discovery>,
     pub callbacks: Vec<String>,
     pub skipped: Vec<Skipped>,
+    pub code_coverage: Option<CodeCoverage>,
 }
 
 #[derive(Debug)]
@@ -48,6 +51,8 @@ pub struct Connection {
     pub is_sandboxed: bool,
     /// It is that of another identity than the first.
     pub is_other_user: bool,
+    /// The earlier connection whose state it found.
+    pub resumes: Option<u32>,
     /// Those that belong to no one request.
     pub effects: Vec<Effect>,
     pub exit: Option<Exit>,
@@ -88,6 +93,8 @@ pub struct Exchange {
     pub upstream: Vec<crate::upstream::Exchange>,
     /// It is a use of something that the stand-in gave made-up data, now or at another time.
     uses_stand_in: bool,
+    /// The programming errors that it ran into, where those could be seen.
+    pub raised: Vec<Raised>,
     /// The calls that made what it names.
     pub set_up: Option<Arc<SetUp>>,
     pub sent_us: u64,

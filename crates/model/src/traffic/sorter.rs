@@ -79,6 +79,7 @@ impl Sorter {
                     last_exchange: None,
                     is_sandboxed: false,
                     is_other_user: false,
+                    resumes: None,
                     effects: Vec::new(),
                     exit: None,
                     stderr: String::new(),
@@ -106,6 +107,7 @@ impl Sorter {
             (EventKind::OnlyReads { tool }, _) => traffic.readers.push(tool.clone()),
             (EventKind::Tested(tested), _) => traffic.tested.push((**tested).clone()),
             (EventKind::FailedTest(failure), _) => traffic.failed_tests.push((**failure).clone()),
+            (EventKind::Changed(change), _) => traffic.changes.push((**change).clone()),
             (EventKind::Written(written), _) => traffic.written = Some((**written).clone()),
             (EventKind::Trial(trial), _) => {
                 let sent = traffic
@@ -152,6 +154,20 @@ impl Sorter {
                 if let Some(&index) = seq.and_then(|seq| self.by_seq.get(&seq)) {
                     traffic.exchanges[index].upstream.push((**exchange).clone());
                 }
+            }
+            (EventKind::Resumes { earlier }, Some(connection)) => {
+                connection.resumes = Some(*earlier)
+            }
+            (EventKind::Raised { seq, errors }, _) => {
+                if let Some(&index) = self.by_seq.get(seq) {
+                    traffic.exchanges[index].raised.extend_from_slice(errors);
+                }
+            }
+            (EventKind::Lines { files }, _) => {
+                traffic
+                    .code_coverage
+                    .get_or_insert_default()
+                    .add(files.clone());
             }
             (EventKind::Exit(exit), Some(connection)) => connection.exit = Some(exit.clone()),
             (EventKind::Memory { bytes }, Some(connection)) => {
@@ -217,6 +233,7 @@ impl Sorter {
                     effects: Vec::new(),
                     upstream: Vec::new(),
                     uses_stand_in: false,
+                    raised: Vec::new(),
                     sent_us: event.us,
                     ended_us: None,
                     starved: Duration::ZERO,

@@ -236,7 +236,11 @@ pub fn findings(page: &mut Page, report: &Report, view: &View) {
         .iter()
         .take_while(|it| it[0].severity == Severity::Error && is_in_files(it[0]))
         .count();
-    let in_full_count = RULES_IN_FULL.max(errors_in_files.min(RULES_SHOWN));
+    let in_full_count = match report.command {
+        // Each comes with the line that accepts it.
+        Command::Compare => RULES_SHOWN,
+        _ => RULES_IN_FULL.max(errors_in_files.min(RULES_SHOWN)),
+    };
     for (index, group) in groups.iter().enumerate() {
         let first = group[0];
         let style = match first.severity {

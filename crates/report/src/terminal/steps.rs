@@ -3,7 +3,7 @@
 use mcprove_base::text;
 use mcprove_model::finding::Step;
 
-use super::{DIM, Page, RED, View, paint, safe};
+use super::{DIM, GREEN, Page, RED, View, paint, safe};
 use crate::steps::{Numbered, numbered};
 
 const INDENT: usize = 12;
@@ -48,6 +48,15 @@ fn write_one(page: &mut Page, it: &Numbered, view: &View) {
     let number = format!("{:>1$}.", it.number, INDENT - 2);
     page.line(format!("{} {}", paint(DIM, number), fitted(&it.sent())));
     match it.answer().map(|said| fitted(&said)) {
+        Some(said) if let Some(before) = &it.step.before => {
+            page.line(format!(
+                "{:INDENT$}{} {}",
+                "",
+                paint(GREEN, "before"),
+                fitted(before)
+            ));
+            page.line(format!("{:INDENT$}{}  {said}", "", paint(RED, "after")));
+        }
         Some(said) if it.step.is_wrong => {
             page.line(format!("{:INDENT$}{} {said}", "", paint(RED, "✗")));
         }

@@ -21,6 +21,7 @@ mod result_rejected;
 mod slow_response;
 mod stack_trace;
 mod structured_without_text;
+mod swallowed_exception;
 mod unhandled_error;
 
 use std::collections::BTreeMap;
@@ -40,6 +41,7 @@ pub const RULES: &[crate::Rule] = &[
     error_as_success::RULE,
     stack_trace::RULE,
     unhandled_error::RULE,
+    swallowed_exception::RULE,
     error_quality::RULE,
     garbled_text::RULE,
     optional_is_required::RULE,

@@ -11,7 +11,7 @@ use mcprove_model::{
 use mcprove_wire::Connector;
 
 use super::{Outcome, Product, Request, Target, Usage, ending, request::Diff};
-use crate::{Control, Settings, baseline};
+use crate::{Control, Settings, baseline, check};
 
 /// The outcome has no product unless the contract is whole.
 pub async fn dump(
@@ -104,9 +104,29 @@ pub async fn diff(job: &Diff, request: &Request, control: &Control) -> Result<Ou
         contracts.push(contract);
     }
     let (before, after) = (&contracts[0], &contracts[1]);
-    let changes = diff::changes(&before.restored_from(after), &after.restored_from(before));
+    let mut changes = diff::changes(&before.restored_from(after), &after.restored_from(before));
+    changes.extend(answers_that_differ(job, settings)?);
     let is_breaking = changes.iter().any(|change| change.breaking);
     Ok(compared(Product::Changes(changes), is_breaking))
+}
+
+/// Of two recordings. An id or a time differs too, so none of these breaks anything.
+fn answers_that_differ(job: &Diff, settings: &Settings) -> Result<Vec<diff::Change>, Usage> {
+    let (Target::Path(before), Target::Path(after)) = (&job.before, &job.after) else {
+        return Ok(Vec::new());
+    };
+    let traffic_in = |path| -> Result<Traffic, Usage> {
+        Ok(check::contents(&Source::read(path, &settings.wire.limits)?)?.1)
+    };
+    let found = mcprove_compare::recordings::differences(&traffic_in(before)?, &traffic_in(after)?);
+    let change = |(subject, how)| diff::Change {
+        subject,
+        item: None,
+        message: format!("the same call got another answer: {how}"),
+        breaking: false,
+        bump: diff::Bump::None,
+    };
+    Ok(found.into_iter().map(change).collect())
 }
 
 fn as_report(target: &Target, settings: &Settings) -> Result<Option<Report>, Usage> {

@@ -49,6 +49,7 @@ pub enum Job {
     Bench(Bench),
     Init(Init),
     Map(ServerSpec),
+    Compare(Box<Compare>),
     Call(Call),
     Dump(Target),
     Diff(Diff),
@@ -192,6 +193,28 @@ pub struct Call {
 pub struct Diff {
     pub before: Target,
     pub after: Target,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Compare {
+    pub base: Base,
+    pub head: ServerSpec,
+    /// Tests whose calls are compared too.
+    pub suite: Option<mcprove_suite::Plan>,
+}
+
+/// The earlier version.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[expect(clippy::large_enum_variant, reason = "there is one for a whole run")]
+pub enum Base {
+    Server(ServerSpec),
+    /// The head's own command, in a checkout of this ref that a shell command has built.
+    Git {
+        reference: String,
+        build: Option<String>,
+    },
 }
 
 /// Saved reports, to be judged as one.

@@ -16,7 +16,10 @@ impl Prober<'_> {
     /// Every operation gets a few edge cases, and is repeated, before any gets the rest of them.
     pub async fn probe_edges_and_stability(&mut self) {
         self.probe_all_edges(0..FIRST_EDGES).await;
-        self.within(Share::OneIn(2)).probe_stability().await;
+        match self.settings.is_for_comparing {
+            true => self.within(Share::OneIn(2)).vary_each_argument().await,
+            false => self.within(Share::OneIn(2)).probe_stability().await,
+        }
         self.probe_all_edges(FIRST_EDGES..MOST_EDGES).await;
     }
 

@@ -15,6 +15,7 @@ mod injection;
 mod protocol;
 mod stability;
 mod upstream;
+mod varied;
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -33,7 +34,7 @@ use crate::{Control, Settings, assess};
 pub use auth::probe_the_door;
 pub use callable::Callable;
 pub use caller::{Answer, Caller, Share};
-pub use upstream::UpstreamLane;
+pub use upstream::{UpstreamLane, usual_reply};
 
 /// Of each kind, for the explorer to use as views.
 const MOST_RESOURCES: usize = 6;

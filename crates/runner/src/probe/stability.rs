@@ -85,7 +85,8 @@ impl Prober<'_> {
 
     /// Once only, on a process of its own.
     pub async fn probe_memory(&mut self) {
-        if !std::mem::replace(&mut self.has_watched_memory, true) {
+        if !self.settings.is_for_comparing && !std::mem::replace(&mut self.has_watched_memory, true)
+        {
             let mut readers = self.repeatable_operations();
             readers.retain(|&index| {
                 let tool = &self.caller.tools[self.tool_of(index)];

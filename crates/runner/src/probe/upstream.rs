@@ -42,8 +42,19 @@ pub(super) enum Fault {
     Silence,
 }
 
+/// What a stand-in that knows nothing of the API answers when all is well.
+pub fn usual_reply(request: &Request) -> Reply {
+    Fault::None.reply_to(request)
+}
+
 impl Answerer for Fault {
     fn answer<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, (Reply, Duration)> {
+        ready((self.reply_to(request), Duration::ZERO)).boxed()
+    }
+}
+
+impl Fault {
+    fn reply_to(&self, request: &Request) -> Reply {
         let mut reply = match self {
             // A server that cannot sign in never gets as far as the call itself.
             _ if request.is_sign_in() => Reply::token(),
@@ -65,7 +76,7 @@ impl Answerer for Fault {
             headers
                 .extend((*self == Self::Status(429)).then(|| ("retry-after".into(), "1".into())));
         }
-        ready((reply, Duration::ZERO)).boxed()
+        reply
     }
 
     fn takes(&self, request: &Request) -> bool {
@@ -124,7 +135,7 @@ impl<'p> Prober<'p> {
                 .iter()
                 .filter_map(with_arguments)
                 .collect(),
-            prober: self.through(connector.fork_with_stand_in().ok()?),
+            prober: self.through(connector.fork_in_turn(true).ok()?),
         })
     }
 }

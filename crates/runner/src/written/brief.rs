@@ -82,7 +82,13 @@ impl Brief {
             )
         };
         let spec = host.spec().written();
+        let traffic = Traffic::of(&prober.recorder().transcript());
+        let gaps = traffic.code_coverage.iter().flat_map(|it| it.gaps());
+        let gaps = gaps
+            .take(MOST_NAMED)
+            .map(|(it, gap)| format!("{}:{gap}", it.file));
         let mut surroundings = json!({
+            "lines_not_run": gaps.collect::<Vec<_>>(),
             "server": contract.info,
             "configuration": spec,
             "folders": host.folders(),
@@ -99,7 +105,7 @@ impl Brief {
             surroundings,
             prose: json!({"instructions": contract.instructions, "sources": sources}),
             definitions: definitions.cloned().collect(),
-            samples: samples(&Traffic::of(&prober.recorder().transcript())),
+            samples: samples(&traffic),
             fixture: host.fixture().map(|it| it.to_string_lossy().into_owned()),
         }
     }

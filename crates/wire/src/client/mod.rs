@@ -162,6 +162,11 @@ impl Client {
         self.link.effects()?.latest()
     }
 
+    /// The last programming error that it ran into meanwhile, where that can be seen.
+    pub fn latest_raised(&self) -> Option<mcprove_model::inside::Raised> {
+        self.link.inside.as_ref()?.latest()
+    }
+
     /// What the server asked of the stand-in upstream meanwhile.
     pub fn latest_upstream(&self) -> Vec<mcprove_model::upstream::Exchange> {
         self.link

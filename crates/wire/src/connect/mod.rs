@@ -26,6 +26,7 @@ use crate::{
     effects::EffectLog,
     http::{Http, agent},
     inbox::Inbox,
+    inside::InsideLog,
     link::{Link, Pipe},
     pace::Pace,
     service::{Lease, Service},
@@ -53,6 +54,8 @@ pub struct Connector {
     stubs: Option<Arc<dyn StandingStubs>>,
     backdrop: Option<Arc<Backdrop>>,
     learned: Mutex<Option<(Transport, Revision)>>,
+    /// The latest connection, with how often the host had been reset by then.
+    latest: Mutex<Option<(u32, usize)>>,
 }
 
 impl Connector {
@@ -105,6 +108,9 @@ impl Connector {
                 Some(why.remedy),
             );
         }
+        if options.sees_inside {
+            host.inside().turn_on();
+        }
         Self {
             abilities: Abilities::of(
                 &spec.client_capabilities,
@@ -122,6 +128,7 @@ impl Connector {
             stubs: None,
             backdrop: None,
             learned: Mutex::default(),
+            latest: Mutex::default(),
         }
     }
 
@@ -133,10 +140,10 @@ impl Connector {
         self.copy(self.host.spec().clone())
     }
 
-    /// The same, with a stand-in for its upstream. If its port is fixed, it must wait until this one is closed.
-    pub fn fork_with_stand_in(&self) -> Result<Self, String> {
+    /// The same, but if its port is fixed, it must wait until this one is closed.
+    pub fn fork_in_turn(&self, wants_stand_in: bool) -> Result<Self, String> {
         self.copy(ServerSpec {
-            stand_in: true,
+            stand_in: wants_stand_in || self.host.spec().stand_in,
             ..self.host.spec().clone()
         })
     }
@@ -144,7 +151,11 @@ impl Connector {
     fn copy(&self, spec: ServerSpec) -> Result<Self, String> {
         let backdrop = Backdrop::of(&spec, self.stubs.clone(), &self.options.limits)?;
         let host = self.host.beside(spec)?;
-        let mut fork = Self::to(host, self.options.clone(), self.recorder.branch());
+        let options = Options {
+            sees_inside: self.host.inside().is_on(),
+            ..self.options.clone()
+        };
+        let mut fork = Self::to(host, options, self.recorder.branch());
         (fork.stubs, fork.backdrop) = (self.stubs.clone(), backdrop);
         fork.pace = self.pace.clone();
         *lock(&fork.learned) = *lock(&self.learned);
@@ -222,7 +233,12 @@ impl Connector {
 
     /// Connects on the revision asked for, or else on the newest that the server speaks.
     pub async fn connect(&self) -> Result<Client, ConnectError> {
+        let earlier_connections = self.recorder.connections();
         let mut outcome = self.attempt().await;
+        if (outcome.as_ref()).is_err_and(|it| self.host.inside().gives_way(&it.stderr)) {
+            self.recorder.forget_connections_after(earlier_connections);
+            outcome = self.attempt().await;
+        }
         for _ in 0..self.options.retries {
             if outcome.is_ok() {
                 break;
@@ -553,6 +569,12 @@ impl Connector {
             inbox.record(EventKind::OtherUser);
         }
         let upstream = self.prepare().await?;
+        let resets = self.host.resets();
+        if let Some((earlier, its_resets)) = lock(&self.latest).replace((conn, resets))
+            && its_resets == resets
+        {
+            inbox.record(EventKind::Resumes { earlier });
+        }
         let pipe = match self.endpoint() {
             Endpoint::Command(_) => Pipe::Stdio(
                 Stdio::start(&self.host, self.user.as_deref(), &inbox)
@@ -568,11 +590,17 @@ impl Connector {
                 Pipe::Http(Arc::new(http), self.lease_for(&inbox).await?)
             }
         };
+        let inside = match pipe.printed() {
+            Some(printed) if self.options.sees_inside => {
+                Some(InsideLog::new(&self.host, &inbox, printed))
+            }
+            _ => None,
+        };
         let link = Link::new(
             transport,
             inbox.clone(),
             pipe,
-            EffectLog::start(&self.host, upstream, &inbox),
+            (EffectLog::start(&self.host, upstream, &inbox), inside),
             self.pace.clone(),
             requests,
             self.abilities.clone(),

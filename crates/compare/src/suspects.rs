@@ -1,0 +1,194 @@
+//! Suspects: the deltas between base and head that are no noise, and which of them look like one cause.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use mcprove_model::change::Weight;
+
+use crate::{
+    Delta, Noise, Run, Script, Seen, Steps, Wordings, delta::Kind, noise::At, seen::Part,
+    weight::Scales, words,
+};
+
+/// The same steps of one script, on each version.
+#[derive(Clone, Default)]
+pub struct Runs {
+    pub base: Run,
+    pub head: Run,
+}
+
+impl Runs {
+    pub fn at(&self, step: usize) -> Option<(&Seen, &Seen)> {
+        let (base, head) = (self.base.get(step)?, self.head.get(step)?);
+        base.as_ref().zip(head.as_ref())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Suspect {
+    /// The number of its script.
+    pub script: usize,
+    pub step: usize,
+    pub subject: String,
+    pub delta: Delta,
+    pub weight: Weight,
+    /// The same for all that look like one cause.
+    pub(crate) kinship: (Weight, Part, String),
+    /// It was seen in a call that writes.
+    pub may_write: bool,
+}
+
+/// In the order of the script's steps.
+pub fn suspects(
+    (number, script): (usize, &Script),
+    runs: &Runs,
+    noise: &Noise,
+    wordings: &[Wordings; 2],
+) -> Vec<Suspect> {
+    let mut found: Vec<Suspect> = Vec::new();
+    for (step, planned) in script.steps.iter().enumerate() {
+        let Some((before, after)) = runs.at(step) else {
+            continue;
+        };
+        let (at, subject) = (
+            At {
+                number,
+                script,
+                step,
+            },
+            &planned.call.subject,
+        );
+        let scales = Scales {
+            script,
+            step,
+            before,
+            after,
+            wordings,
+        };
+        let first = found.len();
+        for delta in Delta::all_between(before, after) {
+            if noise.covers(at, before, &delta)
+                || found[first..].iter().any(|it| it.delta.is_like(&delta))
+            {
+                continue;
+            }
+            let weight = scales.weigh(&delta);
+            found.push(Suspect {
+                script: number,
+                step,
+                subject: subject.clone(),
+                kinship: (
+                    weight,
+                    delta.part,
+                    kin_name(&delta, weight, subject, (before, after)),
+                ),
+                may_write: planned.may_write,
+                delta,
+                weight,
+            });
+        }
+    }
+    found
+}
+
+/// A member that changes in several tools mostly does so for one reason, and so does a refusal in the same words.
+fn kin_name(
+    delta: &Delta,
+    weight: Weight,
+    subject: &str,
+    (before, after): (&Seen, &Seen),
+) -> String {
+    let is_of_value = matches!(
+        delta.kind,
+        Kind::Replaced | Kind::MemberAdded | Kind::MemberRemoved
+    );
+    match delta.name() {
+        _ if delta.is_of_outcome() => {
+            let refusal = if before.is_real {
+                &after.said
+            } else {
+                &before.said
+            };
+            let start = words::words(refusal).filter(|it| words::is_plain(it) && *it != subject);
+            format!(
+                "{:?} {}",
+                after.outcome,
+                Vec::from_iter(start.take(8)).join(" ")
+            )
+        }
+        _ if matches!(weight, Weight::Reworded | Weight::OtherReason) => subject.to_owned(),
+        Some(name) if is_of_value && delta.part != Part::Upstream => name,
+        _ => subject.to_owned(),
+    }
+}
+
+impl Suspect {
+    /// Ever longer sets of steps that may show it again.
+    pub fn stories(&self, script: &Script, runs: &Runs) -> Vec<Steps> {
+        let whole = runs
+            .at(self.step)
+            .map(|(before, after)| format!("{} {}", before.said, after.said));
+        let mut stories = vec![
+            self.shortest_story(script),
+            script.story_of(self.step, &whole.unwrap_or_default()),
+            script.writes_up_to(self.step),
+            script.with_all_needed((0..=self.step).collect()),
+        ];
+        stories.dedup();
+        stories
+    }
+
+    pub fn shortest_story(&self, script: &Script) -> Steps {
+        script.story_of(self.step, &self.delta.lines.join(" "))
+    }
+
+    /// Whether it is about the value of a member or a label, and not about what is there at all.
+    pub fn is_of_named_value(&self) -> bool {
+        self.delta.kind == Kind::Replaced
+            && self.delta.part <= Part::Blocks
+            && self.delta.name().is_some()
+    }
+
+    pub fn shows_same_value(&self, other: &Self) -> bool {
+        (&self.delta.before, &self.delta.after) == (&other.delta.before, &other.delta.after)
+    }
+
+    pub fn is_kin_of(&self, other: &Self) -> bool {
+        self.kinship == other.kinship
+    }
+}
+
+/// Those that look like one cause together, each group with its simplest first. The gravest and
+/// simplest groups come first, since others often only follow from them.
+pub fn groups(all: Vec<Suspect>, scripts: &[Script]) -> Vec<Vec<Suspect>> {
+    /// Working out a story takes a pass over its script.
+    const MOST_WEIGHED: usize = 40;
+    let mut by_kinship: BTreeMap<_, Vec<Suspect>> = BTreeMap::new();
+    for suspect in all {
+        by_kinship
+            .entry(suspect.kinship.clone())
+            .or_default()
+            .push(suspect);
+    }
+    let effort = |it: &Suspect| {
+        let script = &scripts[it.script];
+        (
+            it.shortest_story(script).len(),
+            script.steps[it.step].call.params.to_string().len() > 300,
+        )
+    };
+    let mut groups = Vec::from_iter(by_kinship.into_values());
+    for group in &mut groups {
+        group.sort_by_key(|it| it.step);
+        let weighed = group.len().min(MOST_WEIGHED);
+        group[..weighed].sort_by_cached_key(effort);
+    }
+    groups.sort_by_cached_key(|group| {
+        (
+            Reverse(group[0].weight),
+            effort(&group[0]),
+            group[0].delta.part,
+            Reverse(group.len()),
+        )
+    });
+    groups
+}
