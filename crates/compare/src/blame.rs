@@ -11,46 +11,31 @@ pub fn blamed_step(
     others: &[Suspect],
 ) -> usize {
     let writes = |at: &usize| script.steps[*at].may_write;
-    let last_write = needed.range(..suspect.step).copied().rfind(writes);
-    let Some(write) = last_write.filter(|_| {
-        !suspect.may_write && !suspect.delta.is_of_outcome() || is_gone_or_back(suspect)
-    }) else {
+    let Some(write) = needed.range(..suspect.step).copied().rfind(writes) else {
         return suspect.step;
     };
+    if suspect.may_write || is_own_failure(suspect) {
+        return suspect.step;
+    }
     let differs = |at: usize| {
         others
             .iter()
             .any(|it| it.step == at && it.weight == suspect.weight)
     };
-    let is_other_view = |&at: &usize| {
-        let step = &script.steps[at];
-        at != suspect.step
-            && !step.may_write
-            && (step.needs.contains(&write)
-                || !step.needs.is_disjoint(&script.steps[write].needs)
-                || (write..at).rfind(writes) == Some(write))
-    };
     let next_write = (suspect.step + 1..script.steps.len()).find(writes);
     let views: Vec<usize> = (write..next_write.unwrap_or(script.steps.len()))
-        .filter(is_other_view)
+        .filter(|&at| at != suspect.step && is_view_of(script, at, write))
         .collect();
-    if views
-        .iter()
-        .any(|&at| differs(at) && script.steps[at].call.subject != suspect.subject)
-    {
+    let is_of_other_tool = |at: usize| script.steps[at].call.subject != suspect.subject;
+    if views.iter().any(|&at| differs(at) && is_of_other_tool(at)) {
         return write;
     }
     // The write is cleared by any view that shows, on the head, what this one has lost.
-    let lost = words::markers(&suspect.delta.before);
     let is_witness = |&at: &usize| {
-        let shows_it = |said: &str| match lost.first() {
-            Some(_) => {
-                said.contains(&suspect.delta.before)
-                    || (suspect.delta.after.is_empty() && said.contains(&lost[0]))
-            }
-            None => said.contains(&suspect.delta.before),
-        };
-        !differs(at) && runs.at(at).is_some_and(|(_, head)| shows_it(&head.said))
+        !differs(at)
+            && runs
+                .at(at)
+                .is_some_and(|(_, head)| shows_what_is_lost(&head.said, suspect))
     };
     match views.iter().any(is_witness) {
         true => suspect.step,
@@ -58,12 +43,32 @@ pub fn blamed_step(
     }
 }
 
-/// A reading that is refused on one side only may find a record gone, or still there.
-fn is_gone_or_back(suspect: &Suspect) -> bool {
-    !suspect.may_write
-        && suspect
-            .delta
-            .lines
-            .iter()
-            .any(|it| !words::markers(it).is_empty())
+/// A reading that fails, or stops failing, where no record of ours comes or goes with that.
+fn is_own_failure(suspect: &Suspect) -> bool {
+    let names_no_record = suspect
+        .delta
+        .lines
+        .iter()
+        .all(|it| words::markers(it).is_empty());
+    suspect.delta.is_of_outcome() && names_no_record
+}
+
+/// A reading that follows the write at once, or that names what it made or touched.
+fn is_view_of(script: &Script, at: usize, write: usize) -> bool {
+    let step = &script.steps[at];
+    let follows_at_once = (write + 1..at).all(|it| !script.steps[it].may_write);
+    let names_it =
+        step.needs.contains(&write) || !step.needs.is_disjoint(&script.steps[write].needs);
+    !step.may_write && (follows_at_once || names_it)
+}
+
+fn shows_what_is_lost(said: &str, suspect: &Suspect) -> bool {
+    let (lost, markers) = (&suspect.delta.before, words::markers(&suspect.delta.before));
+    let is_whole_record = suspect.delta.after.is_empty() || suspect.delta.is_of_outcome();
+    match markers.first() {
+        Some(marker) if is_whole_record => said.contains(marker),
+        Some(_) => said.contains(lost),
+        // A short number may be anywhere by chance.
+        None => lost.is_empty() || (lost.len() > 3 && words::words(said).any(|it| it == lost)),
+    }
 }

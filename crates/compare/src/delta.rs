@@ -84,8 +84,8 @@ struct Finder {
 }
 
 impl Finder {
-    fn add(&mut self, kind: Kind, pointer: &str, before: &str, after: &str) -> &mut Delta {
-        self.found.push_mut(Delta {
+    fn add(&mut self, kind: Kind, pointer: &str, before: &str, after: &str) {
+        self.found.push(Delta {
             part: self.part,
             kind,
             pointer: pointer.to_owned(),
@@ -112,12 +112,12 @@ impl Finder {
             }
             _ if json::same(before, after) => {}
             // As JSON, so that 5 can be told from "5".
-            _ => drop(self.add(
+            _ => self.add(
                 Kind::Replaced,
                 pointer,
                 &before.to_string(),
                 &after.to_string(),
-            )),
+            ),
         }
     }
 
@@ -133,10 +133,8 @@ impl Finder {
                     (Some(theirs), 0) => self.in_values(&inner, value, theirs),
                     (Some(_), _) => {}
                     (None, _) if is_id => keyed[side].push(serde_json::json!([key, value])),
-                    (None, 0) => {
-                        drop(self.add(Kind::MemberRemoved, &inner, &json::plain(value), ""))
-                    }
-                    (None, _) => drop(self.add(Kind::MemberAdded, &inner, "", &json::plain(value))),
+                    (None, 0) => self.add(Kind::MemberRemoved, &inner, &json::plain(value), ""),
+                    (None, _) => self.add(Kind::MemberAdded, &inner, "", &json::plain(value)),
                 }
             }
         }
@@ -180,9 +178,15 @@ impl Finder {
             let (tag, gone, come) = change.as_tag_tuple();
             if tag != DiffTag::Equal {
                 let [gone, come] = [old[gone].concat(), new[come].concat()];
-                let delta = self.add(Kind::Replaced, pointer, &gone, &come);
-                delta.after_word = Some(landmark.clone());
-                delta.lines = [before.to_owned(), after.to_owned()];
+                self.found.push(Delta {
+                    part: self.part,
+                    kind: Kind::Replaced,
+                    pointer: pointer.to_owned(),
+                    after_word: Some(landmark.clone()),
+                    before: gone.clone(),
+                    after: come,
+                    lines: [before.to_owned(), after.to_owned()],
+                });
                 landmark.1 += usize::from(words::words(&gone).next().is_some());
                 continue;
             }

@@ -37,9 +37,9 @@ impl Cause {
         let place = if *subject == self.blamed {
             String::new()
         } else {
-            format!(" in {subject} afterwards")
+            format!("in {subject} afterwards, ")
         };
-        let phrase = format!("{}{place}", self.phrase());
+        let phrase = format!("{}:", self.phrase());
         let mut others: Vec<&str> = self
             .explained
             .iter()
@@ -58,12 +58,8 @@ impl Cause {
         Change {
             weight: *weight,
             subject: Some(self.blamed.clone()),
-            story: format!("{phrase}: {details}{likewise}"),
-            phrase: format!(
-                "{}{}",
-                self.phrase(),
-                if place.is_empty() { ":" } else { " in" }
-            ),
+            story: format!("{phrase} {place}{details}{likewise}"),
+            phrase,
             steps: self.numbered(script),
             raised: sights.and_then(|(_, after)| after.raised.clone().filter(|_| !after.is_real)),
         }
@@ -182,9 +178,9 @@ pub(crate) fn details(delta: &Delta, weight: Weight, (before, after): (&Seen, &S
     match delta.kind {
         _ if delta.is_of_outcome() => {
             let [old, new] = [before, after].map(|it| text::clip(&in_words(it), 120));
-            format!("was {old}; is now {new}")
+            format!("it was {old}, and is now {new}")
         }
-        Kind::Replaced => format!("was {old}, is now {new}"),
+        Kind::Replaced => format!("it was {old}, and is now {new}"),
         Kind::Reordered => format!("the order is another, with {new} where {old} was"),
         Kind::ItemAdded | Kind::MemberAdded => format!("it now has {new}"),
         Kind::ItemRemoved | Kind::MemberRemoved => format!("it no longer has {old}"),

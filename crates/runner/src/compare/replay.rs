@@ -297,14 +297,14 @@ impl Answerer for AsRecorded {
             (&it.request.method, it.request.path()) == (&request.method, request.path())
         };
         let reply = match (left.iter().position(is_same), left.len()) {
-            (None, _)
-                if left.is_empty() || mcprove_rules::payload::upstream::is_sign_in(request) =>
-            {
-                usual_reply(request)
-            }
+            (None, _) if left.is_empty() || request.is_sign_in() => usual_reply(request),
             (_, 1) => left[0].reply.clone(),
             (at, _) => left.remove(at.unwrap_or(0)).reply,
         };
         ready((reply, Duration::ZERO)).boxed()
+    }
+
+    fn takes(&self, _: &Request) -> bool {
+        !lock(&self.0).is_empty()
     }
 }

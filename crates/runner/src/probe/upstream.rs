@@ -51,6 +51,10 @@ impl Answerer for Fault {
     fn answer<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, (Reply, Duration)> {
         ready((self.reply_to(request), Duration::ZERO)).boxed()
     }
+
+    fn takes(&self, request: &Request) -> bool {
+        *self != Self::None && !request.is_sign_in()
+    }
 }
 
 impl Fault {
@@ -77,10 +81,6 @@ impl Fault {
                 .extend((*self == Self::Status(429)).then(|| ("retry-after".into(), "1".into())));
         }
         reply
-    }
-
-    fn takes(&self, request: &Request) -> bool {
-        *self != Self::None && !request.is_sign_in()
     }
 }
 

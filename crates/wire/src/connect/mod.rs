@@ -165,6 +165,7 @@ impl Connector {
     /// To this very server, for another identity. That has cookies of its own.
     fn for_user(&self, name: &str, learned: (Transport, Revision)) -> Self {
         Self {
+            latest: Mutex::default(),
             host: self.host.clone(),
             options: self.options.clone(),
             abilities: self.abilities.clone(),

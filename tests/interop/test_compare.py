@@ -1,0 +1,129 @@
+"""`compare`: two versions of a server, with the same calls."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from apps_harness import APPS, app, files_here
+from harness import SERVERS, brief, findings, mcprove, report, run, write_yaml
+from sandbox_harness import needs_sandbox
+
+pytestmark = needs_sandbox
+
+SHOP = [sys.executable, "-S", SERVERS / "shop/server.py"]
+QUICK = ["--budget", "10m", "--no-instrument"]
+GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+
+
+def compare(change, *flags, status):
+    base = shlex.join(map(str, ["env", "CHANGE=", *SHOP]))
+    return report("compare", *QUICK, *flags, "--base", base, "--", *SHOP, env={"CHANGE": change}, status=status)
+
+
+def test_ids_times_and_order_are_learned_as_noise():
+    result = compare("", status=0)
+    assert brief(result["findings"]) == []
+    assert result["compared"]["noise"] == ["id", "made", "order"] and result["compared"]["calls"] > 100
+
+
+def test_each_cause_is_one_short_finding_and_a_line_accepts_it():
+    change = "day_early flat_discount drops_note currency reworded"
+    result = compare(change, "--report", "r.md", "--save-transcript", "t.jsonl", status=1)
+    found = findings(result, "error", "warning")
+    told = sorted((it["subject"], re.search("`(.*?)`", it["message"])[1]) for it in found)
+    assert told == [("create_order", "due"), ("create_order", "total"), ("rename_order", "note")], brief(found)
+    assert all(len(it["steps"]) <= 3 and it["steps"][-1]["before"] != it["steps"][-1]["answer"] for it in found)
+    compatible = {(it["subject"], it["message"].split(":")[0]) for it in findings(result, "info")}
+    assert {("get_order", "added `currency`"), ("get_order", "reworded its answer")} <= compatible
+    assert Path("r.md").read_text().count("```diff") == 3
+    assert len(findings(report("check", "t.jsonl"), "error")) >= 3
+
+    lines = [yaml.safe_load(it["remedy"].split("mcprove.yaml: ")[1]) for it in found]
+    write_yaml("mcprove.yaml", {"ignore": lines[1:]})
+    assert [it["fingerprint"] for it in findings(compare(change, status=1), "error")] == [found[0]["fingerprint"]]
+
+
+def test_a_lost_tool_is_reported_once_and_a_base_that_cannot_start_is_no_pass():
+    [lost] = findings(compare("no_rename_order", "--tool", "list_*", status=1), "error", "warning")
+    assert (lost["rule"], lost["subject"]) == ("contract-broken", "rename_order")
+    [failure] = report("compare", "--base", "false", "--", *SHOP, status=3)["findings"]
+    assert failure["message"].startswith("the base: ")
+
+
+def test_the_calls_of_a_suite_are_compared_with_each_sides_own_ids():
+    Path("special.py").write_text(
+        (SERVERS / "shop/orders.py").read_text().replace("    id = str(", '    total += title == "Gift wrap"\n    id = str(')
+    )
+    shutil.copytree(SERVERS / "shop", "new")
+    shutil.move("special.py", "new/orders.py")
+    steps = [
+        {"tool": "create_order", "args": {"title": "Gift wrap", "cents": 200}, "capture": {"id": "$.id"}},
+        {"tool": "get_order", "args": {"id": "{{id}}"}},
+    ]
+    write_yaml("mcp-tests/gift.yaml", {"steps": steps})
+    versions = ["--base", shlex.join(map(str, SHOP)), "--", *SHOP[:2], "new/server.py"]
+    [found] = findings(report("compare", *QUICK, *versions, status=1), "error")
+    assert "was 200, and is now 201" in found["message"]
+
+
+def commit_shop():
+    shutil.copytree(SERVERS / "shop", "src", ignore=shutil.ignore_patterns("__pycache__"))
+    Path(".gitignore").write_text("dist\n")
+    for words in (["init"], ["add", "."], ["commit", "--message=First"]):
+        run(*GIT, *words, env={"GIT_CONFIG_GLOBAL": os.devnull})
+
+
+def test_a_ref_is_built_beside_the_work_and_its_old_acceptances_are_spent():
+    accepted = {"rule": "behaviour-changed", "message": "changed `total`", "reason": "an earlier change"}
+    write_yaml("mcprove.yaml", {"ignore": [accepted]})
+    commit_shop()
+    source = Path("src/orders.py")
+    source.write_text(source.read_text().replace("// 100", "// 10"))
+    shutil.copytree("src", "dist")
+    before, target = files_here(), ["--tool", "*e_order", "--tool", "get_*", "--", sys.executable, "dist/server.py"]
+    assert "the base has no dist/server.py" in mcprove("compare", "--base-ref", "HEAD", *target, status=2).stderr
+    assert "has no" in mcprove("compare", "--base-ref", "elsewhere", *target, status=2).stderr
+    failed = mcprove("compare", "--base-ref", "HEAD", "--base-build", "echo no compiler; false", *target, status=2)
+    assert "no compiler" in failed.stderr
+    result = report("compare", "--base-ref", "HEAD", "--base-build", "cp -r src dist", *target, status=1)
+    [found] = findings(result, "error")
+    assert found["location"]["file"] == "dist/orders.py" and result["compared"]["base"] == "HEAD"
+    assert files_here() == before
+
+
+def test_a_base_that_runs_the_works_own_code_is_refused():
+    commit_shop()
+    Path("start.py").write_text(f"import sys\nsys.path.insert(0, {str(Path.cwd() / 'src')!r})\nimport server\n")
+    for words in (["add", "."], ["commit", "--message=Second"]):
+        run(*GIT, *words)
+    refused = mcprove("compare", "--base-ref", "HEAD", "--tool", "list_*", "--", sys.executable, "start.py", status=2)
+    assert "from your own tree" in refused.stderr
+
+
+def test_diff_of_two_recordings_shows_another_answer():
+    steps = [{"tool": "get_order", "args": {"id": "x"}, "expect": {"is_error": True}}]
+    write_yaml("suite.yaml", {"steps": [{"list": "tools"}, *steps]})
+    for name, change in [("a.jsonl", ""), ("b.jsonl", "reworded")]:
+        mcprove("test", "suite.yaml", "--save-transcript", name, "--", *SHOP, env={"CHANGE": change})
+    [change] = json.loads(mcprove("diff", "a.jsonl", "b.jsonl", "--format", "json").stdout)["changes"]
+    assert change["subject"] == "tool get_order" and not change["breaking"]
+    assert mcprove("diff", "a.jsonl", "a.jsonl").stdout.strip() == "No change"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "bug"),
+    [pytest.param(name, bug, id=bug["name"]) for name, entry in APPS.items() for bug in entry["bugs"]],
+)
+def test_a_bug_of_an_app_differs_from_its_correct_variant(name, bug):
+    target = app(name)
+    base = shlex.join(map(str, ["env", "-u", "VARIANT", *target[1:]]))
+    result = report("compare", "--budget", "10m", "--base", base, *target, env={"VARIANT": bug["name"]})
+    assert {it["subject"] for it in findings(result, "error", "warning")} & set(bug["subjects"])
