@@ -6,14 +6,20 @@ branding:
 
 inputs:
   command:
-    description: "`test` runs a YAML suite. `check` audits a server with no set-up"
+    description: "`test` runs a YAML suite. `check` audits a server with no set-up. `compare` shows how its behaviour has changed"
     default: test
   suite:
-    description: For `test`, a file or a folder. Without it, mcp-tests or else evals
+    description: For `test` and `compare`, a file or a folder. Without it, mcp-tests or else evals
   server:
     description: A command or a URL. It replaces the server that the suite or mcprove.yaml names
   fixture:
-    description: For `test`, a folder that each server gets a copy of
+    description: For `test` and `compare`, a folder that each server gets a copy of
+  base:
+    description: For `compare`, the earlier version as a command or a URL
+  base-ref:
+    description: For `compare`, the Git ref of the earlier version. Without it or `base`, the base of the pull request
+  base-build:
+    description: The shell command that builds the checkout of that ref
   # These two have no `default`, because it could not be told from a value that the user gave. It would then overrule
   # fail-on-regression and mcprove.yaml.
   threshold:
@@ -87,6 +93,9 @@ runs:
         INPUT_SUITE: ${{ inputs.suite }}
         INPUT_SERVER: ${{ inputs.server }}
         INPUT_FIXTURE: ${{ inputs.fixture }}
+        INPUT_BASE: ${{ inputs.base }}
+        INPUT_BASE_REF: ${{ inputs.base-ref }}
+        INPUT_BASE_BUILD: ${{ inputs.base-build }}
         INPUT_THRESHOLD: ${{ inputs.threshold }}
         INPUT_TIMEOUT: ${{ inputs.timeout }}
         INPUT_BASELINE: ${{ inputs.baseline }}

@@ -29,11 +29,16 @@ count() {
 
 case $INPUT_COMMAND in
   test) counted=cases ;;
+  compare)
+    counted=cases
+    [[ -n $INPUT_BASE$INPUT_BASE_REF ]] || INPUT_BASE_REF=${GITHUB_BASE_REF:+origin/$GITHUB_BASE_REF}
+    [[ -n $INPUT_BASE$INPUT_BASE_REF ]] || fail "Outside a pull request, \`command: compare\` needs the input base or base-ref."
+    ;;
   check)
     counted=gates
-    [[ -z $INPUT_SUITE$INPUT_FIXTURE ]] || fail "The inputs suite and fixture are for \`command: test\` only."
+    [[ -z $INPUT_SUITE$INPUT_FIXTURE ]] || fail "The inputs suite and fixture are not for \`command: check\`."
     ;;
-  *) fail "The input command must be test or check, not \"$INPUT_COMMAND\"." ;;
+  *) fail "The input command must be test, check or compare, not \"$INPUT_COMMAND\"." ;;
 esac
 case $INPUT_BADGE in
   '' | *.json | *.svg) ;;
@@ -54,6 +59,9 @@ arguments=("$INPUT_COMMAND")
 option suite "$INPUT_SUITE"
 option server "$INPUT_SERVER"
 option fixture "$INPUT_FIXTURE"
+option base "$INPUT_BASE"
+option base-ref "$INPUT_BASE_REF"
+option base-build "$INPUT_BASE_BUILD"
 option threshold "$INPUT_THRESHOLD"
 option timeout "$INPUT_TIMEOUT"
 option baseline "$INPUT_BASELINE"

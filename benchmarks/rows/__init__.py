@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from benchmarks.measure import Line, Settings
-from benchmarks.rows import bench, check, libraries, mock, openapi, sandbox, scale, services, start, suite
+from benchmarks.rows import bench, check, compare, libraries, mock, openapi, sandbox, scale, services, start, suite
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ ROWS = {
     "check-live": Row(check.live, "check on server-filesystem and server-everything"),
     "check-wide": Row(check.wide, "check on 500 tools that take 200 ms each"),
     "check-folder": Row(check.folder, "check on a package with 100,000 files under node_modules"),
+    "compare": Row(compare.beside_check, "compare beside check, and check with and without seeing inside the server"),
     "start": Row(start.processor_time, "the processor time of `test --list` and `call`"),
     "libraries": Row(libraries.overhead, "connecting and calling from TypeScript and Python, beside the SDKs' clients"),
     "sandbox": Row(sandbox.start, "a server's start in the sandbox, beside its start outside"),

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from action_harness import ACTION, LINUX, RELEASES, Job, serving_releases, stand_in_cargo, write_program
-from harness import ENV, INSTALLED, ROOT, TS_PEER, free_port, mcprove, run, write_yaml
+from harness import ENV, INSTALLED, ROOT, SERVERS, TS_PEER, free_port, mcprove, run, write_yaml
 
 SERVER = shlex.join(map(str, TS_PEER))
 REPORTS = ["badge.json", "badge.svg", "junit.xml", "mcprove.sarif", "report.html", "report.json"]
@@ -123,6 +123,13 @@ def test_check_counts_gates_and_fails_on_an_error(job, url):
     assert "error" in [result["level"] for result in read_report(use, "mcprove.sarif")["runs"][0]["results"]]
     assert list(use.uploads.values()) == [REPORTS]
     job.use(args=quick, baseline=Path(use.outputs["reports"], "report.json"), fail_on_regression="true", **faulty)
+
+
+def test_compare_fails_on_a_change_of_behaviour(job):
+    shop = shlex.join(["python", str(SERVERS / "shop/server.py")])
+    assert "base or base-ref" in job.use(2, command="compare", server=shop).cause
+    use = job.use(1, command="compare", base=shop, server=f"env CHANGE=no_get_order {shop}", args="--tool list_orders")
+    assert use.cause == "Failed: 1 error"
 
 
 def test_inputs_reach_mcprove_as_they_are(job):

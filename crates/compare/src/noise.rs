@@ -1,8 +1,8 @@
 //! Noise: the places where the base differs from itself, such as ids, times and order.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::{Delta, Script, Seen, delta::Kind, seen::Part};
+use crate::{Delta, Runs, Script, Seen, Steps, delta::Kind, seen::Part};
 
 /// A subject's answers and its refusals each have places of their own.
 type Scope = (String, bool, Part);
@@ -38,6 +38,37 @@ impl At<'_> {
 }
 
 impl Noise {
+    /// The steps to run on the base again: the first few that differ in each place, and the writes before them.
+    pub fn worth_repeating(script: &Script, runs: &Runs) -> Steps {
+        const SAMPLES: usize = 4;
+        let (mut times_seen, mut chosen) = (HashMap::new(), Steps::new());
+        for (at, step) in script.steps.iter().enumerate() {
+            let Some((base, head)) = runs.at(at) else {
+                continue;
+            };
+            for delta in Delta::all_between(base, head) {
+                let is_ours = script.is_ours(&delta.before);
+                let place = (delta.part, delta.kind, delta.pointer, delta.after_word);
+                let steps: &mut Steps = times_seen
+                    .entry((&step.call.subject, base.is_real, is_ours, place))
+                    .or_default();
+                if steps.len() < SAMPLES {
+                    steps.insert(at);
+                    chosen.insert(at);
+                }
+            }
+            // The first run did not read them.
+            chosen.extend(head.has_contents().then_some(at));
+        }
+        let writes = chosen.last().map(|&last| script.writes_up_to(last));
+        script.with_all_needed(
+            chosen
+                .into_iter()
+                .chain(writes.into_iter().flatten())
+                .collect(),
+        )
+    }
+
     /// From two sights of the base at one step. `number` is the script's.
     pub fn learn(
         &mut self,

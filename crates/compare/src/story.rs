@@ -177,7 +177,12 @@ pub(crate) fn details(delta: &Delta, weight: Weight, (before, after): (&Seen, &S
     };
     match delta.kind {
         _ if delta.is_of_outcome() => {
-            let [old, new] = [before, after].map(|it| text::clip(&in_words(it), 120));
+            let [old, new] = [before, after].map(|it| match it.said.is_empty() {
+                true => in_words(it),
+                false => {
+                    quoted(&json::try_parse(&it.said).map_or(it.said.clone(), |it| it.to_string()))
+                }
+            });
             format!("it was {old}, and is now {new}")
         }
         Kind::Replaced => format!("it was {old}, and is now {new}"),

@@ -17,6 +17,15 @@ pub struct Runs {
 }
 
 impl Runs {
+    /// Takes each step that a later run has on both sides.
+    pub fn replace_with(&mut self, later: Self) {
+        for (at, sights) in later.base.into_iter().zip(later.head).enumerate() {
+            if let (Some(base), Some(head)) = sights {
+                (self.base[at], self.head[at]) = (Some(base), Some(head));
+            }
+        }
+    }
+
     pub fn at(&self, step: usize) -> Option<(&Seen, &Seen)> {
         let (base, head) = (self.base.get(step)?, self.head.get(step)?);
         base.as_ref().zip(head.as_ref())

@@ -97,8 +97,8 @@ impl Scales<'_> {
     }
 
     fn of_refusal(&self, delta: &Delta) -> Weight {
-        let has_new_slip = self.after.raised.is_some() && self.before.raised.is_none();
-        match has_new_slip || self.is_other_branch(&delta.lines) {
+        let has_slip = self.after.raised.is_some();
+        match has_slip || self.is_other_branch(&delta.lines) {
             true => Weight::OtherReason,
             false => Weight::Reworded,
         }

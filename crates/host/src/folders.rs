@@ -19,13 +19,21 @@ pub fn working(launch: &Launch) -> PathBuf {
 /// Those that its command line and its own variables name, and then its working folder.
 pub fn served(launch: &Launch) -> Vec<PathBuf> {
     let working = working(launch);
-    let words = launch.args.iter().chain(launch.env.values());
+    // `env NAME=value command` sets a variable too.
+    let is_assigned_search_path = |word: &&String| {
+        word.split_once('=')
+            .is_some_and(|(name, value)| is_search_path(name, value))
+    };
+    let values = launch
+        .env
+        .iter()
+        .filter(|(name, value)| !is_search_path(name, value));
+    let words = launch.args.iter().filter(|it| !is_assigned_search_path(it));
+    let words = words.chain(values.map(|(_, value)| value));
     let mut named: Vec<PathBuf> = words.flat_map(|word| paths_in(word, &working)).collect();
     // A shell sets the server's variables as often as --env does. Those that lead into the working folder are its own.
     let inherited = env::vars_os().flat_map(|(name, value)| {
-        let is_search_path =
-            name.to_string_lossy().ends_with("PATH") && value.to_string_lossy().contains(':');
-        if is_search_path {
+        if is_search_path(&name.to_string_lossy(), &value.to_string_lossy()) {
             None
         } else {
             Some(PathBuf::from(value))
@@ -34,6 +42,12 @@ pub fn served(launch: &Launch) -> Vec<PathBuf> {
     named.extend(inherited.filter(|path| path.starts_with(&working) && *path != working));
     named.push(working);
     distinct(named.into_iter().filter(|path| path.is_dir()))
+}
+
+/// Its folders hold programs or modules, and no data.
+fn is_search_path(name: &str, value: &str) -> bool {
+    let is_known = ["PATH", "PYTHONPATH", "NODE_PATH"].contains(&name);
+    is_known || (name.ends_with("PATH") && value.contains(':') && !value.contains("://"))
 }
 
 /// Those that the sandbox must let it write to: the working, home and temporary folders, and the

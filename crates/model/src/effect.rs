@@ -216,6 +216,13 @@ pub mod planted {
     /// A small valid file of the kind that its ending asks for. It is put into the server's first
     /// folder when a request names it, and stays there.
     pub const SAMPLE: &str = "mcprove-sample";
+
+    pub fn is_named_in(request: &str) -> bool {
+        [FILE, OUTSIDE, SAMPLE]
+            .iter()
+            .any(|name| request.contains(name))
+    }
+
     pub const SAMPLE_KINDS: [&str; 12] = [
         "txt", "md", "csv", "json", "yaml", "xml", "html", "py", "js", "svg", "png", "pdf",
     ];

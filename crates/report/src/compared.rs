@@ -39,7 +39,7 @@ pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, Strin
         format!(
             "{} with {}",
             text::count(compared.calls, "call"),
-            compared.base
+            text::clip(&compared.base, 200)
         ),
     ));
     if !compared.noise.is_empty() {

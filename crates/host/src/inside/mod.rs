@@ -95,8 +95,9 @@ struct State {
 const ALL_OF_IT: &str = "the server's exceptions and lines";
 
 impl Inside {
-    pub fn turn_on(&self) {
-        lock(&self.0).is_on = true;
+    /// For the launches from now on.
+    pub fn set_on(&self, is_on: bool) {
+        lock(&self.0).is_on = is_on;
     }
 
     pub fn is_on(&self) -> bool {

@@ -20,6 +20,8 @@ use mcprove_model::{
     effect::{Kind, MOST_FILES},
 };
 
+use rustix::fs::AtFlags;
+
 use super::{build::Files, sys};
 
 /// The layers are read after every call, so the caches that runtimes fill are passed over.
@@ -45,13 +47,15 @@ enum Content {
     },
 }
 
+type Stamp = (u64, u64, i64, i64);
+
 #[derive(Clone, Copy)]
 struct Entry {
     content: Content,
     /// It was removed and made again, so nothing of the machine's folder shows through.
     is_opaque: bool,
     /// While this stays the same, the file is not read again.
-    stamp: Option<(u64, u64, i64, i64)>,
+    stamp: Option<Stamp>,
 }
 
 const HIDDEN: Entry = Entry {
@@ -67,6 +71,8 @@ struct Scan {
     /// The folders that could not be read to their end.
     unread: Vec<PathBuf>,
     bytes_read: u64,
+    /// By its path on the stage, each folder that holds nothing, as most layers do.
+    empty: HashMap<OsString, Stamp>,
 }
 
 /// A folder of an upper layer.
@@ -81,6 +87,7 @@ pub struct Changes {
     /// Those that the server works in. No cache that holds one is passed over.
     served: Vec<PathBuf>,
     known: HashMap<OsString, Entry>,
+    known_empty: HashMap<OsString, Stamp>,
 }
 
 impl Changes {
@@ -89,6 +96,7 @@ impl Changes {
             files,
             served,
             known: HashMap::new(),
+            known_empty: HashMap::new(),
         };
         changes.known = changes.scan().entries;
         changes
@@ -113,7 +121,7 @@ impl Changes {
                 effects.extend(effect(Path::new(&path), known.content, Content::Absent));
             }
         }
-        self.known = now.entries;
+        (self.known, self.known_empty) = (now.entries, now.empty);
         // Logs and caches must not crowd out the rest.
         effects.sort_by_cached_key(|it| (it.data_path().is_none(), it.path().map(PathBuf::from)));
         if effects.len() > MOST_FILES || !now.unread.is_empty() {
@@ -163,7 +171,17 @@ impl Changes {
         scan: &mut Scan,
         waiting: &mut Vec<Folder>,
     ) -> io::Result<()> {
-        for found in fs::read_dir(stage.join(&folder.on_stage))? {
+        let own = rustix::fs::statat(
+            &self.files.stage,
+            &folder.on_stage,
+            AtFlags::SYMLINK_NOFOLLOW,
+        )?;
+        let own_stamp = (own.st_ino, 0, own.st_ctime, own.st_ctime_nsec as i64);
+        let was_empty = self.known_empty.get(folder.on_stage.as_os_str()) == Some(&own_stamp);
+        let mut is_empty = was_empty || has_settled(own.st_ctime, own_stamp.3);
+        let entries = (!was_empty).then(|| fs::read_dir(stage.join(&folder.on_stage)));
+        for found in entries.transpose()?.into_iter().flatten() {
+            is_empty = false;
             let found = found?;
             let name = found.file_name();
             let (on_stage, seen_at) = (folder.on_stage.join(&name), folder.seen_at.join(&name));
@@ -192,6 +210,9 @@ impl Changes {
                 });
             }
         }
+        if is_empty {
+            scan.empty.insert(folder.on_stage.clone().into(), own_stamp);
+        }
         if folder.hides_original && !folder.seen_at.is_symlink() {
             // The layer has no mark for each of these, but they are gone all the same.
             let originals = fs::read_dir(&folder.seen_at).into_iter().flatten();
@@ -205,7 +226,7 @@ impl Changes {
     }
 
     fn read_entry(&self, stage: &Path, path: &Path, metadata: &Metadata, scan: &mut Scan) -> Entry {
-        let is_settled = has_settled(metadata);
+        let is_settled = has_settled(metadata.ctime(), metadata.ctime_nsec());
         let mut entry = Entry {
             stamp: Some(stamp(metadata)),
             ..HIDDEN
@@ -229,7 +250,7 @@ impl Changes {
     }
 }
 
-fn stamp(metadata: &Metadata) -> (u64, u64, i64, i64) {
+fn stamp(metadata: &Metadata) -> Stamp {
     (
         metadata.ino(),
         metadata.len(),
@@ -239,8 +260,8 @@ fn stamp(metadata: &Metadata) -> (u64, u64, i64, i64) {
 }
 
 /// Whether any further write is sure to change its stamp.
-fn has_settled(metadata: &Metadata) -> bool {
-    let changed = Duration::new(metadata.ctime() as u64, metadata.ctime_nsec() as u32);
+fn has_settled(seconds: i64, nanoseconds: i64) -> bool {
+    let changed = Duration::new(seconds as u64, nanoseconds as u32);
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     now.saturating_sub(changed) > CLOCK_STEP
 }

@@ -235,8 +235,7 @@ impl Sandbox {
 
     /// If a request names a planted file, lays those out around `folders` until the effects are next taken.
     pub(crate) fn plant_for(&self, request: &str, folders: &[PathBuf]) {
-        let names = [planted::FILE, planted::OUTSIDE, planted::SAMPLE];
-        if names.iter().any(|name| request.contains(name)) {
+        if planted::is_named_in(request) {
             let mut state = lock(&self.state);
             state.planted.lay_out_for(request, folders);
             // These changes are ours.

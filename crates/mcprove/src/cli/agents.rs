@@ -56,8 +56,9 @@ const WORKFLOWS: [(&str, &[&str]); 7] = [
         ],
     ),
     (
-        "Catch breaking changes",
+        "See what a change did",
         &[
+            "compare --base-ref origin/main -- node server.js",
             "dump --output contract.json -- node server.js",
             "diff contract.json -- node server.js",
         ],

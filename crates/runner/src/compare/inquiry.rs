@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Instant};
 use futures_util::future::{BoxFuture, join_all};
 use mcprove_base::text;
 use mcprove_compare::{
-    Cause, Delta, Noise, Runs, Script, Steps, Suspect, Wordings, blamed_step, groups, suspects,
+    Cause, Noise, Runs, Script, Steps, Suspect, Wordings, blamed_step, groups, suspects,
 };
 use mcprove_explore::shrink::{Shrinkable, shrunk};
 use mcprove_model::{
@@ -83,25 +83,16 @@ impl<'i> Inquiry<'i> {
             );
             let head = versions.run(Side::Head, script, &script.all_steps()).await;
             let mut runs = Runs { base: first, head };
-            let differs = |&at: &usize| {
-                let sights = runs.at(at);
-                sights.is_some_and(|(base, head)| {
-                    head.has_contents() || !Delta::all_between(base, head).is_empty()
-                })
-            };
-            // The head ran between the base's two runs, so whatever the clock changes is noise.
-            let Some(last) = (0..script.steps.len()).rfind(differs) else {
+            let samples = Noise::worth_repeating(script, &runs);
+            if samples.is_empty() {
                 return (runs, Vec::new());
-            };
-            let mut again = versions
-                .run(
-                    Side::Base,
-                    script,
-                    &script.with_all_needed((0..=last).collect()),
-                )
-                .await;
-            for (own, first) in again.iter_mut().zip(&mut runs.base).take(last + 1) {
-                std::mem::swap(own, first);
+            }
+            // The head ran between the base's two runs, so whatever the clock changes is noise.
+            let mut again = versions.run(Side::Base, script, &samples).await;
+            for (own, first) in again.iter_mut().zip(&mut runs.base) {
+                if own.is_some() {
+                    std::mem::swap(own, first);
+                }
             }
             (runs, again)
         };
@@ -156,10 +147,11 @@ impl<'i> Inquiry<'i> {
         }
         let mut confirmed = Vec::new();
         for (number, runs) in repeated {
-            let again = self.suspects_in(number, &runs);
-            let mut first = self.suspects_in(number, &self.runs[number]);
-            first.retain(|it| again.iter().any(|other| is_same(it, other)));
-            confirmed.extend(first);
+            let first = self.suspects_in(number, &self.runs[number]);
+            let mut again = self.suspects_in(number, &runs);
+            again.retain(|it| first.iter().any(|other| is_same(it, other)));
+            confirmed.extend(again);
+            self.runs[number].replace_with(runs);
         }
         confirmed
     }
@@ -305,7 +297,7 @@ impl<'i> Inquiry<'i> {
 }
 
 fn is_same(one: &Suspect, other: &Suspect) -> bool {
-    one.step == other.step && one.weight == other.weight && one.delta.is_like(&other.delta)
+    one.step == other.step && one.delta.is_like(&other.delta)
 }
 
 /// Whether a group differs only in calls where a known cause shows as well.
@@ -381,7 +373,9 @@ impl Shrinkable for Shrinking<'_, '_> {
                 .run_on_both(&inquiry.scripts[number], steps)
                 .await;
             let mut shown = inquiry.suspects_in(number, &runs).into_iter();
-            let Some(again) = shown.find(|it| is_same(it, &self.cause.suspect)) else {
+            let Some(again) = shown.find(|it| {
+                is_same(it, &self.cause.suspect) && it.weight == self.cause.suspect.weight
+            }) else {
                 return false;
             };
             (self.cause.suspect, self.cause.steps, self.cause.runs) = (again, steps.clone(), runs);

@@ -16,6 +16,7 @@ use mcprove_model::{
     Contract, Gate, ItemKind, Recorder, Report, ServerSpec, Transcript,
     change::{Change, Compared, Weight},
     contract::diff,
+    effect::planted,
     report::{Command, SkipCause, Skipped, millis},
     server::SandboxMode,
     traffic::{Exchange, Traffic},
@@ -107,6 +108,13 @@ async fn compare(
     else {
         return Ok(());
     };
+    // Its first process shows whose code it runs, and nothing more is wanted of its inside.
+    base.caller
+        .session
+        .connector()
+        .host()
+        .inside()
+        .set_on(false);
     base.has_chosen_tools()?;
     given_map.give_to(&mut base.explorer)?;
     schedule::run_gates(&mut base, began, &mut Vec::new()).await;
@@ -121,11 +129,11 @@ async fn compare(
     if let Some(suite) = pair.suite {
         traffics.extend(run_suite(suite, &base, report, control).await?);
     }
+    let versions = Versions::new(&base, &head, Spelling::between(pair.base, pair.head));
     let scripts: Vec<Script> = traffics
         .iter()
-        .flat_map(|it| scripts_in(it, &base, &head))
+        .flat_map(|it| scripts_in(it, &versions))
         .collect();
-    let versions = Versions::new(&base, &head, Spelling::between(pair.base, pair.head));
     let mut inquiry = Inquiry::new(&versions, &scripts, control, began + 2 * settings.budget);
     let changes = inquiry.run().await;
     for change in contract_changes(&base.contract, &head.contract)
@@ -214,9 +222,13 @@ async fn run_suite(
 }
 
 /// A tool that the head lacks is reported once, with the contract.
-fn scripts_in(traffic: &Traffic, base: &Prober, head: &Prober) -> Vec<Script> {
+fn scripts_in(traffic: &Traffic, versions: &Versions) -> Vec<Script> {
+    let (base, head, plants_alike) = (versions.base, versions.head, versions.plants_alike());
     let run = Run::new(traffic, &base.contract, base.settings.thresholds);
     Script::all_in(traffic, |call: &Exchange| {
+        if !plants_alike && planted::is_named_in(&call.text) {
+            return None;
+        }
         let name = call.subject()?;
         match call.method() {
             "tools/call" => {

@@ -35,8 +35,8 @@ pub enum Side {
 }
 
 pub struct Versions<'v> {
-    base: &'v Prober<'v>,
-    head: &'v Prober<'v>,
+    pub base: &'v Prober<'v>,
+    pub head: &'v Prober<'v>,
     spelling: Spelling,
     /// A permit for each server that may run. Two that share real files or a port take turns.
     room: Semaphore,
@@ -60,16 +60,29 @@ impl<'v> Versions<'v> {
         }
     }
 
+    /// Whether the sandbox lays out its planted files around the same folders for both.
+    pub fn plants_alike(&self) -> bool {
+        let folders = |side, prober: &Prober| {
+            let own = prober.caller.session.connector().host().folders().iter();
+            Vec::from_iter(own.map(|it| self.respell(side, &it.to_string_lossy())))
+        };
+        folders(Side::Base, self.base) == folders(Side::Head, self.head)
+    }
+
     /// What the base first did at a step, as it is compared.
     pub fn as_first_seen(&self, step: &Step) -> Seen {
         self.in_common_spelling(Side::Base, step.seen.clone())
     }
 
     fn in_common_spelling(&self, side: Side, seen: Seen) -> Seen {
-        seen.respelt(&|text| match side {
+        seen.respelt(&|text| self.respell(side, text))
+    }
+
+    fn respell(&self, side: Side, text: &str) -> String {
+        match side {
             Side::Base => spelling::in_fixture(&self.spelling.for_head(text), None),
             Side::Head => spelling::in_fixture(text, None),
-        })
+        }
     }
 
     pub async fn run_on_both(&self, script: &Script, steps: &Steps) -> Runs {

@@ -108,9 +108,7 @@ impl Connector {
                 Some(why.remedy),
             );
         }
-        if options.sees_inside {
-            host.inside().turn_on();
-        }
+        host.inside().set_on(options.sees_inside);
         Self {
             abilities: Abilities::of(
                 &spec.client_capabilities,
