@@ -1,6 +1,9 @@
 //! The places where two sights of one call differ.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    ops::Range,
+};
 
 use mcprove_base::json;
 use serde_json::Value;
@@ -39,6 +42,8 @@ pub struct Delta {
     pub(crate) after: String,
     /// The whole values or lines that `before` and `after` stand in.
     pub(crate) lines: [String; 2],
+    /// The same, cut to a few words around them.
+    pub(crate) close_up: [String; 2],
 }
 
 impl Delta {
@@ -92,6 +97,7 @@ impl Finder {
             after_word: None,
             before: before.to_owned(),
             after: after.to_owned(),
+            close_up: [before.to_owned(), after.to_owned()],
             lines: [before.to_owned(), after.to_owned()],
         })
     }
@@ -177,6 +183,7 @@ impl Finder {
         for change in capture_diff_slices(Algorithm::Myers, &old, &new) {
             let (tag, gone, come) = change.as_tag_tuple();
             if tag != DiffTag::Equal {
+                let close_up = [around(&old, &gone), around(&new, &come)];
                 let [gone, come] = [old[gone].concat(), new[come].concat()];
                 self.found.push(Delta {
                     part: self.part,
@@ -185,6 +192,7 @@ impl Finder {
                     after_word: Some(landmark.clone()),
                     before: gone.clone(),
                     after: come,
+                    close_up,
                     lines: [before.to_owned(), after.to_owned()],
                 });
                 landmark.1 += usize::from(words::words(&gone).next().is_some());
@@ -232,6 +240,16 @@ impl Finder {
         }
         pairs
     }
+}
+
+fn around(tokens: &[&str], changed: &Range<usize>) -> String {
+    const MARGIN: usize = 10;
+    let (start, end) = (
+        changed.start.saturating_sub(MARGIN),
+        tokens.len().min(changed.end + MARGIN),
+    );
+    let [lead, tail] = [start > 0, end < tokens.len()].map(|is_cut| if is_cut { "…" } else { "" });
+    format!("{lead}{}{tail}", tokens[start..end].concat())
 }
 
 /// Each item's counterpart is the first that is equal, or else holds its markers, or else reads alike.

@@ -20,13 +20,10 @@ pub fn differences(before: &Traffic, after: &Traffic) -> BTreeMap<String, String
         let deltas = Delta::all_between(&then, &now);
         // Only one of the two may have been made in the sandbox.
         if let Some(delta) = deltas.iter().find(|it| it.part <= Part::Blocks) {
-            let name = delta
-                .name()
-                .map_or(String::new(), |it| format!("in `{it}`, "));
             let details = story::details(delta, Weight::Changed, (&then, &now));
             found
                 .entry(format!("{} {}", call.kind, call.subject))
-                .or_insert(format!("{name}{details}"));
+                .or_insert(details);
         }
     }
     found

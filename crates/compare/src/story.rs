@@ -167,13 +167,18 @@ pub(crate) fn details(delta: &Delta, weight: Weight, (before, after): (&Seen, &S
         None => text::quote(&text::clip(said.trim(), 100)),
     };
     // A few changed letters say little without the words around them.
-    let is_fragment = matches!(weight, Weight::Reworded | Weight::OtherReason)
-        || [&delta.before, &delta.after]
-            .iter()
-            .any(|it| crate::words::words(it).next().is_none());
-    let [old, new] = match is_fragment {
-        true => from_first_difference(&delta.lines[0], &delta.lines[1], 30).map(|it| quoted(&it)),
-        false => from_first_difference(&delta.before, &delta.after, 30).map(|it| quoted(&it)),
+    let [old, new] = match weight {
+        Weight::Reworded | Weight::OtherReason => &delta.lines,
+        _ => &delta.close_up,
+    };
+    let [old, new] = from_first_difference(old, new, 30).map(|it| quoted(&it));
+    let what = match (delta.kind, delta.name()) {
+        (Kind::Replaced | Kind::ItemAdded | Kind::ItemRemoved, Some(name))
+            if delta.after_word.is_none() =>
+        {
+            format!("`{}`", text::clip(&name, 40))
+        }
+        _ => "it".to_owned(),
     };
     match delta.kind {
         _ if delta.is_of_outcome() => {
@@ -185,10 +190,10 @@ pub(crate) fn details(delta: &Delta, weight: Weight, (before, after): (&Seen, &S
             });
             format!("it was {old}, and is now {new}")
         }
-        Kind::Replaced => format!("it was {old}, and is now {new}"),
+        Kind::Replaced => format!("{what} was {old}, and is now {new}"),
         Kind::Reordered => format!("the order is another, with {new} where {old} was"),
-        Kind::ItemAdded | Kind::MemberAdded => format!("it now has {new}"),
-        Kind::ItemRemoved | Kind::MemberRemoved => format!("it no longer has {old}"),
+        Kind::ItemAdded | Kind::MemberAdded => format!("{what} now has {new}"),
+        Kind::ItemRemoved | Kind::MemberRemoved => format!("{what} no longer has {old}"),
     }
 }
 

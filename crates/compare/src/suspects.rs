@@ -3,6 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use mcprove_model::change::Weight;
+use mcprove_state::marker;
 
 use crate::{
     Delta, Noise, Run, Script, Seen, Steps, Wordings, delta::Kind, noise::At, seen::Part,
@@ -44,6 +45,10 @@ pub struct Suspect {
     pub(crate) kinship: (Weight, Part, String),
     /// It was seen in a call that writes.
     pub may_write: bool,
+    /// It has shown in two runs of both versions.
+    pub is_confirmed: bool,
+    /// Those in either answer.
+    all_markers: String,
 }
 
 /// In the order of the script's steps.
@@ -91,6 +96,10 @@ pub fn suspects(
                     kin_name(&delta, weight, subject, (before, after)),
                 ),
                 may_write: planned.may_write,
+                is_confirmed: false,
+                all_markers: [before, after]
+                    .map(|it| words::markers(&it.said).join(" "))
+                    .join(" "),
                 delta,
                 weight,
             });
@@ -132,13 +141,10 @@ fn kin_name(
 
 impl Suspect {
     /// Ever longer sets of steps that may show it again.
-    pub fn stories(&self, script: &Script, runs: &Runs) -> Vec<Steps> {
-        let whole = runs
-            .at(self.step)
-            .map(|(before, after)| format!("{} {}", before.said, after.said));
+    pub fn stories(&self, script: &Script) -> Vec<Steps> {
         let mut stories = vec![
             self.shortest_story(script),
-            script.story_of(self.step, &whole.unwrap_or_default()),
+            script.story_of(self.step, &self.all_markers),
             script.writes_up_to(self.step),
             script.with_all_needed((0..=self.step).collect()),
         ];
@@ -146,8 +152,17 @@ impl Suspect {
         stories
     }
 
+    /// A value that holds no marker, such as a count, may depend on every record in the answer.
     pub fn shortest_story(&self, script: &Script) -> Steps {
-        script.story_of(self.step, &self.delta.lines.join(" "))
+        let own = self.delta.lines.join(" ");
+        script.story_of(
+            self.step,
+            if marker::is_in(&own) {
+                &own
+            } else {
+                &self.all_markers
+            },
+        )
     }
 
     /// Whether it is about the value of a member or a label, and not about what is there at all.
@@ -181,13 +196,14 @@ pub fn groups(all: Vec<Suspect>, scripts: &[Script]) -> Vec<Vec<Suspect>> {
     let effort = |it: &Suspect| {
         let script = &scripts[it.script];
         (
+            !it.is_confirmed,
             it.shortest_story(script).len(),
             script.steps[it.step].call.params.to_string().len() > 300,
         )
     };
     let mut groups = Vec::from_iter(by_kinship.into_values());
     for group in &mut groups {
-        group.sort_by_key(|it| it.step);
+        group.sort_by_key(|it| (!it.is_confirmed, it.step));
         let weighed = group.len().min(MOST_WEIGHED);
         group[..weighed].sort_by_cached_key(effort);
     }
@@ -196,6 +212,7 @@ pub fn groups(all: Vec<Suspect>, scripts: &[Script]) -> Vec<Vec<Suspect>> {
             Reverse(group[0].weight),
             effort(&group[0]),
             group[0].delta.part,
+            group[0].is_of_named_value(),
             Reverse(group.len()),
         )
     });

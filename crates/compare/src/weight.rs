@@ -175,7 +175,13 @@ impl Scales<'_> {
                 .filter(|(at, _)| line[at + 1..].starts_with(|c: char| c.is_ascii_digit()))
                 .count()
         };
+        let [old_markers, new_markers] = [before, after].map(|it| {
+            let mut all = words::markers(it);
+            all.sort();
+            all
+        });
         !is_garbled
+            && old_markers == new_markers
             && sign(before) == sign(after)
             && lasting.all(|it| kept.contains(it))
             && sent_texts.all(|it| after.contains(it))

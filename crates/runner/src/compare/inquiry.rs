@@ -1,6 +1,9 @@
 //! From scripts to causes: learns the noise, and confirms, shrinks and blames what is left.
 
-use std::{collections::HashSet, time::Instant};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Instant,
+};
 
 use futures_util::future::{BoxFuture, join_all};
 use mcprove_base::text;
@@ -18,6 +21,8 @@ use crate::Control;
 
 /// For one cause. Each is a start of both versions.
 const MOST_TRIES: usize = 10;
+/// Of one group of suspects. A race may not show in each.
+const MOST_REPEATED: usize = 4;
 /// Later ones are shown with the calls that they need, which have not been run by themselves.
 const MOST_SHRUNK: usize = 10;
 
@@ -56,9 +61,11 @@ impl<'i> Inquiry<'i> {
 
     pub async fn run(&mut self) -> Vec<Change> {
         self.run_each_script().await;
-        let suspects = self.suspects_seen_twice().await;
+        let suspects = self.suspects_after_another_run().await;
         for group in groups(suspects, self.scripts) {
-            self.look_into(group).await;
+            if group[0].is_confirmed {
+                self.look_into(group).await;
+            }
         }
         let told = self
             .causes
@@ -131,29 +138,47 @@ impl<'i> Inquiry<'i> {
         )
     }
 
-    /// Runs each script that has any suspect once more, on both versions.
-    async fn suspects_seen_twice(&mut self) -> Vec<Suspect> {
-        let (versions, mut pending) = (self.versions, Vec::new());
-        for (number, script) in self.scripts.iter().enumerate() {
-            if let Some(last) = self.suspects_in(number, &self.runs[number]).last() {
-                let steps = script.with_all_needed((0..=last.step).collect());
-                pending.push(async move { (number, versions.run_on_both(script, &steps).await) });
+    fn all_suspects(&self) -> Vec<Suspect> {
+        let in_script = |(number, runs)| self.suspects_in(number, runs);
+        self.runs.iter().enumerate().flat_map(in_script).collect()
+    }
+
+    /// Runs both versions once more, as far as the first few suspects of each group.
+    async fn suspects_after_another_run(&mut self) -> Vec<Suspect> {
+        let (versions, scripts, first) = (self.versions, self.scripts, self.all_suspects());
+        let mut last_steps: BTreeMap<usize, usize> = BTreeMap::new();
+        for mut group in groups(first.clone(), scripts) {
+            group.sort_by_key(|it| it.step);
+            for suspect in group.iter().take(MOST_REPEATED) {
+                let last = last_steps.entry(suspect.script).or_default();
+                *last = suspect.step.max(*last);
             }
         }
         self.control.progress("confirming the differences");
-        let repeated = join_all(pending).await;
-        for (number, runs) in &repeated {
-            self.learn_noise(*number, &runs.base);
-        }
-        let mut confirmed = Vec::new();
-        for (number, runs) in repeated {
-            let first = self.suspects_in(number, &self.runs[number]);
-            let mut again = self.suspects_in(number, &runs);
-            again.retain(|it| first.iter().any(|other| is_same(it, other)));
-            confirmed.extend(again);
+        let repeat = async |(&number, &last): (&usize, &usize)| {
+            let steps = scripts[number].with_all_needed((0..=last).collect());
+            (number, versions.run_on_both(&scripts[number], &steps).await)
+        };
+        let mut repeated = HashSet::new();
+        for (number, runs) in join_all(last_steps.iter().map(repeat)).await {
+            self.learn_noise(number, &runs.base);
+            repeated.extend(
+                (0..runs.base.len())
+                    .filter(|&at| runs.at(at).is_some())
+                    .map(|at| (number, at)),
+            );
             self.runs[number].replace_with(runs);
         }
-        confirmed
+        let mut again = self.all_suspects();
+        for suspect in again
+            .iter_mut()
+            .filter(|it| repeated.contains(&(it.script, it.step)))
+        {
+            suspect.is_confirmed = first
+                .iter()
+                .any(|it| it.script == suspect.script && is_same(it, suspect));
+        }
+        again
     }
 
     async fn look_into(&mut self, group: Vec<Suspect>) {
@@ -167,7 +192,7 @@ impl<'i> Inquiry<'i> {
         let suspect = group
             .iter()
             .take(40)
-            .find(|it| self.earlier_cause(it).is_none())
+            .find(|it| it.is_confirmed && self.earlier_cause(it).is_none())
             .unwrap_or(&group[0])
             .clone();
         let (script, whole) = (&self.scripts[suspect.script], &self.runs[suspect.script]);
@@ -178,6 +203,9 @@ impl<'i> Inquiry<'i> {
             suspect,
             explained: group,
         };
+        if let Some(known) = self.same_race(&cause) {
+            return self.causes[known].explained.extend(cause.explained);
+        }
         let has_time = self.causes.len() < MOST_SHRUNK
             && (self.causes.is_empty() || Instant::now() < self.deadline);
         if cause.suspect.weight >= Weight::OtherReason && has_time {
@@ -188,7 +216,7 @@ impl<'i> Inquiry<'i> {
             let mut shrinking = Shrinking {
                 inquiry: self,
                 cause: &mut cause,
-                tries: 0,
+                tried: Vec::new(),
             };
             if !shrinking.run().await {
                 // It needs what went wrong before it, or else it was chance.
@@ -199,7 +227,7 @@ impl<'i> Inquiry<'i> {
             }
         }
         self.blame(&mut cause);
-        match self.same_cause(&cause) {
+        match self.same_race(&cause).or(self.same_cause(&cause)) {
             Some(known) => self.causes[known].explained.extend(cause.explained),
             None => self.causes.push(cause),
         }
@@ -244,6 +272,18 @@ impl<'i> Inquiry<'i> {
         self.causes
             .iter()
             .position(|cause| cause.explained.iter().any(is_there))
+    }
+
+    /// Calls at once that collide mostly lack one and the same lock.
+    fn same_race(&self, new: &Cause) -> Option<usize> {
+        let is_race = |it: &Cause| {
+            let script = &self.scripts[it.suspect.script];
+            it.suspect.weight >= Weight::OtherReason
+                && it.steps.iter().any(|&at| script.steps[at].is_with_previous)
+        };
+        self.causes
+            .iter()
+            .position(|known| is_race(known) && is_race(new))
     }
 
     /// One that explains this too: its write comes before, or the same call is to blame for what others show.
@@ -325,17 +365,14 @@ fn shows_only_with(group: &[Suspect], cause: &Cause) -> bool {
 struct Shrinking<'s, 'i> {
     inquiry: &'s Inquiry<'i>,
     cause: &'s mut Cause,
-    tries: usize,
+    tried: Vec<Steps>,
 }
 
 impl Shrinking<'_, '_> {
     /// Whether any steps show the suspect once more. The cause then holds the fewest that did.
     async fn run(&mut self) -> bool {
         let (inquiry, suspect) = (self.inquiry, &self.cause.suspect);
-        let mut stories = suspect.stories(
-            &inquiry.scripts[suspect.script],
-            &inquiry.runs[suspect.script],
-        );
+        let mut stories = suspect.stories(&inquiry.scripts[suspect.script]);
         // The longer ones would show it only because they hold the earlier cause.
         if inquiry.earlier_in_script(suspect).is_some() {
             stories.truncate(2);
@@ -356,18 +393,18 @@ impl Shrinkable for Shrinking<'_, '_> {
     fn simpler(&self, steps: &Steps) -> Vec<Steps> {
         let suspect = &self.cause.suspect;
         let mut shorter = self.inquiry.scripts[suspect.script].shorter(steps, suspect.step);
-        shorter.retain(|it| it != steps);
+        shorter.retain(|it| !self.tried.contains(it));
         shorter
     }
 
     fn has_time(&self) -> bool {
-        self.tries < MOST_TRIES && Instant::now() < self.inquiry.deadline
+        self.tried.len() < MOST_TRIES && Instant::now() < self.inquiry.deadline
     }
 
     fn still_fails<'f>(&'f mut self, steps: &'f Steps) -> BoxFuture<'f, bool> {
         Box::pin(async move {
             let (inquiry, number) = (self.inquiry, self.cause.suspect.script);
-            self.tries += 1;
+            self.tried.push(steps.clone());
             let runs = inquiry
                 .versions
                 .run_on_both(&inquiry.scripts[number], steps)
