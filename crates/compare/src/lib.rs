@@ -12,6 +12,7 @@
 //! | [`Suspect`] | A delta between base and head that is no noise |
 
 mod blame;
+mod causes;
 mod delta;
 mod links;
 mod noise;
@@ -24,12 +25,12 @@ mod weight;
 mod words;
 
 pub use blame::blamed_step;
+pub use causes::{Cause, Causes};
 pub use delta::Delta;
 pub use links::Translation;
 pub use noise::Noise;
 pub use script::{Call, Script, Step, Steps};
 pub use seen::{Outcome, Seen};
-pub use story::Cause;
 pub use suspects::{Runs, Suspect, groups, suspects};
 pub use weight::Wordings;
 

@@ -7,25 +7,13 @@ use mcprove_model::{
     finding::{self, Deed},
 };
 
-use crate::{Delta, Outcome, Runs, Script, Seen, Steps, Suspect, delta::Kind, seen::Part};
+use crate::{Cause, Delta, Outcome, Script, Seen, Suspect, delta::Kind, seen::Part};
 
 const ANSWER_CHARS: usize = 600;
 const MOST_NAMED: usize = 6;
 
-/// One difference, with all else that it explains.
-pub struct Cause {
-    pub suspect: Suspect,
-    /// The fewest steps that were seen to show it, and how they went.
-    pub steps: Steps,
-    pub runs: Runs,
-    /// The subject of the call that caused it.
-    pub blamed: String,
-    /// Its kin, and whatever else follows from it.
-    pub explained: Vec<Suspect>,
-}
-
 impl Cause {
-    pub fn tell(&self, script: &Script) -> Change {
+    pub(crate) fn tell(&self, script: &Script) -> Change {
         let Suspect {
             delta,
             subject,

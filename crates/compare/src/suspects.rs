@@ -176,6 +176,16 @@ impl Suspect {
         (&self.delta.before, &self.delta.after) == (&other.delta.before, &other.delta.after)
     }
 
+    /// It is more than an addition or a rewording.
+    pub fn is_grave(&self) -> bool {
+        self.weight >= Weight::OtherReason
+    }
+
+    /// Whether another run of its script shows the same.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (self.script, self.step) == (other.script, other.step) && self.delta.is_like(&other.delta)
+    }
+
     pub fn is_kin_of(&self, other: &Self) -> bool {
         self.kinship == other.kinship
     }

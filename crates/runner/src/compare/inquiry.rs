@@ -8,11 +8,11 @@ use std::{
 use futures_util::future::{BoxFuture, join_all};
 use mcprove_base::text;
 use mcprove_compare::{
-    Cause, Noise, Runs, Script, Steps, Suspect, Wordings, blamed_step, groups, suspects,
+    Cause, Causes, Noise, Runs, Script, Steps, Suspect, Wordings, blamed_step, groups, suspects,
 };
 use mcprove_explore::shrink::{Shrinkable, shrunk};
 use mcprove_model::{
-    change::{Change, Compared, Weight},
+    change::{Change, Compared},
     report::{SkipCause, Skipped},
 };
 
@@ -37,7 +37,7 @@ pub struct Inquiry<'i> {
     noise: Noise,
     /// Of the base, and of the head.
     wordings: [Wordings; 2],
-    causes: Vec<Cause>,
+    causes: Causes<'i>,
 }
 
 impl<'i> Inquiry<'i> {
@@ -55,7 +55,7 @@ impl<'i> Inquiry<'i> {
             runs: Vec::new(),
             noise: Noise::default(),
             wordings: Default::default(),
-            causes: Vec::new(),
+            causes: Causes::new(scripts),
         }
     }
 
@@ -67,11 +67,7 @@ impl<'i> Inquiry<'i> {
                 self.look_into(group).await;
             }
         }
-        let told = self
-            .causes
-            .iter()
-            .map(|it| it.tell(&self.scripts[it.suspect.script]));
-        told.collect()
+        self.causes.told()
     }
 
     async fn run_each_script(&mut self) {
@@ -174,141 +170,89 @@ impl<'i> Inquiry<'i> {
             .iter_mut()
             .filter(|it| repeated.contains(&(it.script, it.step)))
         {
-            suspect.is_confirmed = first
-                .iter()
-                .any(|it| it.script == suspect.script && is_same(it, suspect));
+            suspect.is_confirmed = first.iter().any(|it| it.is_same_as(suspect));
         }
         again
     }
 
     async fn look_into(&mut self, group: Vec<Suspect>) {
-        if let Some(known) = self
-            .causes
-            .iter()
-            .position(|it| shows_only_with(&group, it))
-        {
-            return self.causes[known].explained.extend(group);
+        if let Some(known) = self.causes.always_beside(&group) {
+            return self.causes.explain_by(known, group);
         }
-        let suspect = group
-            .iter()
-            .take(40)
-            .find(|it| it.is_confirmed && self.earlier_cause(it).is_none())
-            .unwrap_or(&group[0])
-            .clone();
-        let (script, whole) = (&self.scripts[suspect.script], &self.runs[suspect.script]);
-        let mut cause = Cause {
-            steps: suspect.shortest_story(script),
-            runs: whole.clone(),
-            blamed: suspect.subject.clone(),
-            suspect,
-            explained: group,
-        };
-        if let Some(known) = self.same_race(&cause) {
-            return self.causes[known].explained.extend(cause.explained);
+        let mut cause = self.simplest_of(group);
+        if let Some(known) = self.causes.same_race(&cause) {
+            return self.causes.explain_by(known, cause.explained);
         }
-        let has_time = self.causes.len() < MOST_SHRUNK
-            && (self.causes.is_empty() || Instant::now() < self.deadline);
-        if cause.suspect.weight >= Weight::OtherReason && has_time {
-            self.control.progress(&format!(
-                "shrinking a difference in {}",
-                cause.suspect.subject
-            ));
-            let mut shrinking = Shrinking {
-                inquiry: self,
-                cause: &mut cause,
-                tried: Vec::new(),
-            };
-            if !shrinking.run().await {
+        if cause.suspect.is_grave() {
+            if self.has_time_to_shrink() && !self.shrink(&mut cause).await {
                 // It needs what went wrong before it, or else it was chance.
-                if let Some(known) = self.earlier_in_script(&cause.suspect) {
-                    self.causes[known].explained.extend(cause.explained);
+                if let Some(known) = self.causes.before(&cause.suspect) {
+                    self.causes.explain_by(known, cause.explained);
                 }
                 return;
             }
+            self.blame(&mut cause);
         }
-        self.blame(&mut cause);
-        match self.same_race(&cause).or(self.same_cause(&cause)) {
-            Some(known) => self.causes[known].explained.extend(cause.explained),
-            None => self.causes.push(cause),
+        let beside = self.suspects_in(cause.suspect.script, &cause.runs);
+        match self
+            .causes
+            .same_race(&cause)
+            .or(self.causes.behind(&cause, &beside))
+        {
+            Some(known) => self.causes.explain_by(known, cause.explained),
+            None => self.causes.add(cause),
         }
+    }
+
+    /// With a suspect that no known cause comes before, if the group has one.
+    fn simplest_of(&self, group: Vec<Suspect>) -> Cause {
+        let mut confirmed = group.iter().take_while(|it| it.is_confirmed).take(40);
+        let untainted = confirmed.find(|it| self.causes.in_story_of(it).is_none());
+        let suspect = untainted.unwrap_or(&group[0]).clone();
+        Cause {
+            steps: suspect.shortest_story(&self.scripts[suspect.script]),
+            runs: self.runs[suspect.script].clone(),
+            blamed: suspect.subject.clone(),
+            suspect,
+            explained: group,
+        }
+    }
+
+    fn has_time_to_shrink(&self) -> bool {
+        let found = self.causes.count();
+        found == 0 || (found < MOST_SHRUNK && Instant::now() < self.deadline)
+    }
+
+    /// Whether any steps show the suspect once more. The cause then holds the fewest that did.
+    async fn shrink(&self, cause: &mut Cause) -> bool {
+        let suspect = &cause.suspect;
+        self.control
+            .progress(&format!("shrinking a difference in {}", suspect.subject));
+        let mut stories = suspect.stories(&self.scripts[suspect.script]);
+        // The longer ones would show it only because they hold the earlier cause.
+        if self.causes.before(suspect).is_some() {
+            stories.truncate(2);
+        }
+        let mut shrinking = Shrinking {
+            inquiry: self,
+            cause,
+            tried: Vec::new(),
+        };
+        for steps in stories {
+            if shrinking.still_fails(&steps).await {
+                shrunk(&mut shrinking, steps).await;
+                return true;
+            }
+        }
+        false
     }
 
     fn blame(&self, cause: &mut Cause) {
-        let Suspect {
-            script: number,
-            weight,
-            ..
-        } = cause.suspect;
-        if weight >= Weight::OtherReason {
-            let others = self.suspects_in(number, &self.runs[number]);
-            let script = &self.scripts[number];
-            let at = blamed_step(
-                &cause.suspect,
-                &cause.steps,
-                script,
-                &self.runs[number],
-                &others,
-            );
-            cause.blamed.clone_from(&script.steps[at].call.subject);
-        }
-    }
-
-    /// A cause that has shown in one of the calls that a suspect needs.
-    fn earlier_cause(&self, suspect: &Suspect) -> Option<usize> {
-        let story = suspect.shortest_story(&self.scripts[suspect.script]);
-        self.cause_among(suspect, |step| {
-            step != suspect.step && story.contains(&step)
-        })
-    }
-
-    fn earlier_in_script(&self, suspect: &Suspect) -> Option<usize> {
-        self.cause_among(suspect, |step| step <= suspect.step)
-    }
-
-    fn cause_among(&self, suspect: &Suspect, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
-        let is_there = |it: &Suspect| {
-            it.script == suspect.script && it.weight == Weight::Changed && is_wanted(it.step)
-        };
-        self.causes
-            .iter()
-            .position(|cause| cause.explained.iter().any(is_there))
-    }
-
-    /// Calls at once that collide mostly lack one and the same lock.
-    fn same_race(&self, new: &Cause) -> Option<usize> {
-        let is_race = |it: &Cause| {
-            let script = &self.scripts[it.suspect.script];
-            it.suspect.weight >= Weight::OtherReason
-                && it.steps.iter().any(|&at| script.steps[at].is_with_previous)
-        };
-        self.causes
-            .iter()
-            .position(|known| is_race(known) && is_race(new))
-    }
-
-    /// One that explains this too: its write comes before, or the same call is to blame for what others show.
-    fn same_cause(&self, new: &Cause) -> Option<usize> {
-        let (suspect, script) = (&new.suspect, &self.scripts[new.suspect.script]);
-        let earlier = self.suspects_in(suspect.script, &new.runs);
-        let earlier = Vec::from_iter(
-            earlier
-                .iter()
-                .filter(|it| it.step < suspect.step && new.steps.contains(&it.step)),
-        );
-        self.causes.iter().position(|known| {
-            let is_indirect =
-                |it: &Cause| it.blamed != it.suspect.subject || !it.suspect.is_of_named_value();
-            let follows = |it: &&Suspect| {
-                script.steps[it.step].may_write
-                    && known.explained.iter().any(|own| {
-                        own.is_kin_of(it) && (is_indirect(new) || own.shows_same_value(suspect))
-                    })
-            };
-            known.suspect.weight == Weight::Changed
-                && suspect.weight >= Weight::OtherReason
-                && (earlier.iter().any(follows)
-                    || (known.blamed == new.blamed && (is_indirect(known) || is_indirect(new))))
-        })
+        let number = cause.suspect.script;
+        let (script, runs) = (&self.scripts[number], &self.runs[number]);
+        let others = self.suspects_in(number, runs);
+        let at = blamed_step(&cause.suspect, &cause.steps, script, runs, &others);
+        cause.blamed.clone_from(&script.steps[at].call.subject);
     }
 
     pub fn compared(&self) -> Compared {
@@ -336,55 +280,10 @@ impl<'i> Inquiry<'i> {
     }
 }
 
-fn is_same(one: &Suspect, other: &Suspect) -> bool {
-    one.step == other.step && one.delta.is_like(&other.delta)
-}
-
-/// Whether a group differs only in calls where a known cause shows as well.
-fn shows_only_with(group: &[Suspect], cause: &Cause) -> bool {
-    let places: HashSet<_> = cause
-        .explained
-        .iter()
-        .map(|it| (it.script, it.step))
-        .collect();
-    let (own, known) = (&group[0], &cause.suspect);
-    // Two members may each have changed for a reason of their own, in the very same answers.
-    let is_apart = own.is_of_named_value()
-        && known.is_of_named_value()
-        && own.weight == Weight::Changed
-        && !own.shows_same_value(known);
-    let is_outweighed = own.weight == known.weight
-        || (own.weight == Weight::Reworded && known.weight == Weight::Changed);
-    is_outweighed
-        && !is_apart
-        && group
-            .iter()
-            .all(|it| places.contains(&(it.script, it.step)))
-}
-
 struct Shrinking<'s, 'i> {
     inquiry: &'s Inquiry<'i>,
     cause: &'s mut Cause,
     tried: Vec<Steps>,
-}
-
-impl Shrinking<'_, '_> {
-    /// Whether any steps show the suspect once more. The cause then holds the fewest that did.
-    async fn run(&mut self) -> bool {
-        let (inquiry, suspect) = (self.inquiry, &self.cause.suspect);
-        let mut stories = suspect.stories(&inquiry.scripts[suspect.script]);
-        // The longer ones would show it only because they hold the earlier cause.
-        if inquiry.earlier_in_script(suspect).is_some() {
-            stories.truncate(2);
-        }
-        for steps in stories {
-            if self.still_fails(&steps).await {
-                shrunk(self, steps).await;
-                return true;
-            }
-        }
-        false
-    }
 }
 
 impl Shrinkable for Shrinking<'_, '_> {
@@ -411,7 +310,7 @@ impl Shrinkable for Shrinking<'_, '_> {
                 .await;
             let mut shown = inquiry.suspects_in(number, &runs).into_iter();
             let Some(again) = shown.find(|it| {
-                is_same(it, &self.cause.suspect) && it.weight == self.cause.suspect.weight
+                it.is_same_as(&self.cause.suspect) && it.weight == self.cause.suspect.weight
             }) else {
                 return false;
             };

@@ -123,6 +123,10 @@ impl<'v> Versions<'v> {
             translation: Translation::default(),
         };
         replay.caller.reset_before_calls().await;
+        // Each version has started before, so this says nothing about any call.
+        if replay.caller.session.client().await.is_none() {
+            return run;
+        }
         let (places, mut next) = (Vec::from_iter(steps.iter().copied()), None);
         for together in
             places.chunk_by(|one, other| one + 1 == *other && script.steps[*other].is_with_previous)

@@ -1,0 +1,139 @@
+//! Makes one cause of differences that follow from each other.
+
+use std::collections::HashSet;
+
+use mcprove_model::change::{Change, Weight};
+
+use crate::{Runs, Script, Steps, Suspect};
+
+/// One difference, with all else that it explains.
+pub struct Cause {
+    pub suspect: Suspect,
+    /// The fewest steps that were seen to show it, and how they went.
+    pub steps: Steps,
+    pub runs: Runs,
+    /// The subject of the call that caused it.
+    pub blamed: String,
+    /// Its kin, and whatever else follows from it.
+    pub explained: Vec<Suspect>,
+}
+
+/// Those found so far. A method that looks for one gives its place.
+pub struct Causes<'s> {
+    scripts: &'s [Script],
+    all: Vec<Cause>,
+}
+
+impl Cause {
+    /// It is no value that the blamed call itself gave.
+    fn is_indirect(&self) -> bool {
+        self.blamed != self.suspect.subject || !self.suspect.is_of_named_value()
+    }
+
+    fn takes_calls_at_once(&self, scripts: &[Script]) -> bool {
+        let steps = &scripts[self.suspect.script].steps;
+        self.suspect.is_grave() && self.steps.iter().any(|&at| steps[at].is_with_previous)
+    }
+}
+
+impl<'s> Causes<'s> {
+    pub fn new(scripts: &'s [Script]) -> Self {
+        Self {
+            scripts,
+            all: Vec::new(),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn add(&mut self, cause: Cause) {
+        self.all.push(cause);
+    }
+
+    pub fn explain_by(&mut self, known: usize, suspects: Vec<Suspect>) {
+        self.all[known].explained.extend(suspects);
+    }
+
+    pub fn told(&self) -> Vec<Change> {
+        let told = |it: &Cause| it.tell(&self.scripts[it.suspect.script]);
+        self.all.iter().map(told).collect()
+    }
+
+    /// One that shows in every call where this group does.
+    pub fn always_beside(&self, group: &[Suspect]) -> Option<usize> {
+        self.all.iter().position(|cause| {
+            let places: HashSet<_> = cause
+                .explained
+                .iter()
+                .map(|it| (it.script, it.step))
+                .collect();
+            let (own, known) = (&group[0], &cause.suspect);
+            // Two members may each have changed for a reason of their own, in the very same answers.
+            let is_apart = own.weight == Weight::Changed
+                && own.is_of_named_value()
+                && known.is_of_named_value()
+                && !own.shows_same_value(known);
+            let is_outweighed = own.weight == known.weight
+                || (own.weight == Weight::Reworded && known.weight == Weight::Changed);
+            is_outweighed
+                && !is_apart
+                && group
+                    .iter()
+                    .all(|it| places.contains(&(it.script, it.step)))
+        })
+    }
+
+    /// One that has shown in a call that the suspect needs.
+    pub fn in_story_of(&self, suspect: &Suspect) -> Option<usize> {
+        let story = suspect.shortest_story(&self.scripts[suspect.script]);
+        self.among_steps(suspect, |step| {
+            step != suspect.step && story.contains(&step)
+        })
+    }
+
+    /// One that has shown in the suspect's script by then.
+    pub fn before(&self, suspect: &Suspect) -> Option<usize> {
+        self.among_steps(suspect, |step| step <= suspect.step)
+    }
+
+    fn among_steps(&self, suspect: &Suspect, is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
+        let is_there = |it: &Suspect| {
+            it.script == suspect.script && it.weight == Weight::Changed && is_wanted(it.step)
+        };
+        self.all
+            .iter()
+            .position(|cause| cause.explained.iter().any(is_there))
+    }
+
+    /// Calls at once that collide mostly lack one and the same lock.
+    pub fn same_race(&self, new: &Cause) -> Option<usize> {
+        let is_race = |it: &Cause| it.takes_calls_at_once(self.scripts);
+        self.all
+            .iter()
+            .position(|known| is_race(known) && is_race(new))
+    }
+
+    /// One that shows in a write of the new one's, or is blamed on the same call. `beside` are all
+    /// the suspects of the new one's runs.
+    pub fn behind(&self, new: &Cause, beside: &[Suspect]) -> Option<usize> {
+        let is_earlier_write = |it: &&Suspect| {
+            it.may_write && it.step < new.suspect.step && new.steps.contains(&it.step)
+        };
+        let explains = |known: &Cause| {
+            let leads_to_it = |earlier: &Suspect| {
+                let mut kin = known.explained.iter().filter(|it| it.is_kin_of(earlier));
+                kin.any(|it| new.is_indirect() || it.shows_same_value(&new.suspect))
+            };
+            let shares_blame =
+                known.blamed == new.blamed && (known.is_indirect() || new.is_indirect());
+            shares_blame || beside.iter().filter(is_earlier_write).any(leads_to_it)
+        };
+        let may_explain =
+            |known: &Cause| known.suspect.weight == Weight::Changed && new.suspect.is_grave();
+        self.all
+            .iter()
+            .position(|known| may_explain(known) && explains(known))
+    }
+}
