@@ -85,6 +85,12 @@ impl<'s> Causes<'s> {
         })
     }
 
+    /// One that comes before each of these refusals, and so has left the state that they complain of.
+    pub fn before_each_refusal(&self, group: &[Suspect]) -> Option<usize> {
+        let follows = |it: &Suspect| it.refusal.as_ref().and(self.before(it));
+        group.iter().map(follows).collect::<Option<Vec<_>>>()?.pop()
+    }
+
     /// One that has shown in a call that the suspect needs.
     pub fn in_story_of(&self, suspect: &Suspect) -> Option<usize> {
         let story = suspect.shortest_story(&self.scripts[suspect.script]);

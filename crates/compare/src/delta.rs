@@ -60,9 +60,18 @@ impl Delta {
     /// The member or the label that it is about, if it has one.
     pub(crate) fn name(&self) -> Option<String> {
         match &self.after_word {
-            Some((word, 0)) if !word.is_empty() && self.pointer.is_empty() => Some(word.clone()),
+            Some((word, 0)) if self.pointer.is_empty() && self.is_label(word) => Some(word.clone()),
             _ => json::segments(&self.pointer).rfind(|it| it != "*"),
         }
+    }
+
+    /// As against a word of a sentence.
+    fn is_label(&self, word: &str) -> bool {
+        let names_a_value = |rest: &str| {
+            rest.trim_start_matches(['*', '"', '\'', ' '])
+                .starts_with([':', '='])
+        };
+        !word.is_empty() && self.lines[0].split(word).skip(1).any(names_a_value)
     }
 
     /// Where the outcomes differ, so does all else, and that is the only delta.

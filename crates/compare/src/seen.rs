@@ -162,6 +162,12 @@ impl Seen {
         found.map_or(&Value::Null, |(_, value)| value)
     }
 
+    /// Whether it gives away a secret that the other sight of the call keeps.
+    pub(crate) fn leaks_unlike(&self, other: &Self) -> bool {
+        let shows_secret = |it: &Self| redact::known(&it.said) != it.said;
+        shows_secret(self) && !shows_secret(other)
+    }
+
     pub(crate) fn has_written(&self) -> bool {
         !json::items(self.part(Part::Effects)).is_empty()
     }

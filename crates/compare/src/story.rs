@@ -62,6 +62,13 @@ impl Cause {
             step,
             ..
         } = &self.suspect;
+        if self
+            .runs
+            .at(*step)
+            .is_some_and(|(before, after)| after.leaks_unlike(before))
+        {
+            return "now shows a secret".to_owned();
+        }
         let beside = self
             .explained
             .iter()
@@ -170,11 +177,11 @@ pub(crate) fn details(delta: &Delta, weight: Weight, (before, after): (&Seen, &S
     };
     match delta.kind {
         _ if delta.is_of_outcome() => {
-            let [old, new] = [before, after].map(|it| match it.said.is_empty() {
-                true => in_words(it),
-                false => {
-                    quoted(&json::try_parse(&it.said).map_or(it.said.clone(), |it| it.to_string()))
+            let [old, new] = [before, after].map(|it| match it.outcome {
+                Outcome::Answer | Outcome::Refusal if !it.said.is_empty() => {
+                    quoted(&on_one_line(it))
                 }
+                _ => in_words(it),
             });
             format!("it was {old}, and is now {new}")
         }
@@ -198,8 +205,12 @@ fn from_first_difference(one: &str, other: &str, lead: usize) -> [String; 2] {
     })
 }
 
+fn on_one_line(seen: &Seen) -> String {
+    json::try_parse(&seen.said).map_or(seen.said.clone(), |it| it.to_string())
+}
+
 fn in_words(seen: &Seen) -> String {
-    let said = json::try_parse(&seen.said).map_or(seen.said.clone(), |it| it.to_string());
+    let said = on_one_line(seen);
     match seen.outcome {
         Outcome::Answer if said.is_empty() => "(no text)".to_owned(),
         Outcome::Answer => said,

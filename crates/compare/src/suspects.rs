@@ -6,7 +6,7 @@ use mcprove_model::change::Weight;
 use mcprove_state::marker;
 
 use crate::{
-    Delta, Noise, Run, Script, Seen, Steps, Wordings, delta::Kind, noise::At, seen::Part,
+    Delta, Noise, Outcome, Run, Script, Seen, Steps, Wordings, delta::Kind, noise::At, seen::Part,
     weight::Scales, words,
 };
 
@@ -49,6 +49,8 @@ pub struct Suspect {
     pub is_confirmed: bool,
     /// Those in either answer.
     all_markers: String,
+    /// How the head's refusal begins, where it gave one.
+    pub(crate) refusal: Option<String>,
 }
 
 /// In the order of the script's steps.
@@ -100,6 +102,8 @@ pub fn suspects(
                 all_markers: [before, after]
                     .map(|it| words::markers(&it.said).join(" "))
                     .join(" "),
+                refusal: (!after.is_real && !after.said.is_empty())
+                    .then(|| opening_words(after, subject)),
                 delta,
                 weight,
             });
@@ -120,23 +124,26 @@ fn kin_name(
         Kind::Replaced | Kind::MemberAdded | Kind::MemberRemoved
     );
     match delta.name() {
-        _ if delta.is_of_outcome() => {
-            let refusal = if before.is_real {
-                &after.said
-            } else {
-                &before.said
-            };
-            let start = words::words(refusal).filter(|it| words::is_plain(it) && *it != subject);
-            format!(
-                "{:?} {}",
-                after.outcome,
-                Vec::from_iter(start.take(8)).join(" ")
-            )
+        _ if matches!(after.outcome, Outcome::Exit | Outcome::Silence) => {
+            format!("{:?}", after.outcome)
         }
-        _ if matches!(weight, Weight::Reworded | Weight::OtherReason) => subject.to_owned(),
+        _ if delta.is_of_outcome() => {
+            let refusal = if before.is_real { after } else { before };
+            format!("{:?} {}", after.outcome, opening_words(refusal, subject))
+        }
+        _ if !before.is_real && !after.is_real && delta.part <= Part::Structured => {
+            opening_words(after, subject)
+        }
+        _ if weight == Weight::Reworded => subject.to_owned(),
         Some(name) if is_of_value && delta.part != Part::Upstream => name,
         _ => subject.to_owned(),
     }
+}
+
+/// Enough of a refusal to know it again, in any tool.
+fn opening_words(seen: &Seen, subject: &str) -> String {
+    let own = words::words(&seen.said).filter(|it| words::is_plain(it) && *it != subject);
+    Vec::from_iter(own.take(8)).join(" ")
 }
 
 impl Suspect {

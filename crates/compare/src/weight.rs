@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use mcprove_base::{json, redact};
+use mcprove_base::json;
 use mcprove_model::change::Weight;
 use serde_json::Value;
 
@@ -71,11 +71,8 @@ pub(crate) struct Scales<'s> {
 impl Scales<'_> {
     pub fn weigh(&self, delta: &Delta) -> Weight {
         let is_said = matches!(delta.part, Part::Text | Part::Structured);
-        let shows_secret = |it: &Seen| redact::known(&it.said) != it.said;
         match delta.kind {
-            _ if is_said && shows_secret(self.after) && !shows_secret(self.before) => {
-                Weight::Changed
-            }
+            _ if is_said && self.after.leaks_unlike(self.before) => Weight::Changed,
             _ if is_said && !self.before.is_real && !self.after.is_real => self.of_refusal(delta),
             Kind::MemberAdded if self.is_new_member(delta) => Weight::Added,
             Kind::ItemAdded if is_said && self.is_new_line(&delta.after) => Weight::Added,

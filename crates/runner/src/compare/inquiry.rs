@@ -183,14 +183,18 @@ impl<'i> Inquiry<'i> {
         if let Some(known) = self.causes.same_race(&cause) {
             return self.causes.explain_by(known, cause.explained);
         }
-        if cause.suspect.is_grave() {
-            if self.has_time_to_shrink() && !self.shrink(&mut cause).await {
+        if cause.suspect.is_grave() && self.has_time_to_shrink() {
+            if !self.shrink(&mut cause).await {
                 // It needs what went wrong before it, or else it was chance.
                 if let Some(known) = self.causes.before(&cause.suspect) {
                     self.causes.explain_by(known, cause.explained);
                 }
                 return;
             }
+        } else if let Some(known) = self.causes.before_each_refusal(&cause.explained) {
+            return self.causes.explain_by(known, cause.explained);
+        }
+        if cause.suspect.is_grave() {
             self.blame(&mut cause);
         }
         let beside = self.suspects_in(cause.suspect.script, &cause.runs);
