@@ -14,7 +14,7 @@ from benchmarks.processes import Command, peak_mib, require, run
 
 USUAL = 1_000
 # Work that grows in step gives 10 at most, and work that grows with the square gives nearly 100.
-MOST = 15
+MOST = 12
 FORMATS = ["json", "xml", "sarif", "md", "html", "txt"]
 
 
@@ -44,6 +44,16 @@ def flawed_contract(folder: Path, count: int) -> Path:
     return contracts.write_contract(folder / f"flawed-{count}.json", list(tools))
 
 
+def stubbed_calls(folder: Path, count: int, tools: int) -> Job:
+    """Each stub is called once."""
+    calls = [{"name": f"tool_{n % tools}", "arguments": {"kind": "any", "key": n}} for n in range(count)]
+    stubs = [{"tool": it["name"], "when": it["arguments"], "text": f"answer {n}"} for n, it in enumerate(calls)]
+    path = folder / f"stubs-{count}-{tools}.json"
+    path.write_text(json.dumps({"stubs": stubs}))
+    requests = ({"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": it} for n, it in enumerate(calls))
+    return Job(["mock", "--stubs", path], 0, f"answer {count - 1}", stdin="".join(f"{json.dumps(it)}\n" for it in requests))
+
+
 def jobs(folder: Path, count: int) -> dict[str, Job]:
     failing, flawed = suite(folder, count, "snow"), flawed_contract(folder, count)
     recording, [call, *_] = recordings.write(folder, count)
@@ -63,6 +73,8 @@ def jobs(folder: Path, count: int) -> dict[str, Job]:
         "flawed tools, `diff` of two reports": Job(["diff", "--format", "json", none, findings], 1, last_tool),
         "recorded calls, judged": Job(["check", "--format", "json", recording], 0, call.tool),
         "recorded calls, replayed": Job(["mock", recording, "--strict"], 0, call.answer, stdin=call.request() + "\n"),
+        "stubs of one tool, each called": stubbed_calls(folder, count, tools=1),
+        "stubs of as many tools, each called": stubbed_calls(folder, count, tools=count),
     }
     for what, report, first in [("failing tests", failures, "t0"), ("flawed tools", findings, "tool_0")]:
         for ending in FORMATS:

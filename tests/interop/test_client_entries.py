@@ -54,6 +54,17 @@ def test_one_file_serves_both(name):
     assert Path("seen").read_text().strip() == seen.replace("HERE", str(Path.cwd()))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_env_file_is_read_as_it_is_really_saved(encoding):
+    write(".cursor/mcp.json", {"mcpServers": {"n": entry("", envFile=".env")}})
+    write("show.sh", SHOW)
+    Path(".env").write_text('SEEN="one $line\nand #2" # a "note"\r\nexport OTHER=1\r\n', encoding=encoding)
+    mcprove("call", "echo", ".cursor/mcp.json#n")
+    assert Path("seen").read_text() == "|one $line\nand #2\n"
+    Path(".env").write_text('OTHER=1\nSEEN="never closed\n')
+    assert ".env:2:" in mcprove("call", "echo", ".cursor/mcp.json#n", status=2).stderr
+
+
 @pytest.mark.parametrize(
     ("word", "named"),
     [("${env:NO_OWL}", "NO_OWL is not set"), ("${input:key}", "MCPROVE_INPUT_KEY"), ("${config:a.b}", "${config:a.b}")],

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from playwright.sync_api import expect
 
 from dashboard_harness import dashboard, submit
 from judge_harness import SEARCHES, TWO_TOOLS, tool
@@ -60,6 +61,8 @@ def test_decisions_and_their_trail(visit):
     page.get_by_role("link", name="#1 notes").click()
     decide(page, "Reject")
     assert "Say why" in page.get_by_role("alert").inner_text()
+    expect(page.get_by_label("Comment")).to_be_focused()
+    expect(page.get_by_role("alert")).to_be_in_viewport()
     page.get_by_label("Your name").press("Enter")
     for button, status, reviewer, comment, code in steps:
         decide(page, button, reviewer, comment)
@@ -144,9 +147,11 @@ def test_a_comment_outlives_the_token(visit):
 
 
 def test_a_diff_marks_words_and_runs_forwards(visit, board):
-    for number, description in enumerate([SEARCHES, f"{SEARCHES} Mails them."], 1):
-        submit(tool(description=description))
-        board.decide("approve", number)
+    versions = [("", "approve"), (" Mails them.", "reject"), (" Sorts them.", "approve")]
+    for number, (more, decision) in enumerate(versions, 1):
+        submit(tool(description=SEARCHES + more))
+        board.decide(decision, number)
+    assert visit("/review/2").get_by_role("link", name="review 1").is_visible()
     assert "Mails" in (marked := "".join(visit("/review/2").locator(".pass mark").all_inner_texts()))
     assert SEARCHES[:10] not in marked
     assert visit("/review/1").get_by_text("no earlier approval").is_visible()
@@ -173,8 +178,12 @@ def test_later_runs_are_brought_to_the_reviewers_notice(visit, board):
     assert (post("crash"), post()) == ("rejected", "escalated")
     board.decide("approve")
     assert post("output-schema") == "approved"
-    assert "a new error since the approval" in visit().locator("table").inner_text()
+    queue = visit().locator("table")
+    assert queue.locator(".error").text_content() == "new error" and "1 error ignored" in queue.inner_text()
     page = visit("/review/1")
     assert "Known to us." in page.locator("#ignored").inner_text()
     assert page.locator(".item.error summary code").all_inner_texts() == ["id"]
     assert page.get_by_text("Gate 5").count() == 0
+    assert page.locator("#tools code").all_inner_texts() == [it["name"] for it in run["tools"]]
+    board.decide("approve")
+    assert visit().locator("table .error").count() == 0

@@ -58,6 +58,16 @@ def test_load_is_drawn(visit):
     assert all(line.bounding_box()["width"] > 100 for line in page.locator("figure path.info").all())
 
 
+def test_a_backlog_that_drains_is_not_drawn_as_load(visit):
+    write_yaml("stubs.yaml", {"stubs": [{"tool": "slow", "text": "done", "delay": "1500ms"}]})
+    pace = ["--rate", "20", "--concurrency", "40", "-d", "1s", "--warmup", "0s", "--allow", "slow"]
+    report("bench", "--tool", "slow", *pace, "--report", "report.html", "--", "mcprove", "mock", "--stubs", "stubs.yaml")
+    page = visit()
+    assert page.locator("figure b").all_inner_texts()[:2] == ["Latency", "Latency by percentile"]
+    assert page.locator("figure").first.locator("rect").count() == 1
+    assert page.locator("figure").nth(1).locator(".x span").all_inner_texts() == ["p50", "p95", "p99"]
+
+
 def test_filters_on_tests(visit):
     def fruit():
         return [name for name in ("apple", "banana", "cherry") if any(name in text for text in shown(page))]
@@ -68,6 +78,8 @@ def test_filters_on_tests(visit):
     page.get_by_label("passed").uncheck()
     assert fruit() == ["banana", "cherry"]
     page.get_by_label("Filter").fill("CHER")
+    assert fruit() == ["cherry"]
+    page.get_by_label("Filter").fill("cherry  skip ")
     assert fruit() == ["cherry"]
     page.get_by_label("skipped").uncheck()
     assert fruit() == []
@@ -81,6 +93,12 @@ def test_filters_on_findings(visit):
     assert len(shown(page)) == len(severities)
     page.get_by_label("errors").uncheck()
     assert len(shown(page)) == len(severities) - severities.count("error") < len(severities)
+    assert "`" not in "".join(shown(page))
+    for width in (1280, 375):
+        page.set_viewport_size({"width": width, "height": 800})
+        cells = [it.bounding_box() for it in page.locator("#tools td:visible").all()]
+        assert cells and all(it["x"] + it["width"] <= width for it in cells)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_markup_in_a_test_stays_text(visit):

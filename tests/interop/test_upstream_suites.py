@@ -149,6 +149,13 @@ def test_real_traffic_is_recorded_once_and_replayed_with_another_key():
     assert "json is" in run_suite(POINTED_SHOP, tests, upstream=upstream, status=1)["writes"]
 
 
+def test_braces_in_a_recorded_reply_are_played_as_they_were():
+    stub = {"request": {"method": "GET"}, "json": {"name": "{{request.method}}"}}
+    Path("shop.json").write_text(json.dumps({"mcprove_upstream": 1, "tests": {"reads": [stub]}}))
+    tests = {"reads": {"steps": [get(json={"name": {"$matches": "^[{]+request"}})]}}
+    assert run_suite(POINTED_SHOP, tests, upstream=[{"recording": "shop.json"}], status=0) == {"reads": ""}
+
+
 def test_load_gets_the_stubs_too():
     write_yaml("suite.yaml", {"server": POINTED_SHOP, "upstream": [ITEM], "steps": [get(json={"name": "Kettle"})]})
     load = report("bench", "--suite", "suite.yaml", "--allow", "get_item", "--duration", "200ms", status=0)["load"]

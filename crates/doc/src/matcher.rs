@@ -218,6 +218,21 @@ impl Matcher {
         })
     }
 
+    /// Members that an object must have, each with the one value that it may have.
+    pub fn exact_members(&self) -> Vec<(&str, &Value)> {
+        match self {
+            Self::Every(all) => all.iter().flat_map(Self::exact_members).collect(),
+            Self::Member(name, inner) => match &**inner {
+                Self::Equals(value) => vec![(name, value)],
+                _ => Vec::new(),
+            },
+            Self::Equals(object) => json::members(object)
+                .map(|(name, value)| (name.as_str(), value))
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn matches(&self, value: &Value) -> bool {
         self.misses(Some(value), &Value::clone).is_empty()
     }

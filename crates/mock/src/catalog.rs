@@ -24,6 +24,7 @@ use serde_json::{Value, json};
 use crate::{
     overrides::{self, Overrides},
     replay::{Reader, Replay},
+    stub_index::StubIndex,
     stubs::{self, Stub},
 };
 
@@ -75,8 +76,7 @@ pub struct Catalog {
     pub given: Arc<Given>,
     pub contract: Contract,
     pub identity: Arc<Identity>,
-    /// In the order in which they are tried.
-    pub stubs: Vec<Stub>,
+    pub stubs: StubIndex,
     /// The stubs that were added at run time, oldest first.
     pub added: Vec<Source>,
     pub has_tasks: bool,
@@ -191,7 +191,7 @@ impl Catalog {
             identity: identity(&contract).into(),
             has_tasks: contract.tools().iter().any(runs_as_task),
             has_request_stubs: stubs.iter().any(Stub::is_for_request),
-            stubs,
+            stubs: StubIndex::new(stubs),
             added,
             given,
             templates: contract

@@ -22,6 +22,7 @@ mod protection;
 pub mod record;
 mod replay;
 mod routes;
+mod stub_index;
 mod stubs;
 mod turn;
 mod usage;

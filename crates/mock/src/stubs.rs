@@ -1,6 +1,6 @@
 //! Reads stubs: answers and faults of the user's own, for the calls that match. `turn` plays them.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use mcprove_base::{json, text};
 use mcprove_doc::{DocError, Fields, Node, Parsed, Source, matcher::Matcher};
@@ -114,6 +114,7 @@ pub fn contract_of<'s>(sources: impl Iterator<Item = &'s Source>) -> Result<Cont
     let mut contract = Contract::default();
     // Any of them may be added later.
     contract.capabilities = vec![json!({"tools": {}, "prompts": {}, "resources": {}})];
+    let mut places: HashMap<(ItemKind, String), usize> = HashMap::new();
     for source in sources {
         each_in(source, |_, fields| {
             let Some((kind, name)) = selector(fields).filter(|(_, name)| !name.key().contains('*'))
@@ -134,10 +135,7 @@ pub fn contract_of<'s>(sources: impl Iterator<Item = &'s Source>) -> Result<Cont
                 _ => (kind, json!({"uri": name, "name": name})),
             };
             let items = contract.items_mut(kind);
-            let place = items
-                .iter()
-                .position(|item| kind.id_of(item) == name)
-                .unwrap_or(items.len());
+            let place = *places.entry((kind, name.to_owned())).or_insert(items.len());
             items.extend((place == items.len()).then_some(bare));
             let Some(more) = fields.get("define") else {
                 return Ok(());
@@ -177,22 +175,30 @@ impl Stub {
         first: usize,
     ) -> Result<Vec<Self>, DocError> {
         let mut numbers = first..;
+        let named = |kind: ItemKind| {
+            let items = contract.items(kind).iter().rev();
+            items.map(move |item| ((kind, kind.id_of(item)), item))
+        };
+        let items: HashMap<_, _> = ItemKind::ALL.into_iter().flat_map(named).collect();
         each_in(source, |node, fields| {
             if let Some((define, _)) = fields.entry("define").filter(|_| !is_open) {
                 return Err(define.problem("`define` is for a mock with no contract"));
             }
             let stub = Self::read(node, fields, numbers.next().unwrap_or_default())?;
-            if !is_open {
+            let item = stub
+                .kind
+                .and_then(|kind| items.get(&(kind, &stub.name)).copied());
+            if !is_open && item.is_none() {
                 stub.refuse_unknown_name(fields, contract)?;
             }
-            if stub.glob.is_none() {
-                refuse_misspelling(fields, contract)?;
+            if let (Some(ItemKind::Tool), Some(tool)) = (stub.kind, item) {
+                refuse_misspelt_arguments(fields, tool)?;
             }
             placeholders::refuse_slips(
                 node,
                 stub.replies.iter().map(|reply| &reply.set),
                 stub.replies.iter().flat_map(|reply| &reply.rounds),
-                stub.kind.and_then(|kind| contract.find(kind, &stub.name)),
+                item,
             )?;
             Ok(stub)
         })
@@ -257,6 +263,16 @@ impl Stub {
         self.kind.is_none()
     }
 
+    /// None for a glob or a request, which go by several names.
+    pub fn only_name(&self) -> Option<&str> {
+        (self.glob.is_none() && !self.is_for_request()).then_some(&self.name)
+    }
+
+    /// Each with the one value that it may have.
+    pub fn demanded_arguments(&self) -> Vec<(&str, &Value)> {
+        self.when.iter().flat_map(Matcher::exact_members).collect()
+    }
+
     fn is_about(&self, used: &Use) -> bool {
         let Some(kind) = self.kind else {
             let is_handshake = || {
@@ -300,20 +316,27 @@ pub fn refuse_misspelling(fields: Fields, contract: &Contract) -> Parsed<()> {
     let Some(name) = fields.get("tool") else {
         return Ok(());
     };
-    let refuse = |written: &Node, known: Vec<&str>, owner: &str| match text::did_you_mean(
-        written.key(),
-        known.clone(),
-    ) {
-        hint if hint.is_empty() || known.contains(&written.key()) => Ok(()),
-        hint => Err(written.problem(format!("{owner} `{}`{hint}", written.key()))),
-    };
-    let Some(tool) = contract.find(ItemKind::Tool, name.key()) else {
-        return refuse(
-            name,
-            contract.ids(ItemKind::Tool).collect(),
-            "the contract has no tool",
-        );
-    };
+    match contract.find(ItemKind::Tool, name.key()) {
+        Some(tool) => refuse_misspelt_arguments(fields, tool),
+        None => {
+            let known = Vec::from_iter(contract.ids(ItemKind::Tool));
+            refuse_near_miss(name, &known, "the contract has no tool")
+        }
+    }
+}
+
+fn refuse_near_miss(written: &Node, known: &[&str], owner: &str) -> Parsed<()> {
+    let name = written.key();
+    if known.contains(&name) {
+        return Ok(());
+    }
+    match text::did_you_mean(name, known.iter().copied()) {
+        hint if hint.is_empty() => Ok(()),
+        hint => Err(written.problem(format!("{owner} `{name}`{hint}"))),
+    }
+}
+
+fn refuse_misspelt_arguments(fields: Fields, tool: &Value) -> Parsed<()> {
     let schema = &tool["inputSchema"];
     let parameters: Vec<&str> = json::members(&schema["properties"])
         .map(|(name, _)| name.as_str())
@@ -332,7 +355,7 @@ pub fn refuse_misspelling(fields: Fields, contract: &Contract) -> Parsed<()> {
         .iter()
         .map(|(key, _)| key)
         .filter(|key| !key.key().contains(['$', '.', '[']));
-    plain_keys.try_for_each(|key| refuse(key, parameters.clone(), "the tool has no parameter"))
+    plain_keys.try_for_each(|key| refuse_near_miss(key, &parameters, "the tool has no parameter"))
 }
 
 impl Reply {

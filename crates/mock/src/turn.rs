@@ -12,6 +12,7 @@ use crate::{
     fault::Misbehaviour,
     generate,
     progress::Progress,
+    stub_index::StubIndex,
     stubs::{Answer, Reply, Stub},
     usage::Use,
 };
@@ -33,7 +34,7 @@ fn draw(seed: u64, place: usize, call: u64) -> f64 {
 impl<'t> Turn<'t> {
     /// The turn of the first stub that takes this call.
     pub fn take(
-        stubs: &'t [Stub],
+        stubs: &'t StubIndex,
         progress: &'t Mutex<Progress>,
         seed: u64,
         used: &Use,
@@ -41,7 +42,7 @@ impl<'t> Turn<'t> {
         peer: &Peer,
     ) -> Option<Self> {
         let so_far = &mut *lock(progress);
-        for stub in stubs {
+        for stub in stubs.candidates(used) {
             if !stub.matches(used, &so_far.state, peer) {
                 continue;
             }
@@ -87,7 +88,7 @@ impl<'t> Turn<'t> {
 
     /// What a stateless client must answer before its call becomes a task, if its stub has `ask_first`.
     pub fn question_before_task(
-        stubs: &'t [Stub],
+        stubs: &'t StubIndex,
         progress: &'t Mutex<Progress>,
         used: &Use,
         params: &Value,
@@ -101,7 +102,7 @@ impl<'t> Turn<'t> {
                 .map_or(0, |counts| counts.taken)
         };
         let stub = stubs
-            .iter()
+            .candidates(used)
             .find(|stub| stub.matches(used, &so_far.state, peer) && taken_of(stub) < stub.times)?;
         let turn = Self::of(stub, taken_of(stub), used, &so_far.state, progress)
             .filter(|turn| turn.reply.asks_first)?;

@@ -1,7 +1,7 @@
 //! The geometry of the HTML report's charts of load. The template draws it.
 
 use mcprove_base::text;
-use mcprove_model::load::{Histogram, Interval, Load, show_millis, show_rate};
+use mcprove_model::load::{Histogram, Interval, Load, Run, show_millis, show_rate};
 
 use crate::duration;
 
@@ -10,11 +10,12 @@ const SIDE: f64 = 100.0;
 
 pub struct Chart {
     pub title: &'static str,
-    /// Labels from top to bottom, and from left to right, evenly spaced.
+    /// From top to bottom, evenly spaced.
     pub y_labels: Vec<String>,
-    pub x_labels: Vec<String>,
-    /// The width of the part that was not measured.
-    pub lead_in: f64,
+    /// Each with its distance from the left.
+    pub x_labels: Vec<(f64, String)>,
+    /// From where to where: the lead-in, and the wait for the last answers.
+    pub unmeasured: Vec<(f64, f64)>,
     pub series: Vec<Series>,
 }
 
@@ -25,27 +26,56 @@ pub struct Series {
     pub path: String,
 }
 
-type Reading = (
-    &'static str,
-    &'static str,
-    fn(&Interval, f64) -> Option<f64>,
-);
+/// A name, a class, and what to read off a stretch of the run.
+type Reading = (&'static str, &'static str, fn(&Stretch) -> Option<f64>);
+
+struct Stretch<'r> {
+    interval: &'r Interval,
+    seconds: f64,
+    /// Load was offered for most of it, and it is long enough for a rate to mean something.
+    is_under_load: bool,
+}
+
+fn end_of_load(run: &Run) -> f64 {
+    run.ramp_ms + run.warmup_ms + run.duration_ms
+}
+
+fn stretches(run: &Run) -> impl Iterator<Item = Stretch<'_>> {
+    let usual_ms = run.timeline.first().map_or(0.0, |it| it.end_ms);
+    let starts = std::iter::once(0.0).chain(run.timeline.iter().map(|it| it.end_ms));
+    run.timeline
+        .iter()
+        .zip(starts)
+        .map(move |(interval, start)| {
+            let length_ms = (interval.end_ms - start).max(1.0);
+            Stretch {
+                interval,
+                seconds: length_ms / 1e3,
+                is_under_load: start + length_ms / 2.0 < end_of_load(run)
+                    && length_ms > usual_ms / 2.0,
+            }
+        })
+}
 
 pub fn of_load(load: &Load) -> Vec<Chart> {
     const MIB: f64 = 1048576.0;
     let answers: [Reading; 2] = [
-        ("good answers", "info", |it, _| Some(it.throughput)),
-        ("errors", "error", |it, seconds| {
-            Some(it.errors as f64 / seconds)
+        ("good answers", "info", |it| {
+            it.is_under_load.then_some(it.interval.throughput)
+        }),
+        ("errors", "error", |it| {
+            it.is_under_load
+                .then(|| it.interval.errors as f64 / it.seconds)
         }),
     ];
+    // The later ones are drawn on top, and each shows through the next.
     let latency: [Reading; 3] = [
-        ("p50", "info", |it, _| it.p50_ms),
-        ("p95", "pass", |it, _| it.p95_ms),
-        ("p99", "warning", |it, _| it.p99_ms),
+        ("p50", "info", |it| it.interval.p50_ms),
+        ("p95", "pass", |it| it.interval.p95_ms),
+        ("p99", "warning dashed", |it| it.interval.p99_ms),
     ];
-    let memory: [Reading; 1] = [("resident", "info", |it, _| {
-        Some(it.memory_bytes? as f64 / MIB)
+    let memory: [Reading; 1] = [("resident", "info", |it| {
+        Some(it.interval.memory_bytes? as f64 / MIB)
     })];
     let charts = [
         over_time(load, "Throughput", &answers, show_rate),
@@ -69,35 +99,31 @@ fn over_time(
         .iter()
         .filter_map(|run| Some(run.timeline.last()?.end_ms))
         .fold(1.0, f64::max);
-    let lines_of = |read: fn(&Interval, f64) -> Option<f64>| -> Vec<Vec<(f64, f64)>> {
-        let line = |timeline: &[Interval]| {
-            let starts = std::iter::once(0.0).chain(timeline.iter().map(|it| it.end_ms));
-            let point = |(it, start): (&Interval, f64)| {
-                Some((
-                    it.end_ms / end_ms,
-                    read(it, (it.end_ms - start).max(1.0) / 1e3)?,
-                ))
-            };
-            timeline.iter().zip(starts).filter_map(point).collect()
-        };
-        load.runs.iter().map(|run| line(&run.timeline)).collect()
+    let lines_of = |read: fn(&Stretch) -> Option<f64>| -> Vec<Vec<(f64, f64)>> {
+        let point = |it: Stretch| Some((it.interval.end_ms / end_ms, read(&it)?));
+        let line = |run| stretches(run).filter_map(point).collect();
+        load.runs.iter().map(line).collect()
     };
     let drawn: Vec<_> = readings
         .iter()
         .map(|&(name, class, read)| (name, class, lines_of(read)))
         .collect();
-    let x_labels = [0.0, 0.5, 1.0].map(|part| {
-        if part > 0.0 {
-            text::duration(duration(end_ms * part))
-        } else {
-            "0".into()
-        }
+    let x_labels = [0.0, 0.5, 1.0].map(|part| match part > 0.0 {
+        true => (part * SIDE, text::duration(duration(end_ms * part))),
+        false => (0.0, "0".into()),
     });
-    let lead_in = load.runs.first().map_or(0.0, |run| {
-        ((run.ramp_ms + run.warmup_ms) / end_ms).min(1.0) * SIDE
+    let (run, at) = (load.runs.first()?, |millis: f64| {
+        (millis / end_ms).min(1.0) * SIDE
     });
+    let around = [
+        (0.0, at(run.ramp_ms + run.warmup_ms)),
+        (at(end_of_load(run)), SIDE),
+    ];
     Some(Chart {
-        lead_in,
+        unmeasured: around
+            .into_iter()
+            .filter(|(from, to)| to - from > 1.0)
+            .collect(),
         ..plot(title, &drawn, x_labels.to_vec(), show)?
     })
 }
@@ -112,10 +138,11 @@ fn by_percentile(histogram: &Histogram) -> Option<Chart> {
             histogram.percentile(100.0 - 100.0 * 10f64.powf(-nines * part))?,
         ))
     };
-    let labels = ["0%", "90%", "99%", "99.9%", "99.99%"]
+    let place = |percentile: f64| -(1.0 - percentile / 100.0).log10() / nines * SIDE;
+    let labels = [50.0, 95.0, 99.0, 99.9, 99.99]
+        .map(|percentile| (place(percentile), format!("p{percentile}")))
         .into_iter()
-        .take(nines as usize + 1)
-        .map(str::to_owned);
+        .take(nines as usize + 1);
     let line = (
         "latency",
         "info",
@@ -136,7 +163,7 @@ type Drawn = (&'static str, &'static str, Vec<Vec<(f64, f64)>>);
 fn plot(
     title: &'static str,
     drawn: &[Drawn],
-    x_labels: Vec<String>,
+    x_labels: Vec<(f64, String)>,
     show: fn(f64) -> String,
 ) -> Option<Chart> {
     let highest =
@@ -169,7 +196,7 @@ fn plot(
         title,
         y_labels: vec![show(top), show(top / 2.0), "0".into()],
         x_labels,
-        lead_in: 0.0,
+        unmeasured: Vec::new(),
         series: series
             .map(|(name, class, lines)| Series {
                 name,

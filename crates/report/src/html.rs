@@ -40,6 +40,12 @@ struct Findings<'r> {
     report: &'r Report,
 }
 
+#[derive(Template)]
+#[template(path = "tools.html")]
+struct Tools<'r> {
+    report: &'r Report,
+}
+
 pub const STYLE: &str = include_str!("../templates/report.css");
 
 pub fn overview(report: &Report) -> String {
@@ -54,6 +60,10 @@ pub fn overview(report: &Report) -> String {
 
 pub fn findings(report: &Report) -> String {
     Findings { report }.render().unwrap_or_default()
+}
+
+pub fn tools(report: &Report) -> String {
+    Tools { report }.render().unwrap_or_default()
 }
 
 /// The standing of one gate, or of the tests on one transport.
@@ -77,10 +87,11 @@ impl Page<'_> {
     }
 
     fn verdict_class(&self) -> &'static str {
-        if self.report.verdict == Verdict::Passed {
-            "pass"
-        } else {
-            "fail"
+        let is_pending = self.report.review.iter().any(|it| it.status.is_open());
+        match self.report.verdict {
+            Verdict::Passed => "pass",
+            Verdict::Untested if is_pending => "info",
+            _ => "fail",
         }
     }
 

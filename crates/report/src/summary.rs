@@ -68,7 +68,18 @@ pub fn counts(report: &Report) -> String {
         .as_ref()
         .map(crate::load::headline)
         .unwrap_or_default();
-    let parts = [load, tests.join(", "), findings.join(", "), scope(report)];
+    let ignored = report.ignored.iter().map(|it| it.finding.severity);
+    let ignored = match ignored.filter(|it| *it == Severity::Error).count() {
+        0 => String::new(),
+        number => format!("{} ignored", count(number, "error")),
+    };
+    let parts = [
+        load,
+        tests.join(", "),
+        findings.join(", "),
+        ignored,
+        scope(report),
+    ];
     let said = parts
         .into_iter()
         .filter(|part| !part.is_empty())

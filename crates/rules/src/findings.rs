@@ -341,11 +341,17 @@ impl Sighting {
             })
         };
         let calls: Vec<Call> = exchanges().filter_map(call).collect();
+        // A fault of the protocol shows only on the wire.
+        let is_a_story =
+            rule.gate != Gate::Protocol && calls.len() > 1 && calls.len() == self.exchanges.len();
         let (trial, steps) = match exchanges().find_map(|it| it.set_up.as_ref()) {
             Some(set_up) if self.trial.is_empty() && !calls.is_empty() => {
                 let own: Vec<&Exchange> = exchanges().collect();
                 let steps = steps::after_set_up(set_up, &own, run.traffic);
                 (set_up.followed_by(&calls), steps)
+            }
+            _ if self.steps.is_empty() && is_a_story => {
+                (self.trial.clone(), steps::of_calls(exchanges()))
             }
             _ => (self.trial.clone(), self.steps.clone()),
         };

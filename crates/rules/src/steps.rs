@@ -53,7 +53,13 @@ pub(crate) fn after_set_up(
             .flatten()
             .map_or_else(|| as_planned(call), as_sent)
     });
-    steps.extend(exchanges.iter().copied().map(as_sent));
+    steps.extend(of_calls(exchanges.iter().copied()));
+    steps
+}
+
+/// The last one shows the fault.
+pub(crate) fn of_calls<'e>(exchanges: impl Iterator<Item = &'e Exchange>) -> Vec<Step> {
+    let mut steps: Vec<Step> = exchanges.map(as_sent).collect();
     if let Some(last) = steps.last_mut() {
         last.is_wrong = true;
     }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    env, fs,
+    env,
     path::{MAIN_SEPARATOR_STR, Path, PathBuf},
     sync::LazyLock,
 };
@@ -293,29 +293,11 @@ fn variable(name: &str) -> Result<String, String> {
 }
 
 fn read_text(path: &Path) -> Result<String, String> {
-    fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    let source = Source::read(path, &Limits::default()).map_err(|error| error.to_string())?;
+    Ok(source.text)
 }
 
 fn env_file(path: &Path) -> Result<BTreeMap<String, String>, String> {
-    let setting = |line: &str| {
-        let (name, value) = line
-            .strip_prefix("export ")
-            .unwrap_or(line)
-            .split_once('=')?;
-        let value = value.trim();
-        let quoted = ['"', '\'']
-            .into_iter()
-            .find_map(|mark| Some(value.strip_prefix(mark)?.rsplit_once(mark)?.0));
-        let bare = value.split(" #").next().unwrap_or_default().trim();
-        Some((name.trim().to_owned(), quoted.unwrap_or(bare).to_owned()))
-    };
-    let text = read_text(path)?;
-    let lines = text.lines().map(str::trim).enumerate();
-    lines
-        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
-        .map(|(at, line)| {
-            setting(line)
-                .ok_or_else(|| format!("{}:{}: expected NAME=VALUE", path.display(), at + 1))
-        })
-        .collect()
+    adotenv::parse_values(&read_text(path)?)
+        .map_err(|flaw| format!("{}:{}: {}", path.display(), flaw.line(), flaw.message()))
 }

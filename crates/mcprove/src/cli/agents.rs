@@ -115,7 +115,7 @@ pub fn run(args: &Args) -> Outcome {
             codes.lines().last().unwrap_or_default()
         );
         page += if args.all {
-            ""
+            "`mcprove agents --command NAME` explains each flag that is only named below.\n"
         } else {
             "More: `mcprove agents --command NAME`, `--workflows`, `--tests` or `--all`.\n"
         };
@@ -126,12 +126,12 @@ pub fn run(args: &Args) -> Outcome {
             .iter()
             .find(|it| it.get_name() == name)
             .ok_or_else(|| format!("there is no command `{name}`{}", hint()))?;
-        page += &described(command, &mut Vec::new());
+        page += &described(command, None);
     }
     if args.all {
         let mut told = Vec::new();
         for command in &commands {
-            page += &format!("\n{}", described(command, &mut told));
+            page += &format!("\n{}", described(command, Some(&mut told)));
         }
     }
     if args.all || args.tests {
@@ -158,23 +158,29 @@ fn about_of(command: &Command) -> String {
         .unwrap_or_default()
 }
 
-/// A flag that an earlier command has in the same words is only named. `told` holds those lines.
-fn described(command: &Command, told: &mut Vec<String>) -> String {
+/// Among other commands, `told` holds the lines that those have. Such a flag is only named, and so is a rare one.
+fn described(command: &Command, mut told: Option<&mut Vec<String>>) -> String {
     let mut page = format!("## {}\n\n{}.\n\n", command.get_name(), about_of(command));
-    let mut repeated = Vec::new();
+    let mut others = Vec::new();
     for argument in command
         .get_arguments()
         .filter(|it| !it.is_hide_set() && it.get_id() != "help")
     {
         let line = line_of(argument);
-        match argument.get_long() {
-            Some(name) if told.contains(&line) => repeated.push(format!("--{name}")),
-            _ => page += &line,
+        match (argument.get_long(), &mut told) {
+            (Some(name), Some(told))
+                if argument.is_hide_short_help_set() || told.contains(&line) =>
+            {
+                others.push(format!("--{name}"));
+            }
+            (_, told) => {
+                page += &line;
+                told.iter_mut().for_each(|it| it.push(line.clone()));
+            }
         }
-        told.push(line);
     }
-    if !repeated.is_empty() {
-        let _ = writeln!(page, "- As above: {}", repeated.join(" "));
+    if !others.is_empty() {
+        let _ = writeln!(page, "- Also: {}", others.join(" "));
     }
     page + &command
         .get_after_help()

@@ -73,6 +73,8 @@ pub struct Entry {
     pub summary: String,
     /// The latest event. A decision must name it, to show that its maker saw all there is.
     pub version: i64,
+    /// It stands approved, and a run since then has an error that the approver did not see.
+    pub has_new_error: bool,
 }
 
 pub struct Event {
@@ -111,18 +113,40 @@ fn entry_of(row: &Row) -> rusqlite::Result<Entry> {
         submitted_at: row.get(6)?,
         summary: row.get(7)?,
         version: row.get(8)?,
+        has_new_error: false,
     })
 }
 
 fn entry(db: &Connection, id: i64) -> Result<Entry> {
-    db.query_row(&format!("{ENTRIES} WHERE reviews.id = ?"), [id], entry_of)
-        .optional()?
-        .ok_or(Error::NotFound)
+    let found = db.query_row(&format!("{ENTRIES} WHERE reviews.id = ?"), [id], entry_of);
+    with_later_errors(db, found.optional()?.ok_or(Error::NotFound)?)
+}
+
+fn with_later_errors(db: &Connection, mut entry: Entry) -> Result<Entry> {
+    let id = entry.review.id;
+    let approval = latest_decision(db, id)?.filter(|it| *it < entry.version);
+    if let (Standing::Approved, Some(approval)) = (entry.review.status, approval) {
+        let both = latest_report(db, id)?.zip(report_before(db, id, approval)?);
+        entry.has_new_error = both.is_some_and(|(now, then)| has_new_error(&now, &then));
+    }
+    Ok(entry)
+}
+
+/// The number of its event.
+fn latest_decision(db: &Connection, id: i64) -> Result<Option<i64>> {
+    let query = "SELECT max(id) FROM events WHERE review = ? AND action <> 'submitted'";
+    Ok(db.query_row(query, [id], |row| row.get(0))?)
 }
 
 fn latest_report(db: &Connection, id: i64) -> Result<Option<Report>> {
-    let query = "SELECT report FROM events WHERE review = ? AND action = 'submitted' ORDER BY id DESC LIMIT 1";
-    let stored: Option<String> = db.query_row(query, [id], |row| row.get(0)).optional()?;
+    report_before(db, id, i64::MAX)
+}
+
+fn report_before(db: &Connection, id: i64, event: i64) -> Result<Option<Report>> {
+    let query = "SELECT report FROM events WHERE review = ? AND id < ? AND action = 'submitted' ORDER BY id DESC LIMIT 1";
+    let stored: Option<String> = db
+        .query_row(query, [id, event], |row| row.get(0))
+        .optional()?;
     let read = |stored: String| {
         mcprove_runner::baseline::from_value(
             mcprove_base::json::try_parse(&stored).unwrap_or_default(),
@@ -228,19 +252,21 @@ impl Store {
         let tells_more =
             |known| (is_as_wide && differs(report, known)) || has_new_error(report, known);
         if known.as_ref().is_none_or(tells_more) {
-            let (mut said, mut mended) = (summary(report), 0);
-            if let Some(known) = &known {
-                match entry(&change, id)?.review.status {
-                    Standing::Approved if has_new_error(report, known) => {
-                        said.insert_str(0, "a new error since the approval; ")
-                    }
-                    Standing::Rejected if !has_new_error(report, known) => {
-                        mended = faults(known).difference(&faults(report)).count()
-                    }
-                    _ => {}
-                }
-            }
-            append(&change, id, actor, "submitted", &said, Some(report))?;
+            let is_rejected =
+                known.is_some() && entry(&change, id)?.review.status == Standing::Rejected;
+            let mended = known
+                .iter()
+                .filter(|known| is_rejected && !has_new_error(report, known))
+                .map(|known| faults(known).difference(&faults(report)).count())
+                .sum();
+            append(
+                &change,
+                id,
+                actor,
+                "submitted",
+                &summary(report),
+                Some(report),
+            )?;
             if mended > 0 {
                 let why = format!(
                     "A run since the rejection has {} fewer.",
@@ -294,11 +320,10 @@ impl Store {
 
     /// Newest first.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        Ok(self
-            .0
-            .prepare(&format!("{ENTRIES} ORDER BY run.id DESC"))?
-            .query_map([], entry_of)?
-            .collect::<rusqlite::Result<_>>()?)
+        let mut query = self.0.prepare(&format!("{ENTRIES} ORDER BY run.id DESC"))?;
+        let all = query.query_map([], entry_of)?;
+        all.map(|entry| with_later_errors(&self.0, entry?))
+            .collect()
     }
 
     /// The entry comes first, so that a run which arrives in between makes a decision outdated, and not blind.
@@ -314,14 +339,11 @@ impl Store {
         let query = format!(
             "{ENTRIES} WHERE server = ? AND reviews.id <> ? AND decision.action = 'approved' AND decision.id < ? ORDER BY decision.id DESC"
         );
-        // An approval is compared with what was approved before it, and not with its successors.
-        let own = "SELECT max(id) FROM events WHERE review = ? AND action = 'approved'";
-        let before = match beside.review.status {
-            Standing::Approved => self
-                .0
-                .query_row(own, [beside.review.id], |row| row.get(0))?,
-            _ => i64::MAX,
-        };
+        // What is decided is compared with what was approved before it, and not with its successors.
+        let decision = latest_decision(&self.0, beside.review.id)?;
+        let before = decision
+            .filter(|_| !beside.review.status.is_open())
+            .unwrap_or(i64::MAX);
         let found = self
             .0
             .query_row(

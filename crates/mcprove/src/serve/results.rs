@@ -1,7 +1,10 @@
 //! Reports and rules, cut down to what a model needs.
 
 use mcprove_base::{json, text};
-use mcprove_model::{Finding, Report, Severity, report::Status};
+use mcprove_model::{
+    Finding, Report, Severity,
+    report::{Skipped, Status},
+};
 use mcprove_report::{one_line, summary};
 use mcprove_rules::parse_rule;
 use serde_json::{Value, json};
@@ -56,7 +59,7 @@ pub fn of_report(id: &str, report: &Report, offset: Option<usize>) -> Value {
         "verdict": report.verdict,
         "summary": said,
         "failed_tests": failed.iter().skip(from).take(A_PAGE).map(case).collect::<Vec<_>>(),
-        "not_checked": summary::not_checked(report, 5).into_iter().take(A_PAGE).collect::<Vec<_>>(),
+        "not_checked": not_checked(report).into_iter().take(A_PAGE).collect::<Vec<_>>(),
         "next_offset": Some(from + A_PAGE).filter(|next| *next < findings.len().max(failed.len())),
     }));
     result["findings"] = findings
@@ -67,6 +70,22 @@ pub fn of_report(id: &str, report: &Report, offset: Option<usize>) -> Value {
         .collect();
     // What a checked server hid from people must not reach a model by way of us.
     json::map_strings(&result, &text::escape_block)
+}
+
+/// These tools take no flags, so the advice must not read as if they did.
+fn not_checked(report: &Report) -> Vec<String> {
+    let for_the_user = |it: &Skipped| Skipped {
+        flag: (it.flag.as_ref()).map(|advice| match advice.contains("--") {
+            true => format!("the command line, where the user can give {advice}"),
+            false => advice.clone(),
+        }),
+        ..it.clone()
+    };
+    let told = Report {
+        skipped: report.skipped.iter().map(for_the_user).collect(),
+        ..Report::default()
+    };
+    summary::not_checked(&told, 5)
 }
 
 fn without_blanks(mut object: Value) -> Value {

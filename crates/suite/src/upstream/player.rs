@@ -95,9 +95,7 @@ impl Player {
             if differences.is_empty() && uses < stub.times {
                 state.uses[index] += 1;
                 let turn = &stub.turns[uses.min(stub.turns.len() - 1)];
-                let mut variables = state.variables.clone();
-                variables.set("request", view);
-                return Ok((turn.reply(&variables), turn.delay));
+                return Ok((stub.reply(turn, view, &state.variables), turn.delay));
             }
             misses.push((stub, differences));
         }

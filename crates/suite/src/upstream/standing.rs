@@ -45,9 +45,7 @@ fn lists_in(root: &Node) -> Vec<&Node> {
 }
 
 fn reply_of(stub: &Stub, view: Value) -> Option<Reply> {
-    let mut variables = Variables::default();
-    variables.set("request", view);
-    Some(stub.turns.first()?.reply(&variables))
+    Some(stub.reply(stub.turns.first()?, view, &Variables::default()))
 }
 
 impl StandingStubs for Standing {

@@ -68,6 +68,16 @@ impl Stub {
         self.request
             .differences(redacted.as_ref().unwrap_or(view), variables)
     }
+
+    /// What a real service said is played as it was, `{{…}}` included.
+    pub fn reply(&self, turn: &Turn, view: Value, variables: &Variables) -> Reply {
+        if self.recorded.is_some() {
+            return turn.reply(&Variables::default());
+        }
+        let mut variables = variables.clone();
+        variables.set("request", view);
+        turn.reply(&variables)
+    }
 }
 
 impl Turn {
@@ -108,7 +118,7 @@ impl Turn {
         })
     }
 
-    pub fn reply(&self, variables: &Variables) -> Reply {
+    fn reply(&self, variables: &Variables) -> Reply {
         let (kind, body) = match &self.answer {
             Answer::Fault(reply) => return reply.clone(),
             Answer::Json(value) => (
