@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import shutil
 import sys
@@ -37,13 +36,13 @@ def test_each_cause_is_one_short_finding_and_a_line_accepts_it():
     change = "day_early flat_discount drops_note currency reworded"
     result = compare(change, "--report", "r.md", "--save-transcript", "t.jsonl", status=1)
     found = findings(result, "error", "warning")
-    told = sorted((it["subject"], re.search("`(.*?)`", it["message"])[1]) for it in found)
-    assert told == [("create_order", "due"), ("create_order", "total"), ("rename_order", "note")], brief(found)
+    told = [(it["subject"], it["message"].split(":")[0]) for it in found]
+    assert told == [("create_order", "changed `due`, `total`"), ("rename_order", "changed `note`")], brief(found)
     assert all(len(it["steps"]) <= 3 and it["steps"][-1]["before"] != it["steps"][-1]["answer"] for it in found)
     compatible = {(it["subject"], it["message"].split(":")[0]) for it in findings(result, "info")}
     assert {("get_order", "added `currency`"), ("get_order", "reworded its answer")} <= compatible
-    assert Path("r.md").read_text().count("```diff") == 3
-    assert len(findings(report("check", "t.jsonl"), "error")) >= 3
+    assert Path("r.md").read_text().count("```diff") == 2 and "changed `note`:" in Path("r.md").read_text()
+    assert len(findings(report("check", "t.jsonl"), "error")) >= 2
 
     lines = [yaml.safe_load(it["remedy"].split("mcprove.yaml: ")[1]) for it in found]
     write_yaml("mcprove.yaml", {"ignore": lines[1:]})

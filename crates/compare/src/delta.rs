@@ -294,6 +294,16 @@ fn pairs_of(before: &[String], after: &[String]) -> Vec<(usize, usize)> {
             }
         }
     }
+    // An item that has lost its markers, or gained its first, is still the same item if no other is left.
+    let unpaired = Vec::from_iter((0..before.len()).filter(|&at| counterparts[at].is_none()));
+    let untaken = Vec::from_iter((0..after.len()).filter(|&at| !is_taken[at]));
+    if let (&[one], &[other]) = (&unpaired[..], &untaken[..])
+        && [&before[one], &after[other]]
+            .iter()
+            .any(|it| words::markers(it).is_empty())
+    {
+        counterparts[one] = Some(other);
+    }
     let paired = counterparts.into_iter().enumerate();
     paired
         .filter_map(|(one, other)| Some((one, other?)))

@@ -14,8 +14,28 @@ use crate::{compared, details, load, summary, tested};
 /// GitHub refuses a summary over 1 MiB, and nobody reads further than this.
 const MOST_ROWS: usize = 100;
 
-/// Text that cannot turn into markup, a link or a mention, even in a table.
+/// Text that cannot turn into markup, a link or a mention, even in a table. A name between backticks stays code.
 pub fn escape(said: &str) -> String {
+    let parts: Vec<&str> = said.split('`').collect();
+    let is_name = |part: &str| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+        !part.is_empty() && part.chars().all(is_plain)
+    };
+    // Two backticks in a row would open another kind of span.
+    let has_only_names = parts.len() % 2 == 1
+        && parts.iter().skip(1).step_by(2).all(|it| is_name(it))
+        && !said.contains("``");
+    if !has_only_names {
+        return escape_all(said);
+    }
+    let written = parts.iter().enumerate().map(|(at, part)| match at % 2 {
+        0 => escape_all(part),
+        _ => format!("`{part}`"),
+    });
+    written.collect()
+}
+
+fn escape_all(said: &str) -> String {
     let mut escaped = String::new();
     for c in text::escape_line(said).chars() {
         match c {
