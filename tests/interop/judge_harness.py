@@ -2,9 +2,12 @@
 
 import contextlib
 import json
+import re
 import threading
+import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import takewhile
 from pathlib import Path
 
 from harness import BINARY, report, write_yaml
@@ -62,6 +65,12 @@ class Stopped:
     reason: str
 
 
+class Calls(list):
+    """A reply that calls tools: pairs of a name and its arguments, which are sent as they are if they are text."""
+
+    is_cut_off = False
+
+
 @dataclass
 class Request:
     path: str
@@ -78,7 +87,17 @@ class Request:
 
     @property
     def data(self):
+        if "tools" in self.body:
+            tasks = [it["content"] for it in self.body["messages"] if it["role"] == "user"]
+            return {"task": [it for it in tasks if isinstance(it, str)][-1], "tools": self.body["tools"]}
         return json.loads(self.user.removeprefix("<data>").removesuffix("</data>"))
+
+    @property
+    def results(self):
+        """The texts that the tools have given so far."""
+        messages = self.body["messages"]
+        blocks = [block for it in messages if isinstance(it.get("content"), list) for block in it["content"]]
+        return [it["content"] for it in messages + blocks if "tool_call_id" in it or "tool_use_id" in it]
 
     @property
     def kind(self):
@@ -92,11 +111,58 @@ def content(request):
     if request.kind == "task":
         return {"task": f"Use {request.data['name']}"}
     if request.kind == "choice":
-        return {"tool": request.data["task"].removeprefix("Use "), "arguments": '{"word": "bread"}'}
+        return Calls([(request.data["task"].removeprefix("Use "), {"word": "bread"})])
     return verdict(5)
 
 
+def with_calls(reply, calls):
+    named = [(f"id_{uuid.uuid4().hex}", name, arguments) for name, arguments in calls]
+    if "content" in reply:
+        reply["content"][1:] = [{"type": "tool_use", "id": id, "name": name, "input": it} for id, name, it in named]
+        return reply | {"stop_reason": "max_tokens" if calls.is_cut_off else "tool_use"}
+    functions = [
+        (id, {"name": name, "arguments": it if isinstance(it, str) else json.dumps(it)}) for id, name, it in named
+    ]
+    (choice,) = reply["choices"]
+    choice["message"] |= {
+        "content": None,
+        "tool_calls": [{"id": id, "type": "function", "function": it} for id, it in functions],
+    }
+    choice["finish_reason"] = "length" if calls.is_cut_off else "tool_calls"
+    return reply
+
+
+def objection(request):
+    """What the real API would refuse in a request with tools."""
+    messages, is_anthropic = request.body["messages"], request.path.endswith("/messages")
+    for tool in request.body.get("tools", []):
+        name, schema = (
+            (tool["name"], tool["input_schema"]) if is_anthropic else map(tool["function"].get, ["name", "parameters"])
+        )
+        if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name) or schema["type"] != "object":
+            return f"bad tool {name}"
+    for place, message in enumerate(messages):
+        if message["role"] != "assistant":
+            continue
+        if is_anthropic:
+            asked = [
+                it["id"] for it in message["content"] if it["type"] == "tool_use" and isinstance(it["input"], dict)
+            ]
+            following = messages[place + 1]["content"]
+            answered = [] if isinstance(following, str) else [it["tool_use_id"] for it in following]
+            if message["content"][0]["type"] != "thinking":
+                return "thinking must be passed back"
+        else:
+            asked = [it["id"] for it in message.get("tool_calls", [])]
+            answered = [it["tool_call_id"] for it in takewhile(lambda it: it["role"] == "tool", messages[place + 1 :])]
+        if asked != answered:
+            return "each call needs its result, straight after it"
+    return None
+
+
 def completion(path, said):
+    if isinstance(said, Calls):
+        return with_calls(completion(path, ""), said)
     stop = said.reason if isinstance(said, Stopped) else None
     text = said if isinstance(said, str) else json.dumps(verdict(5) if stop else said)
     if path.endswith("/messages"):
@@ -115,7 +181,8 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         self.server.requests.append(request)
-        said = self.server.scripts.get(request.kind, content)(request)
+        why = objection(request)
+        said = Failure(400, why) if why else self.server.scripts.get(request.kind, content)(request)
         if isinstance(said, Failure):
             status, headers, reply = said.status, said.headers, {"error": {"message": said.message}}
         else:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import findings, mcprove, report, write_yaml
-from judge_harness import KEYS, RULES, SEARCHES, TWO_TOOLS, contract, gate, mock, only, reasons, tool, verdict
+from judge_harness import KEYS, RULES, SEARCHES, TWO_TOOLS, Calls, contract, gate, mock, only, reasons, tool, verdict
 
 
 def test_nothing_is_asked_unless_gate_4_is_named(model):
@@ -105,7 +105,7 @@ def test_trials(model):
     assert judged["trials"] == pytest.approx({"k": 3, "pass_at_k": 75, "pass_all_k": 25, "agreement": 83.3}, abs=0.1)
 
 
-def test_tool_choice_is_counted_and_nothing_is_executed(model):
+def test_tool_choice_is_counted_and_nothing_is_executed_without_a_sandbox(model):
     only("tool-choice")
     picks = {
         "right": ("search_notes", '{"word": "chosen"}'),
@@ -114,11 +114,11 @@ def test_tool_choice_is_counted_and_nothing_is_executed(model):
         "invalid": ("search_notes", '{"word": ["chosen"]}'),
         "unreadable": ("search_notes", "word=chosen"),
     }
-    model.scripts["choice"] = lambda it: dict(zip(("tool", "arguments"), picks[it.data["task"]], strict=True))
+    model.scripts["choice"] = lambda it: Calls([picks[it.data["task"]]])
     tasks = [*({"task": task, "tool": "search_notes"} for task in picks), {"task": "gone", "tool": "old_notes"}]
     flags = ["--llm-tasks", write_yaml("tasks.yaml", {"tasks": tasks}), "--save-transcript", "run.jsonl"]
 
-    result = model.judge(*flags, *mock(*TWO_TOOLS))
+    result = model.judge(*flags, "--sandbox", "off", *mock(*TWO_TOOLS))
 
     confusions = [{"wanted": "search_notes", "chosen": name, "count": 1} for name in ("count_notes", "find_notes")]
     assert result["judgement"]["choice"] == dict(asked=5, right_tool=3, valid_arguments=1, confusions=confusions)

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from evals_harness import GROCERIES, shopper
 from harness import ROOT, SERVERS
 from library_harness import python
+from sandbox_harness import needs_sandbox
 
 PYTEST = ["-m", "pytest", "-p", "no:cacheprovider", "--rootdir", "."]
 
@@ -83,3 +85,40 @@ with pytest.raises(mcprove.ConfigError, match="comand"):
 """)
     python("script.py")
     assert not list(Path("data").iterdir())
+
+
+@needs_sandbox
+def test_a_model_does_a_task_and_its_recording_is_replayed(model):
+    model.scripts["choice"] = shopper
+    Path("script.py").write_text(f"""
+import asyncio, mcprove, mcprove.aio, pytest
+
+groceries = dict(command={GROCERIES[0]!r}, args={GROCERIES[1:]!r})
+llm = dict(provider="anthropic", model="scripted", base_url={model.url!r}, timeout=60)
+with mcprove.connect(**groceries, llm=llm, sandbox=True) as server:
+    server.call("add_item", dict(name="milk"))
+    done = server.agent("Mark the milk as bought", recording="milk.json", record=True)
+    assert [it.tool for it in done.calls] == ["list_items", "update_item"] and done.tokens == 1350
+    assert "milk" in done.text and server.call("list_items").json[0]["done"]
+    with pytest.raises(mcprove.ExpectationError, match="max_calls is 1"):
+        server.agent("Again", max_calls=1)
+
+async def replay(**options):
+    async with mcprove.aio.connect(**groceries, **options) as server:
+        await server.call("add_item", dict(name="milk"))
+        await server.agent("Mark the milk as bought", recording="milk.json")
+        assert (await server.call("list_items")).json[0]["done"]
+
+asyncio.run(replay(allow=["update_item"]))
+with pytest.raises(mcprove.NotRunError, match="no sandbox"):
+    asyncio.run(replay())
+""")
+    python("script.py")
+
+
+def test_the_plugin_loads_in_a_pytest_that_has_no_stash():
+    """As pytest 6 has none."""
+    Path("older.py").write_text("import pytest\ndel pytest.StashKey, pytest.Stash\n")
+    Path("test_it.py").write_text("def test_sum():\n    assert 1 + 1 == 2\n")
+    assert "1 passed" in python(*PYTEST, "-q", env={"PYTEST_PLUGINS": "older,mcprove.pytest.plugin"}).stdout
+    assert not any(".stash" in it.read_text() for it in (ROOT / "packages/python").rglob("*.py"))

@@ -1,10 +1,12 @@
 """The npm package's library, from its tarball, on the example project."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
 
+from evals_harness import GROCERIES, shopper
 from harness import run
 from library_harness import make_typescript_project
 
@@ -76,3 +78,24 @@ def test_errors_have_types():
         await server.close();
     """)
     assert run("node", "errors.js").stdout.split() == ["RpcError", "TimeoutError", "ConnectionError", "ConfigError"]
+
+
+def test_a_model_does_a_task(model):
+    model.scripts["choice"] = shopper
+    llm = {"provider": "openai", "model": "scripted", "baseUrl": model.url, "budget": 90_000, "timeout": 60_000}
+    options = {"command": GROCERIES[0], "args": GROCERIES[1:], "llm": llm, "allow": ["update_item"]}
+    Path("task.mjs").write_text(f"""
+import assert from 'node:assert/strict';
+import {{ NotRunError, connect }} from 'mcprove';
+
+const server = await connect({json.dumps(options)});
+await server.call('add_item', {{ name: 'milk' }});
+const {{ calls, text }} = await server.agent('Mark the milk as bought', {{ maxCalls: 2 }});
+assert.deepEqual(calls.map((it) => [it.tool, it.isError]), [['list_items', false], ['update_item', false]]);
+assert.match(text, /milk/);
+await server.close();
+const keyless = await connect({json.dumps(options | {"llm": None})});
+await assert.rejects(keyless.agent('Anything', {{ recording: 'none.json' }}), NotRunError);
+await keyless.close();
+""")
+    run("node", "task.mjs")

@@ -336,7 +336,7 @@ impl Matcher {
         }
     }
 
-    fn describe(&self, fill: &Fill) -> String {
+    pub fn describe(&self, fill: &Fill) -> String {
         let join = |all: &[Self], glue| {
             all.iter()
                 .map(|one| one.describe(fill))

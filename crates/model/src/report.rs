@@ -62,6 +62,9 @@ pub struct Report {
     /// What came of the tests that a model wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written: Option<crate::written::Written>,
+    /// What came of the tasks that a model was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evals: Option<crate::evals::Evals>,
     /// For `compare`, once both versions were reached.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compared: Option<crate::change::Compared>,

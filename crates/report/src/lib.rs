@@ -7,6 +7,7 @@ mod chart;
 mod clients;
 mod code;
 mod compared;
+mod evals;
 pub mod github;
 pub mod html;
 mod judgement;

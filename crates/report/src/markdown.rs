@@ -9,7 +9,7 @@ use mcprove_model::{
     tested::{Property, Tested},
 };
 
-use crate::{compared, details, load, summary, tested};
+use crate::{compared, details, evals, load, summary, tested};
 
 /// GitHub refuses a summary over 1 MiB, and nobody reads further than this.
 const MOST_ROWS: usize = 100;
@@ -103,6 +103,9 @@ pub fn render(report: &Report) -> String {
         .flat_map(load::rows)
         .map(|row| row.iter().map(|cell| escape(cell)).collect());
     table(&mut page, &load::HEADS, figures.collect());
+    let scores = report.evals.iter().flat_map(evals::rows);
+    let scores = scores.map(|row| row.iter().map(|cell| escape(cell)).collect());
+    table(&mut page, &evals::HEADS, scores.collect());
     let failed = report
         .cases
         .iter()

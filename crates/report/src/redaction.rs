@@ -3,7 +3,7 @@
 //! Only text that came from outside is touched. Keys, verdicts, rule ids and checksums are ours,
 //! and stay even if a protected value happens to be one of their words.
 
-use mcprove_model::{change, inside, tested, trial, written};
+use mcprove_model::{change, conversation, evals, inside, tested, trial, written};
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcprove_base::redact;
@@ -106,7 +106,7 @@ fields! {
         redact: [
             target, reasons, servers, artifacts, findings, ignored, cases, tools, timings, skipped,
             coverage, mutation, load, judgement, review, surface, baseline, differences, unused_ignores,
-            clients, tested, left_behind, written, code_coverage, compared
+            clients, tested, left_behind, written, code_coverage, compared, evals
         ],
         keep: [
             schema_version, mcprove_version, command, started_at, duration_ms, verdict, strict,
@@ -119,6 +119,22 @@ fields! {
         redact: [subject, message, remedy, location, evidence, calls, trial, steps, test, reproduce, model, parts, pointer],
         keep: [rule, gate, severity, count, fingerprint, cause, revisions, connect_cause, needs_sandbox, needs_apps, in_definition]
     }
+    evals::Evals { redact: [models, advice, shifts, runs], keep: [] }
+    evals::Run {
+        redact: [test, file, model, reason, conversations, slips],
+        keep: [replayed, on_base, status, duration_ms]
+    }
+    evals::Slip { redact: [tool, other, detail], keep: [kind] }
+    evals::Advice { redact: [slip], keep: [runs] }
+    evals::Score {
+        redact: [model],
+        keep: [replayed, on_base, passed, failed, not_run, pass_rate, interval, calls, failed_calls, tokens, estimated, duration_ms]
+    }
+    evals::Shift { redact: [model, worse, better, suspects], keep: [points, interval] }
+    conversation::Conversation { redact: [task, turns, stop], keep: [] }
+    conversation::Turn { redact: [text, calls, original], keep: [tokens, estimated] }
+    conversation::ToolCall { redact: [tool, arguments, answer], keep: [id, outcome] }
+    conversation::Stop { redact: [reason], keep: [cause] }
     change::Compared { redact: [base, noise], keep: [calls] }
     inside::CodeCoverage { redact: [files], keep: [covered, total] }
     inside::FileCoverage { redact: [file, excerpts], keep: [ran, missed] }

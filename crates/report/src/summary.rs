@@ -251,6 +251,8 @@ pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, Strin
     let left = report.left_behind.iter();
     lines.extend(left.map(|it| ("left behind", it.to_string())));
     lines.extend(crate::compared::measures(report, names_shown));
+    let evals = report.evals.iter();
+    lines.extend(evals.flat_map(|it| crate::evals::measures(it, names_shown)));
     lines.extend(crate::clients::measures(&report.clients, names_shown));
     lines.extend(crate::tools::measures(&report.tools, names_shown));
     for (what, part) in report

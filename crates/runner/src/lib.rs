@@ -17,6 +17,7 @@ pub mod config;
 mod control;
 mod emit;
 pub mod engine;
+pub mod evals;
 pub mod fuzz;
 pub mod init;
 mod judging;

@@ -2,23 +2,30 @@
 
 use std::{
     collections::HashMap,
+    path::PathBuf,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use mcprove_base::lock;
+use mcprove_base::{files, lock};
 use mcprove_doc::{Node, Parsed, variables::Variables};
 use mcprove_model::{
-    Recorder, Report, ServerSpec, Transcript, report::Command, server::SandboxMode,
+    Recorder, Report, ServerSpec, Transcript, conversation::Conversation, report::Command,
+    server::SandboxMode,
 };
 use mcprove_suite::{
+    agent::{Agent, Bounds, Manner, Recording, Replay, Stage, Voice},
     sequence::action::{Action, Observed},
     upstream::{Player, Stub, Unmatched},
 };
 use mcprove_wire::{Client, ConnectError, Connector, RequestError, Subscription};
 use serde_json::Value;
 
-use crate::{Settings, suites, verdict};
+use crate::{
+    Settings,
+    evals::{self, Models},
+    suites, verdict,
+};
 
 /// A server that declares changing lists but never acknowledges the listener must not hold up a test.
 const TIME_TO_ACKNOWLEDGE: Duration = Duration::from_secs(2);
@@ -30,6 +37,16 @@ impl UpstreamStubs {
     pub fn read(list: &Node) -> Parsed<Self> {
         list.each(Stub::read).map(Self)
     }
+}
+
+/// What a model is to do.
+pub struct Task {
+    pub words: String,
+    pub bounds: Bounds,
+    /// It is replayed where there is no model.
+    pub recording: Option<PathBuf>,
+    /// The recording is made anew.
+    pub record: bool,
 }
 
 pub struct Live {
@@ -139,6 +156,53 @@ impl Live {
             took,
             ..Observed::of(action, outcome)?
         })
+    }
+
+    /// Gives the model's name too. The error is a fault in what was asked.
+    pub async fn converse(
+        &self,
+        client: &Client,
+        models: &Models,
+        task: &Task,
+        patience: Option<Duration>,
+    ) -> Result<(String, Conversation), String> {
+        let voice = match (&models.speakers()[..], &task.recording) {
+            (_, None) if task.record => return Err("`record` needs a `recording` to write".into()),
+            ([only], _) => Voice::Model(*only),
+            ([], Some(path)) if !task.record => {
+                let recording = Recording::load(path, &self.settings.wire.limits);
+                Voice::Replay(Replay::new(recording.map_err(|it| it.to_string())?))
+            }
+            ([], _) => {
+                return Err(
+                    "there is no model: connect with `llm`, or set MCPROVE_LLM_PROVIDER \
+                    and MCPROVE_LLM_MODEL"
+                        .into(),
+                );
+            }
+            _ => return Err("a connection has one model, not several".into()),
+        };
+        let policy =
+            |host: &_, tools: &_, call: &_| evals::permit(&self.settings, host, tools, call);
+        let manner = Manner::default();
+        let mut agent = Agent::new(voice, &policy, &manner, 0);
+        let stage = Stage {
+            client,
+            host: self.connector.host(),
+            variables: &self.variables(),
+            patience: patience.unwrap_or(client.options().timeout),
+        };
+        let words = stage.variables.text(&task.words);
+        let is_answered = agent.work(&words, task.bounds, &stage).await.is_none();
+        if let Some(path) = task
+            .recording
+            .as_ref()
+            .filter(|_| task.record && is_answered)
+        {
+            files::write_atomic(path, &agent.recording.text()).map_err(|it| it.to_string())?;
+        }
+        let conversation = agent.conversations.pop().unwrap_or_default();
+        Ok((agent.recording.model, conversation))
     }
 
     /// A sentence for each request to the upstream that no stub has matched since this was last asked.

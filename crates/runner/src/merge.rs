@@ -2,6 +2,7 @@
 
 use mcprove_model::{
     Report,
+    evals::Evals,
     judgement::Standing,
     report::{Command, SkipCause, Skipped, Status, Timing},
 };
@@ -67,6 +68,7 @@ fn join(mut all: Report, next: Report) -> Report {
     all.real_calls |= next.real_calls;
     all.judgement = all.judgement.or(next.judgement);
     all.compared = all.compared.or(next.compared);
+    all.evals = Evals::joined(all.evals, next.evals);
     all.written = all.written.or(next.written);
     // It stands as its least approved server does.
     all.review = [all.review, next.review]

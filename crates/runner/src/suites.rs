@@ -10,11 +10,16 @@ use mcprove_suite::{Inputs, Outcome, Plan, Suite, coverage};
 
 use mcprove_wire::Options;
 
-use crate::{Control, Event, Settings, assess, locate};
+use crate::{
+    Control, Event, Settings, assess,
+    evals::{self, Models},
+    locate,
+};
 
 pub(crate) async fn run(
     suite: &Suite,
     plan: &Plan,
+    models: &Models,
     settings: &Settings,
     control: &Control,
 ) -> Result<(Outcome, Transcript), DocError> {
@@ -27,7 +32,9 @@ pub(crate) async fn run(
         sees_inside: settings.instrument,
         ..settings.wire.clone()
     };
+    let policy = |host: &_, tools: &_, call: &_| evals::permit(settings, host, tools, call);
     let inputs = Inputs {
+        agents: &models.agents(&policy, settings),
         wire: &wire,
         recorder: &recorder,
         judge: &|traffic, contract| assess::findings(traffic, contract, &with_every_gate),

@@ -13,7 +13,7 @@ use mcprove_model::{
 
 pub use mcprove_model::finding::NOTHING_TESTED;
 
-use crate::bench;
+use crate::{bench, evals};
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -135,6 +135,10 @@ fn why_untested<'r>(report: &'r Report, policy: &Policy) -> Option<(&'r str, &'s
             "no tests",
             "Check the suite's path, and any --filter, --tag or --shard. `mcprove init` writes a first suite.",
         ))
+    } else if report.cases_with(Status::Fail) == 0
+        && let Some(remedy) = evals::remedy_for_not_run(report)
+    {
+        Some(("a model's task was not run", remedy))
     } else if is_suite && !may_skip_all && report.cases_with(Status::Skip) == report.cases.len() {
         Some((
             "every test was skipped",
@@ -255,6 +259,10 @@ fn why_failed(report: &Report, policy: &Policy) -> Vec<Reason> {
         && review.status == Standing::Rejected
     {
         reasons.push(format!("review {} was rejected", review.id).into());
+    }
+    let shifts = report.evals.iter().flat_map(|it| &it.shifts);
+    for shift in shifts.filter(|it| it.is_worse()) {
+        reasons.push(format!("{} gets fewer tasks done", shift.model).into());
     }
     let is_suite = !report.cases.is_empty();
     let comparison = if policy.fail_on_regression {

@@ -10,6 +10,7 @@ use mcprove_base::{json, numbers, text};
 use mcprove_doc::variables::{FIXTURE, LISTENER_PORT, Variables};
 use mcprove_model::{
     Contract, Finding, Recorder, Severity,
+    conversation::Conversation,
     report::{Mismatch, Survivor},
     rpc,
     traffic::Traffic,
@@ -25,6 +26,7 @@ use super::{
     snapshot::{Snapshots, Update},
 };
 use crate::{
+    agent::{Agents, Stage, trials::Trial},
     hint::hint,
     sequence::{
         self, Executor, Failed, Hooks, Trouble,
@@ -42,6 +44,7 @@ pub struct Context<'c> {
     pub judge: &'c Judge<'c>,
     pub recorder: &'c Recorder,
     pub snapshots: &'c Snapshots,
+    pub agents: &'c Agents<'c>,
     pub mutates: bool,
 }
 
@@ -62,7 +65,7 @@ pub struct Attempt {
 }
 
 /// What a test adds to its sequence: files, commands, rules, snapshots and mutation.
-struct Execution<'e> {
+struct Execution<'e, 't> {
     context: &'e Context<'e>,
     test: &'e Test,
     instance: &'e Instance,
@@ -74,6 +77,7 @@ struct Execution<'e> {
     /// The place of the current step among the main ones. Set-up and teardown have none.
     main_step: Option<usize>,
     surroundings: Surroundings<'e>,
+    trial: &'e mut Trial<'t>,
     attempt: Attempt,
 }
 
@@ -82,6 +86,7 @@ pub async fn execute(
     context: &Context<'_>,
     test: &Test,
     instance: &mut Instance,
+    trial: &mut Trial<'_>,
     began: Instant,
 ) -> Attempt {
     let client = &instance.client;
@@ -111,6 +116,7 @@ pub async fn execute(
         user: None,
         main_step: None,
         surroundings: Surroundings::new(instance.connector.host(), test.folder()),
+        trial,
         attempt: Attempt::default(),
     };
 
@@ -145,7 +151,7 @@ pub async fn execute(
     attempt
 }
 
-impl Hooks for Execution<'_> {
+impl Hooks for Execution<'_, '_> {
     type Error = Mismatch;
 
     fn before_sending(&mut self, step: &Step, variables: &Variables, patience: Duration) {
@@ -186,7 +192,8 @@ impl Hooks for Execution<'_> {
         seen: &Observed,
         variables: &Variables,
     ) -> Result<(), Mismatch> {
-        let Some(index) = self.main_step else {
+        // A model's words differ from run to run, and are not the server's.
+        let (Some(index), false) = (self.main_step, matches!(action, Action::Agent(_))) else {
             return Ok(());
         };
         self.attempt.answer = seen
@@ -258,6 +265,23 @@ impl Hooks for Execution<'_> {
         Ok(json!({"content": [{"type": "text", "text": said.trim_end()}], "isError": ran.is_err()}))
     }
 
+    async fn converse(
+        &mut self,
+        step: &Step,
+        task: &str,
+        variables: &Variables,
+        patience: Duration,
+    ) -> Result<Vec<Conversation>, String> {
+        let stage = Stage {
+            client: self.client.of_user(self.user.as_deref()),
+            host: self.instance.connector.host(),
+            variables,
+            patience,
+        };
+        self.trial.take(step, task, &stage).await?;
+        Ok(self.trial.agent.conversations.clone())
+    }
+
     async fn restart(&mut self) -> Result<Arc<Client>, String> {
         let connected = self
             .instance
@@ -272,7 +296,7 @@ impl Hooks for Execution<'_> {
     }
 }
 
-impl Execution<'_> {
+impl Execution<'_, '_> {
     fn speaker(&self) -> &Client {
         self.client.of_user(self.user.as_deref())
     }
@@ -327,6 +351,9 @@ impl Execution<'_> {
             troubles,
         }: Failed<Mismatch>,
     ) {
+        if matches!(action, Action::Agent(_)) && self.trial.not_run.is_some() {
+            return;
+        }
         for trouble in troubles {
             let mut failure = self.explain(step, &action, trouble);
             if let Some(name) = &step.name {

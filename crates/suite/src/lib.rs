@@ -1,12 +1,15 @@
 //! Internal to mcprove, with no stability promise: use the `mcprove` crate.
 //!
 //! [`sequence`] has steps and their one executor, and [`upstream`] the stubs for a web API that a
-//! server wraps. The rest reads and runs YAML suites: mcp-assert's format, and our additions to it.
+//! server wraps. [`agent`] has a model do a task. The rest reads and runs YAML suites: mcp-assert's format, and our additions to it.
 
+pub mod agent;
 mod blocks;
 pub mod coverage;
 mod execute;
+mod foreign;
 mod hint;
+mod job;
 mod load;
 mod miss;
 pub mod mutate;

@@ -16,12 +16,14 @@ use mcprove_model::ServerSpec;
 
 use super::{CONFIG_FILE_NAME, SNAPSHOT_FOLDER, Test, blocks, trajectory::Trajectory};
 use crate::{
+    agent::Manner,
+    foreign::{mcp_builder, mcpjam, tasks},
     sequence::{Sequence, action::Action, expect::Check, step::Step},
     upstream::Stubs,
 };
 
 /// Keys that the tests of a file inherit.
-const SHARED_KEYS: [&str; 11] = [
+const SHARED_KEYS: [&str; 13] = [
     "version",
     "name",
     "server",
@@ -31,10 +33,12 @@ const SHARED_KEYS: [&str; 11] = [
     "skip",
     "skip_unless_env",
     "tags",
+    "trials",
+    "pass_rate",
     "setup",
     "teardown",
 ];
-pub const TEST_KEYS: [&str; 25] = [
+pub const TEST_KEYS: [&str; 27] = [
     "version",
     "name",
     "description",
@@ -46,6 +50,8 @@ pub const TEST_KEYS: [&str; 25] = [
     "skip_unless_env",
     "tags",
     "weight",
+    "trials",
+    "pass_rate",
     "setup",
     "teardown",
     "steps",
@@ -69,7 +75,7 @@ pub struct Suite {
 }
 
 impl Suite {
-    /// A file, or every YAML file below a folder, in byte order of their names. `fixture` is passed over.
+    /// A file, or every file of tests below a folder, in byte order of their names. `fixture` is passed over.
     pub fn load(path: &Path, fixture: Option<&Path>, limits: &Limits) -> Result<Self, DocError> {
         let mut files = Vec::new();
         let mut visited = fixture
@@ -77,24 +83,39 @@ impl Suite {
             .into_iter()
             .filter(|it| Some(it) != path.canonicalize().ok().as_ref())
             .collect();
-        find_files(path, &mut visited, &mut files)?;
+        find_files(path, limits, &mut visited, &mut files)?;
         let mut tests = Vec::new();
         for file in files {
-            let source = Arc::new(Source::read(&file, limits)?);
-            tests.extend(
-                read_file(&source, &source.documents()?)
-                    .map_err(|problem| source.error(problem))?,
-            );
+            tests.extend(Self::read(Source::read(&file, limits)?)?.tests);
         }
         Ok(Self {
             path: path.to_owned(),
             tests,
         })
     }
+
+    /// One file, in any of the formats.
+    pub fn read(source: Source) -> Result<Self, DocError> {
+        let source = Arc::new(source);
+        let tests = if mcp_builder::is_xml(&source.path) {
+            mcp_builder::read(&source)
+        } else {
+            match &source.documents()?[..] {
+                [only] if mcpjam::is_one(only) => mcpjam::read(&source, only),
+                [only] if tasks::is_one(only) => tasks::read(&source, only),
+                documents => read_file(&source, documents),
+            }
+        };
+        Ok(Self {
+            path: source.path.clone(),
+            tests: tests.map_err(|problem| source.error(problem))?,
+        })
+    }
 }
 
 fn find_files(
     path: &Path,
+    limits: &Limits,
     visited: &mut HashSet<PathBuf>,
     files: &mut Vec<PathBuf>,
 ) -> Result<(), DocError> {
@@ -123,9 +144,11 @@ fn find_files(
             .to_lowercase();
         let is_passed_over = name.starts_with('.')
             || ["node_modules", SNAPSHOT_FOLDER, CONFIG_FILE_NAME].contains(&name.as_str());
-        if !is_passed_over && (entry.is_dir() || name.ends_with(".yaml") || name.ends_with(".yml"))
+        let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
+        if !is_passed_over
+            && (entry.is_dir() || is_yaml || mcp_builder::holds_evals(&entry, limits))
         {
-            find_files(&entry, visited, files)?;
+            find_files(&entry, limits, visited, files)?;
         }
     }
     Ok(())
@@ -264,6 +287,9 @@ fn read_test(
         trajectory: Trajectory::read(own)?,
         preparation,
         upstream: Stubs::read(both("upstream").rev())?,
+        trials: nearest("trials").map(read_trials).transpose()?,
+        pass_rate: nearest("pass_rate").map(read_pass_rate).transpose()?,
+        manner: Manner::default(),
         sequence: Sequence {
             setup: [blocks.first, setup].concat(),
             steps: [steps_of(&mut own.get("steps").into_iter())?, blocks.steps].concat(),
@@ -276,6 +302,20 @@ fn read_test(
         );
     }
     Ok(test)
+}
+
+pub(crate) fn read_trials(node: &Node) -> Parsed<usize> {
+    match node.count()? {
+        count @ 1..=1000 => Ok(count),
+        _ => Err(node.problem("expected a number from 1 to 1000")),
+    }
+}
+
+pub(crate) fn read_pass_rate(node: &Node) -> Parsed<f64> {
+    match node.json()?.as_f64() {
+        Some(share @ 0.0..=1.0) => Ok(share),
+        _ => Err(node.problem("expected a share from 0 to 1, such as 0.8")),
+    }
 }
 
 /// One test for each row of `cases`, with the row's values as variables.

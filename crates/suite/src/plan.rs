@@ -38,13 +38,16 @@ pub struct Plan {
     pub skip_tags: Vec<String>,
     pub shard: Option<Shard>,
     pub isolation: Isolation,
-    /// Zero counts as one, here and in `trials`.
+    /// Zero counts as one.
     pub jobs: usize,
+    /// Zero leaves it to each test.
     pub trials: usize,
     pub every_revision: bool,
     pub update_snapshots: bool,
     /// Requests that no written stub matches go to the real upstream, and into the tests' recordings.
     pub record_upstream: bool,
+    /// The conversations of the tests that pass are kept, to be replayed.
+    pub record_conversations: bool,
     /// A tool's answer that has no snapshot fails, although its test asks for none.
     pub require_snapshots: bool,
     pub coverage: bool,

@@ -104,6 +104,7 @@ impl<'p> Pool<'p> {
             | Action::SetLevel(_)
             | Action::Restart
             | Action::Run(_)
+            | Action::Agent(_)
             | Action::Request { .. } => false,
             _ => true,
         };

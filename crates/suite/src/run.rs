@@ -4,33 +4,30 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::{
-        Arc, Mutex,
+        Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    time::Instant,
 };
 
 use futures_util::future::join_all;
 use mcprove_base::{files, lock, text};
 use mcprove_doc::DocError;
 use mcprove_model::{
-    Recorder, Report, Revision, ServerSpec,
-    report::{Case, Command, Difference, Status, Trials, millis, percent},
+    Recorder, Report, Revision,
+    evals::Evals,
+    report::{Case, Command, Difference, Status, Trials, percent},
 };
 use mcprove_wire::Options;
 
 use super::{
     Plan, Suite, Test,
-    execute::{Attempt, Context, Judge, execute},
-    pool::{Pool, StartFailure},
+    execute::{Context, Judge},
+    job::Job,
+    pool::Pool,
     snapshot::Snapshots,
-    spares::Key,
     stand_in, unsteady,
 };
-use crate::{
-    sequence::mask::without_volatile,
-    upstream::{Player, Stub},
-};
+use crate::{agent::Agents, sequence::mask::without_volatile};
 
 /// What a run needs from whoever asks for it.
 pub struct Inputs<'c> {
@@ -39,6 +36,7 @@ pub struct Inputs<'c> {
     pub recorder: &'c Recorder,
     /// For `passes_rules`.
     pub judge: &'c Judge<'c>,
+    pub agents: &'c Agents<'c>,
     pub on_start: &'c (dyn Fn(&Test) + Sync),
     pub on_end: &'c (dyn Fn(&Case) + Sync),
 }
@@ -50,27 +48,12 @@ pub struct Outcome {
     pub snapshot_updates: BTreeMap<PathBuf, String>,
     /// The same, for recordings of the upstream.
     pub recordings: BTreeMap<PathBuf, String>,
-}
-
-struct Job<'j> {
-    test: &'j Test,
-    server: Option<ServerSpec>,
-    stubs: Vec<Stub>,
-    revision: Option<Revision>,
+    /// The recorded conversations of each test that passed with a model.
+    pub conversations: BTreeMap<PathBuf, String>,
 }
 
 /// How many tests are looked at for servers to start early.
 const LOOK_AHEAD: usize = 16;
-
-impl Job<'_> {
-    fn on_server(&self) -> Option<(Key, &Test)> {
-        let server = self
-            .server
-            .as_ref()
-            .filter(|_| self.test.why_skipped().is_none())?;
-        Some(((server.clone(), self.revision), self.test))
-    }
-}
 
 /// If `stopped` ends first, the report is partial.
 pub async fn run(
@@ -88,23 +71,7 @@ pub async fn run(
     }
     let mut jobs = Vec::new();
     for test in plan.select(suite) {
-        let server = plan.server_for(test)?;
-        if let Some(file) = server.as_ref().and_then(|it| it.openapi.as_ref()) {
-            // A slip in it is the user's, and no failure of the server to start.
-            mcprove_openapi::Description::load(file, &inputs.wire.limits)?;
-        }
-        let stubs = test.stubs(plan.record_upstream, &inputs.wire.limits)?;
-        let revisions = if plan.every_revision && server.is_some() {
-            Revision::ALL.map(Some).to_vec()
-        } else {
-            vec![None]
-        };
-        jobs.extend(revisions.into_iter().map(|revision| Job {
-            test,
-            server: server.clone(),
-            stubs: stubs.clone(),
-            revision,
-        }));
+        jobs.extend(Job::all_of(test, plan, inputs)?);
     }
     // Each revision gets the whole suite in order, as a run of its own would.
     jobs.sort_by_key(|job| job.revision);
@@ -119,6 +86,7 @@ pub async fn run(
         judge: inputs.judge,
         recorder: inputs.recorder,
         snapshots: &snapshots,
+        agents: inputs.agents,
         mutates: plan.mutate,
     };
     let (next, done) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
@@ -133,8 +101,8 @@ pub async fn run(
                 let coming = jobs[index..].iter().take(LOOK_AHEAD);
                 pool.look_ahead(coming.filter_map(Job::on_server));
             }
-            let finished = run_job(job, plan, &context, &mut pool).await;
-            (inputs.on_end)(&finished.0);
+            let finished = job.run(plan, &context, &mut pool).await;
+            (inputs.on_end)(&finished.case);
             lock(&done).insert(index, finished);
         }
         pool.close_all().await;
@@ -153,8 +121,16 @@ pub async fn run(
 
     let (mut snapshot_updates, mut recorded) = (BTreeMap::new(), Vec::new());
     let mut outcomes: BTreeMap<(String, &str), BTreeMap<Revision, String>> = BTreeMap::new();
-    for (index, (case, attempt)) in std::mem::take(&mut *lock(&done)) {
+    let (mut runs, mut conversations) = (Vec::new(), BTreeMap::new());
+    for (index, finished) in std::mem::take(&mut *lock(&done)) {
         let Job { test, revision, .. } = &jobs[index];
+        let (case, attempt) = (finished.case, finished.attempt);
+        runs.extend(finished.runs);
+        report.real_calls |= finished.made_real_calls;
+        if let Some(recording) = finished.recording.filter(|_| case.status == Status::Pass) {
+            let file = conversations.entry(test.recording_path());
+            file.or_insert_with(|| recording.text());
+        }
         if let Some(revision) = revision.filter(|_| case.status != Status::Skip) {
             let outcome = if case.status == Status::Pass {
                 format!(
@@ -193,169 +169,15 @@ pub async fn run(
         })
         .collect();
     report.trials = summarise_trials(&report.cases);
+    report.evals = Evals::of(runs);
     report.shard = plan.shard.map(String::from);
     report.target = Some(files::portable(&suite.path));
     Ok(Outcome {
         report,
         snapshot_updates,
+        conversations,
         recordings: stand_in::recordings(recorded, &inputs.wire.limits)?,
     })
-}
-
-async fn run_job(
-    job: &Job<'_>,
-    plan: &Plan,
-    context: &Context<'_>,
-    pool: &mut Pool<'_>,
-) -> (Case, Attempt) {
-    let test = job.test;
-    let name = job.revision.map_or(test.name.clone(), |revision| {
-        format!("{} [{revision}]", test.name)
-    });
-    let listed = Case {
-        name,
-        ..test.listed()
-    };
-    if let Some(reason) = test.why_skipped() {
-        return (
-            Case {
-                note: Some(reason),
-                ..listed
-            },
-            Attempt::default(),
-        );
-    }
-    let began = Instant::now();
-    let mut trials = Vec::new();
-    for _ in 0..plan.trials.max(1) {
-        let mut case = listed.clone();
-        let mut attempt = match &job.server {
-            Some(server) => {
-                let player = test.player(&job.stubs, plan.record_upstream.then_some(context.wire));
-                let key = (server.clone(), job.revision);
-                let mut attempt =
-                    run_on_server(&key, test, &player, context, pool, &mut case).await;
-                // These come first, as they are usually the cause of the others.
-                attempt
-                    .failures
-                    .splice(..0, test.unmatched_requests(&player, plan.record_upstream));
-                Attempt {
-                    recorded: player.take_forwarded(),
-                    ..attempt
-                }
-            }
-            None => Attempt::default(),
-        };
-        if case.note.is_some() && case.revision.is_none() {
-            return (case, attempt);
-        }
-        if let Some(trajectory) = &test.trajectory {
-            let mut variables = test.variables.clone();
-            variables.set_fixture(plan.fixture());
-            attempt
-                .failures
-                .extend(trajectory.verify(test, &variables, &context.wire.limits));
-        }
-        case.failures = std::mem::take(&mut attempt.failures);
-        case.status = if case.failures.is_empty() {
-            Status::Pass
-        } else {
-            Status::Fail
-        };
-        trials.push((case, attempt));
-    }
-    let passes: Vec<bool> = trials
-        .iter()
-        .map(|(case, _)| case.status == Status::Pass)
-        .collect();
-    // A test passes only if every trial does, and shows its first failure.
-    let failed = passes.iter().position(|passed| !passed);
-    let retried = || trials.iter().position(|it| it.1.shared_failure.is_some());
-    let (case, attempt) = trials.swap_remove(failed.or_else(retried).unwrap_or(0));
-    let duration_ms = millis(began.elapsed() / passes.len() as u32);
-    (
-        Case {
-            duration_ms,
-            trials: if passes.len() > 1 { passes } else { Vec::new() },
-            ..case
-        },
-        attempt,
-    )
-}
-
-async fn run_on_server(
-    key: &Key,
-    test: &Test,
-    player: &Arc<Player>,
-    context: &Context<'_>,
-    pool: &mut Pool<'_>,
-    case: &mut Case,
-) -> Attempt {
-    let (mut began, mut shared_failure) = (Instant::now(), None);
-    let mut taken = pool.take(key, test, player).await;
-    loop {
-        let mut instance = match taken {
-            Ok(instance) => instance,
-            Err(StartFailure { refused: true, .. }) if key.1.is_some() => {
-                case.note = Some("the server does not speak this revision".into());
-                return Attempt::default();
-            }
-            Err(failure) => {
-                (case.stderr, case.note) = (Some(failure.stderr).filter(|it| !it.is_empty()), None);
-                return Attempt {
-                    failures: vec![test.mismatch(failure.at.unwrap_or(test.at), failure.message)],
-                    ..Attempt::default()
-                };
-            }
-        };
-        (case.transport, case.revision) = (
-            Some(instance.client.transport()),
-            Some(instance.client.revision()),
-        );
-        began += pool.take_time_spent_on_data();
-        let mut attempt = execute(context, test, &mut instance, began).await;
-        let is_in_doubt =
-            !attempt.failures.is_empty() && !instance.is_fresh && pool.reruns_failures();
-        // Closing first lets the last of its stderr arrive.
-        if is_in_doubt
-            || attempt.left_hanging
-            || (!attempt.failures.is_empty() && pool.reruns_failures())
-        {
-            instance.client.close().await;
-        }
-        if !is_in_doubt {
-            if !attempt.failures.is_empty() {
-                (case.stderr, case.note) = (
-                    Some(text::last_lines(
-                        &without_banner(&instance.client.stderr()),
-                        10,
-                    ))
-                    .filter(|it| !it.is_empty()),
-                    None,
-                );
-            } else {
-                attempt.shared_failure = shared_failure;
-            }
-            pool.give_back(key, test, instance).await;
-            return attempt;
-        }
-        case.note = Some("failed on the shared process, then passed on a fresh one".into());
-        shared_failure = attempt.failures.into_iter().next();
-        began = Instant::now();
-        taken = pool.start(key, test, player).await;
-    }
-}
-
-/// Leaves out a box that stderr opens with. A later one may be a traceback.
-fn without_banner(stderr: &str) -> String {
-    let boxed = stderr
-        .trim_start()
-        .strip_prefix('╭')
-        .and_then(|rest| rest.split_once('╯'));
-    boxed
-        .filter(|(inside, _)| !inside.contains("Traceback"))
-        .map_or(stderr, |(_, after)| after.trim_start())
-        .to_owned()
 }
 
 pub fn summarise_trials(cases: &[Case]) -> Option<Trials> {
@@ -370,8 +192,10 @@ pub fn summarise_trials(cases: &[Case]) -> Option<Trials> {
             tried.len(),
         )
     };
-    Some(Trials {
-        k: tried.first()?.len(),
+    // Tests may have their own numbers of trials, and a trial may not have been run.
+    let k = tried.first()?.len();
+    tried.iter().all(|it| it.len() == k).then(|| Trials {
+        k,
         pass_at_k: share(|trials| trials.contains(&true)),
         pass_all_k: share(|trials| !trials.contains(&false)),
     })

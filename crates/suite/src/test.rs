@@ -10,6 +10,7 @@ use mcprove_model::{
 };
 
 use crate::{
+    agent::Manner,
     sequence::{Sequence, action, expect, step::Step},
     trajectory,
     upstream::Stubs,
@@ -38,10 +39,48 @@ pub struct Test {
     /// The `run` steps that its set-up opens with, which come before the server's start.
     pub(crate) preparation: Vec<Step>,
     pub(crate) upstream: Option<Stubs>,
+    /// How often it is run, unless the plan says.
+    pub(crate) trials: Option<usize>,
+    /// The share of its trials that must pass. Without one, all must.
+    pub(crate) pass_rate: Option<f64>,
+    pub(crate) manner: Manner,
     pub sequence: Sequence,
 }
 
 impl Test {
+    /// With nothing but these steps.
+    pub(crate) fn of_steps(
+        source: &Arc<Source>,
+        at: Position,
+        name: String,
+        steps: Vec<Step>,
+    ) -> Self {
+        Self {
+            name,
+            source: source.clone(),
+            at,
+            tags: Vec::new(),
+            weight: 1,
+            skip: None,
+            skip_unless_env: None,
+            timeout: None,
+            server: None,
+            server_name: None,
+            variables: variables::Variables::default(),
+            wants_listener: false,
+            trajectory: None,
+            preparation: Vec::new(),
+            upstream: None,
+            trials: None,
+            pass_rate: None,
+            manner: Manner::default(),
+            sequence: Sequence {
+                steps,
+                ..Sequence::default()
+            },
+        }
+    }
+
     /// A rule judges all that a connection has carried, which must be this test's alone, and all on record.
     pub(crate) fn judges_by_rule(&self) -> bool {
         self.sequence

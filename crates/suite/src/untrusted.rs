@@ -27,6 +27,29 @@ pub enum Flaw {
 
 /// Reads one test.
 pub fn read(written: &Value, limits: &Limits) -> Result<Test, Flaw> {
+    let test = read_any(written, limits)?;
+    match test.agent_step() {
+        Some(_) => Err(Flaw::Forbidden("it has an `agent` step".into())),
+        None => Ok(test),
+    }
+}
+
+/// Reads one test that gives a model a task.
+pub fn read_eval(written: &Value, limits: &Limits) -> Result<Test, Flaw> {
+    let test = read_any(written, limits)?;
+    // Each step is expected to succeed, even if it does not say so.
+    let can_fail = test
+        .sequence
+        .all_steps()
+        .any(|step| step.expect.iter().any(|it| it.at != step.at));
+    match test.agent_step() {
+        None => Err(Flaw::Malformed("it has no `agent` step".into())),
+        Some(_) if !can_fail => Err(Flaw::Malformed("it expects nothing".into())),
+        Some(_) => Ok(test),
+    }
+}
+
+fn read_any(written: &Value, limits: &Limits) -> Result<Test, Flaw> {
     let mut keys = mcprove_base::json::members(written).map(|(key, _)| key);
     if let Some(key) = keys.find(|it| !KEYS.contains(&it.as_str())) {
         return Err(Flaw::Forbidden(format!(
@@ -63,6 +86,7 @@ fn forbidden_in(step: &Step) -> Option<String> {
             | Action::GetPrompt { .. }
             | Action::List { .. }
             | Action::Restart
+            | Action::Agent(_)
     );
     if !is_plain_use {
         return Some(format!(

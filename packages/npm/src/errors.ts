@@ -23,6 +23,9 @@ export class ConfigError extends McproveError {}
 /** A report did not pass, a claim about a mock does not hold, or the upstream got a request that has no stub. */
 export class AssertionError extends McproveError {}
 
+/** A model's task has neither passed nor failed: the provider failed, a call is not allowed, or the recording is stale. */
+export class NotRunError extends McproveError {}
+
 /** The mcprove binary is missing, or has died. */
 export class EngineError extends McproveError {
   constructor(message: string) {
@@ -56,6 +59,7 @@ const BY_CODE: Record<string, typeof McproveError> = {
   TEST_TIMEOUT: TimeoutError,
   INVALID_CONFIG: ConfigError,
   ASSERTION_FAILED: AssertionError,
+  NOT_RUN: NotRunError,
 };
 
 export function errorOf({ code, message, stderr, rpc }: Failure): McproveError {

@@ -59,6 +59,31 @@ export interface ServerOptions {
   thresholds?: JsonObject;
 }
 
+/** As the `--llm-*` flags. `MCPROVE_LLM_PROVIDER`, `MCPROVE_LLM_MODEL` and `MCPROVE_LLM_BASE_URL` are the defaults. */
+export interface LlmOptions {
+  provider?: 'anthropic' | 'openai';
+  model?: string;
+  baseUrl?: string;
+  /** In place of an API. */
+  command?: string;
+  /** Tokens in all. */
+  budget?: number;
+  /** For one reply, as is `timeout`. */
+  maxTokens?: number;
+  timeout?: Duration;
+}
+
+/** For tasks that are given to a model. */
+export interface ModelOptions {
+  llm?: LlmOptions;
+  /** Outside the sandbox, these tools are called although they may write. */
+  allow?: string[];
+  /** Outside the sandbox, these unannotated tools count as read-only. */
+  reads?: string[];
+  /** Outside the sandbox, tools that may reach other machines are called too. */
+  active?: boolean;
+}
+
 const DURATIONS = new Set(['timeout', 'startTimeout', 'discoveryTimeout', 'retryDelay', 'budget']);
 
 export function durationOf(given: Duration | undefined): string | undefined {
@@ -72,5 +97,8 @@ export function forEngine(options: object | string): JsonObject {
     name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
     DURATIONS.has(name) ? durationOf(value as Duration) : value,
   ]);
-  return Object.fromEntries(entries);
+  const params: JsonObject = Object.fromEntries(entries);
+  const { llm } = options as ModelOptions;
+  // This budget is of tokens, and no duration.
+  return llm ? { ...params, llm: { ...forEngine(llm), budget: llm.budget } } : params;
 }

@@ -2,7 +2,7 @@
 
 import { Bridge } from './bridge.js';
 import { AssertionError } from './errors.js';
-import { type Duration, type JsonObject, type ServerOptions, forEngine } from './options.js';
+import { type Duration, type JsonObject, type ModelOptions, type ServerOptions, forEngine } from './options.js';
 
 export interface Finding {
   rule: string;
@@ -120,7 +120,7 @@ export async function check(options: CheckOptions | string = {}): Promise<Report
   return new Report(await Bridge.once('check', forEngine(options)));
 }
 
-export interface SuiteOptions extends ServerOptions {
+export interface SuiteOptions extends ServerOptions, ModelOptions {
   filter?: string[];
   tags?: string[];
   skipTags?: string[];
@@ -129,6 +129,8 @@ export interface SuiteOptions extends ServerOptions {
   /** The tests are only listed. */
   list?: boolean;
   updateSnapshots?: boolean;
+  trials?: number;
+  recordConversations?: boolean;
 }
 
 /** Runs a file or a folder of YAML tests, as `mcprove test` does. A server in the options replaces theirs. */

@@ -1,7 +1,8 @@
 // A connection to a server, and its answers.
 
 import { Bridge } from './bridge.js';
-import { type Duration, type Json, type JsonObject, type ServerOptions, durationOf, forEngine } from './options.js';
+import type { Duration, Json, JsonObject, ModelOptions, ServerOptions } from './options.js';
+import { durationOf, forEngine } from './options.js';
 import { Report } from './report.js';
 
 export interface Elicited {
@@ -9,7 +10,7 @@ export interface Elicited {
   content?: JsonObject;
 }
 
-export interface ConnectOptions extends ServerOptions {
+export interface ConnectOptions extends ServerOptions, ModelOptions {
   /** Stubs for the web API that the server wraps, as in a suite. */
   upstream?: JsonObject[];
   /** Answers the server's sampling requests, with text or a whole result. */
@@ -22,6 +23,34 @@ export interface RequestOptions {
   timeout?: Duration;
   /** The one of `identities` that makes it. */
   as?: string;
+}
+
+/** Its `timeout` is for each call. */
+export interface AgentOptions extends RequestOptions {
+  /** The model is stopped beyond these, and the task fails. By default, 30 calls. */
+  maxCalls?: number;
+  maxTokens?: number;
+  /** A file that is replayed where there is no model. */
+  recording?: string;
+  /** Writes that file. */
+  record?: boolean;
+}
+
+export interface ToolCall {
+  tool: string;
+  args: Json;
+  /** What the model was told, with secrets redacted. */
+  text: string;
+  isError: boolean;
+}
+
+/** What a model did with a task. */
+export interface Conversation {
+  /** Its last answer. */
+  text: string;
+  calls: ToolCall[];
+  tokens: number;
+  model: string;
 }
 
 export type Effect =
@@ -77,6 +106,8 @@ interface Opening {
 }
 
 type SentAnswer = Omit<Answer, 'isError' | 'durationMs'> & { is_error: boolean; duration_ms: number };
+
+type SentConversation = Omit<Conversation, 'calls'> & { calls: (Omit<ToolCall, 'isError'> & { is_error: boolean })[] };
 
 function forRequest(name: string, args?: JsonObject, options?: RequestOptions): JsonObject {
   return { name, args, timeout: durationOf(options?.timeout), as: options?.as };
@@ -137,6 +168,12 @@ export class Server {
 
   prompt(name: string, args?: Record<string, string>, options?: RequestOptions): Promise<Answer> {
     return this.#answer('prompt', name, args, options);
+  }
+
+  /** A model does the task with the server's tools. Where that could not be tried, a `NotRunError` is thrown. */
+  async agent(task: string, options: AgentOptions = {}): Promise<Conversation> {
+    const { calls, ...rest } = await this.#bridge.request<SentConversation>('agent', { ...forEngine(options), task });
+    return { ...rest, calls: calls.map(({ is_error, ...call }) => ({ ...call, isError: is_error })) };
   }
 
   /** From every page, as are the other lists. */

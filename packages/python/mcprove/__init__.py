@@ -12,26 +12,31 @@ from ._errors import (
     EngineError,
     ExpectationError,
     McproveError,
+    NotRunError,
     RpcError,
     ServerConnectionError,
     ServerTimeoutError,
 )
-from ._options import CheckOptions, ConnectOptions, MockOptions, ServerOptions, SuiteOptions
-from ._results import Answer, Case, Finding, JournalEntry, Report, UpstreamRequest
+from ._options import AgentOptions, CheckOptions, ConnectOptions, LlmOptions, MockOptions, ServerOptions, SuiteOptions
+from ._results import Answer, Case, Conversation, Finding, JournalEntry, Report, ToolCall, UpstreamRequest
 
 __all__ = [
+    "AgentOptions",
     "Answer",
     "Case",
     "CheckOptions",
     "ConfigError",
     "ConnectOptions",
+    "Conversation",
     "EngineError",
     "ExpectationError",
     "Finding",
     "JournalEntry",
+    "LlmOptions",
     "McproveError",
     "Mock",
     "MockOptions",
+    "NotRunError",
     "Report",
     "RpcError",
     "Server",
@@ -39,6 +44,7 @@ __all__ = [
     "ServerOptions",
     "ServerTimeoutError",
     "SuiteOptions",
+    "ToolCall",
     "UpstreamRequest",
     "check",
     "connect",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence
 from ._bridge import Bridge, Json, request_once
 from ._connection import Connection, with_method
 from ._options import (
+    AgentOptions,
     CheckOptions,
     Claim,
     ConnectOptions,
@@ -18,8 +19,9 @@ from ._options import (
     for_connecting,
     for_engine,
     for_request,
+    for_task,
 )
-from ._results import Answer, JournalEntry, Report, answer_of, journal_of
+from ._results import Answer, Conversation, JournalEntry, Report, answer_of, conversation_of, journal_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -59,6 +61,10 @@ class Server(Connection):
         as_: str | None = None,
     ) -> Answer:
         return answer_of(self._bridge.request("prompt", for_request(name, args, timeout, as_)))
+
+    def agent(self, task: str, **options: Unpack[AgentOptions]) -> Conversation:
+        """A model does the task with the server's tools. Where that could not be tried, `NotRunError` is raised."""
+        return conversation_of(self._bridge.request("agent", for_task(task, options)))
 
     def tools(self) -> list[Json]:
         """From every page, as are the other lists."""

@@ -36,6 +36,12 @@ class ExpectationError(McproveError, AssertionError):
     code = "ASSERTION_FAILED"
 
 
+class NotRunError(McproveError):
+    """A task has neither passed nor failed: the provider failed, a call is not allowed, or the recording is stale."""
+
+    code = "NOT_RUN"
+
+
 class EngineError(McproveError):
     """The mcprove binary is missing, or has died."""
 

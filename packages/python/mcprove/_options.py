@@ -66,7 +66,44 @@ class ServerOptions(TypedDict, total=False):
     thresholds: Json
 
 
-class ConnectOptions(ServerOptions, total=False):
+class LlmOptions(TypedDict, total=False):
+    """As the `--llm-*` flags. MCPROVE_LLM_PROVIDER, MCPROVE_LLM_MODEL and MCPROVE_LLM_BASE_URL are the defaults."""
+
+    provider: Literal["anthropic", "openai"]
+    model: str
+    base_url: str
+    command: str
+    """In place of an API."""
+    budget: int
+    """Tokens in all."""
+    max_tokens: int
+    """For one reply, as is `timeout`."""
+    timeout: Duration
+
+
+class ModelOptions(TypedDict, total=False):
+    """For tasks that are given to a model. All but `llm` say which calls are made outside the sandbox."""
+
+    llm: LlmOptions
+    allow: Sequence[str]
+    reads: Sequence[str]
+    active: bool
+
+
+class AgentOptions(TypedDict, total=False):
+    max_calls: int
+    """The model is stopped beyond this, and the task fails. By default, 30."""
+    max_tokens: int
+    recording: Pathish
+    """A file that is replayed where there is no model."""
+    record: bool
+    """Writes that file."""
+    timeout: Duration
+    """For each call."""
+    as_: str
+
+
+class ConnectOptions(ServerOptions, ModelOptions, total=False):
     upstream: Sequence[Json]
     """Stubs for the web API that the server wraps, as in a suite."""
     on_sampling: Callback
@@ -95,7 +132,7 @@ class CheckOptions(ServerOptions, total=False):
     values: Json
 
 
-class SuiteOptions(ServerOptions, total=False):
+class SuiteOptions(ServerOptions, ModelOptions, total=False):
     filter: Sequence[str]
     tags: Sequence[str]
     skip_tags: Sequence[str]
@@ -103,6 +140,8 @@ class SuiteOptions(ServerOptions, total=False):
     list: bool
     """The tests are only listed."""
     update_snapshots: bool
+    trials: int
+    record_conversations: bool
 
 
 class MockOptions(TypedDict, total=False):
@@ -141,6 +180,8 @@ def duration(given: Duration | None) -> str | None:
 def for_engine(server: str | None, options: Mapping[str, Any]) -> Json:
     """`server` is a command line or a URL."""
     params = {name: duration(value) if name in _DURATIONS else value for name, value in options.items()}
+    if llm := options.get("llm"):
+        params["llm"] = {**llm, "timeout": duration(llm.get("timeout"))}
     return {name: value for name, value in {"server": server, **params}.items() if value is not None}
 
 
@@ -149,6 +190,12 @@ def for_connecting(server: str | None, options: Mapping[str, Any]) -> tuple[Json
     params = for_engine(server, options)
     callbacks = {capability: params.pop(name) for name, capability in _CALLBACKS.items() if name in params}
     return {**params, "callbacks": list(callbacks)}, callbacks
+
+
+def for_task(task: str, options: Mapping[str, Any]) -> Json:
+    params = for_engine(None, options)
+    user = params.pop("as_", None)
+    return {**params, "task": task, "as": user}
 
 
 def for_request(

@@ -68,6 +68,31 @@ def answer_of(sent: Json) -> Answer:
 
 
 @dataclass(frozen=True)
+class ToolCall:
+    tool: str
+    args: Any
+    text: str = field(repr=False)
+    """What the model was told, with secrets redacted."""
+    is_error: bool
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """What a model did with a task."""
+
+    text: str
+    """Its last answer."""
+    calls: list[ToolCall]
+    tokens: int
+    model: str
+
+
+def conversation_of(sent: Json) -> Conversation:
+    calls = [ToolCall(**_fields_for(ToolCall, call)) for call in sent["calls"]]
+    return Conversation(**_fields_for(Conversation, sent, calls=calls))
+
+
+@dataclass(frozen=True)
 class Finding:
     rule: str
     gate: int

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Awaitable, Callable, Generator, Generic, 
 from ._bridge import Bridge, Callback, Json
 from ._connection import Connection, with_method
 from ._options import (
+    AgentOptions,
     CheckOptions,
     Claim,
     ConnectOptions,
@@ -20,8 +21,9 @@ from ._options import (
     for_connecting,
     for_engine,
     for_request,
+    for_task,
 )
-from ._results import Answer, JournalEntry, Report, answer_of, journal_of
+from ._results import Answer, Conversation, JournalEntry, Report, answer_of, conversation_of, journal_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -57,6 +59,9 @@ class Server(Connection):
         as_: str | None = None,
     ) -> Answer:
         return answer_of(await _request(self._bridge, "prompt", for_request(name, args, timeout, as_)))
+
+    async def agent(self, task: str, **options: Unpack[AgentOptions]) -> Conversation:
+        return conversation_of(await _request(self._bridge, "agent", for_task(task, options)))
 
     async def tools(self) -> list[Json]:
         return list(await _request(self._bridge, "tools"))

@@ -12,6 +12,8 @@ pub struct Draft {
     pub tests: Vec<Proposal>,
     pub arguments: Vec<ArgumentsGuess>,
     pub roles: Vec<RoleGuess>,
+    /// Tests with an `agent` step, each with a `name` and `steps`.
+    pub evals: Vec<Value>,
 }
 
 /// A test as the model gives it.
@@ -64,6 +66,7 @@ pub struct Author<'a> {
     pub model: &'a Model,
     /// The format of tests, in a page.
     pub syntax: &'a str,
+    pub writes_evals: bool,
 }
 
 fn list_of(properties: Value, required: &[&str]) -> Value {
@@ -81,15 +84,19 @@ impl Author<'_> {
         let text = json!({"type": "string"});
         let test = json!({"name": text, "tool": text, "promise": text, "steps": {"type": "array"}});
         let role = json!({"enum": ["make", "read", "change", "remove"]});
-        let properties = json!({
+        let mut properties = json!({
             "tests": list_of(test, &["name", "tool", "promise", "steps"]),
             "arguments": list_of(json!({"tool": text, "arguments": {"type": "object"}}), &["tool", "arguments"]),
             "roles": list_of(json!({"tool": text, "role": role}), &["tool", "role"]),
         });
+        let mut task = include_str!("write.md").to_owned();
+        if self.writes_evals {
+            let eval = json!({"name": text, "steps": {"type": "array"}});
+            properties["evals"] = list_of(eval, &["name", "steps"]);
+            task += concat!("\n", include_str!("evals.md"));
+        }
         let schema = json!({"type": "object", "properties": properties, "required": ["tests"]});
-        let reply = self
-            .ask(about, include_str!("write.md"), (brief, lasting), &schema)
-            .await?;
+        let reply = self.ask(about, &task, (brief, lasting), &schema).await?;
         serde_json::from_value(reply).map_err(|error| error.to_string())
     }
 

@@ -1,16 +1,21 @@
 //! A measure that needs no opinion: given a task, does the model pick the right tool, with valid arguments?
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use mcprove_base::{Limits, json, text};
-use mcprove_doc::{DocError, Node, Parsed, Source};
+use mcprove_base::{json, text};
 use mcprove_model::{
     Contract, ItemKind, Severity,
+    conversation::Conversation,
+    evals::{Run, SlipKind},
     judgement::{Choice, Confusion, Opinion},
+    report::Status,
 };
 use mcprove_rules::TOOL_CHOICE;
-use mcprove_schema::Schema;
+use mcprove_suite::{
+    Suite,
+    agent::{Chat, Offer, Speaker, slips},
+};
 use serde_json::{Value, json};
 
 use super::Hearing;
@@ -19,42 +24,28 @@ use crate::llm::{Form, Question, closed};
 const WRITE_A_TASK: &str = "The data defines one tool. Write one request, in a sentence or two, that a user might make \
     of an assistant and that this tool is meant for. Give a concrete value for all that the tool requires. Use everyday \
     words, and do not name the tool.";
-const CHOOSE: &str = "The data holds a user's task and a list of tools. Say which one tool an assistant should call \
-    first for the task, and give its arguments as the text of a JSON object. Nothing will be run.";
 
-#[derive(Clone, Debug)]
-pub struct Task {
+struct Task {
     task: String,
     tool: String,
+    /// The name of its test, where it is the user's.
+    test: Option<String>,
 }
 
-impl Task {
-    /// `tasks: [{task, tool}]`.
-    pub fn load(path: &Path, limits: &Limits) -> Result<Vec<Self>, DocError> {
-        let read = |root: &Node| -> Parsed<Vec<Self>> {
-            let fields = root.fields(&["version", "tasks"])?;
-            fields.require_version_one()?;
-            fields.require("tasks")?.each(|node| {
-                let fields = node.fields(&["task", "tool"])?;
-                Ok(Self {
-                    task: fields.require("task")?.string()?,
-                    tool: fields.require("tool")?.string()?,
-                })
-            })
-        };
-        let source = Source::read(path, limits)?;
-        read(&source.document()?).map_err(|problem| source.error(problem))
-    }
+fn tasks_in(suite: &Suite) -> impl Iterator<Item = Task> {
+    suite.tests.iter().filter_map(|test| {
+        let (task, tool) = test.task_and_tool()?;
+        let test = Some(test.name.clone());
+        Some(Task { task, tool, test })
+    })
 }
 
 impl Hearing<'_> {
     /// The user's, or else one that the model writes for each tool.
     async fn tasks(&self, contract: &Contract) -> Vec<Task> {
         if let Some(given) = &self.plan.tasks {
-            let (known, unknown): (Vec<_>, Vec<_>) = given
-                .iter()
-                .cloned()
-                .partition(|it| contract.find(ItemKind::Tool, &it.tool).is_some());
+            let (known, unknown): (Vec<_>, Vec<_>) =
+                tasks_in(given).partition(|it| contract.find(ItemKind::Tool, &it.tool).is_some());
             unknown.iter().for_each(|it| {
                 self.skip(
                     TOOL_CHOICE,
@@ -93,6 +84,7 @@ impl Hearing<'_> {
             Some(Task {
                 task,
                 tool: name.to_owned(),
+                test: None,
             })
         };
         join_all(contract.tools().iter().map(write))
@@ -102,56 +94,75 @@ impl Hearing<'_> {
             .collect()
     }
 
-    pub(super) async fn measure_choice(&self, contract: &Contract) -> (Choice, Vec<Opinion>) {
-        let offered = |tool: &Value| json!({"name": tool["name"], "description": tool["description"], "inputSchema": tool["inputSchema"]});
-        let tools: Vec<Value> = contract.tools().iter().map(offered).collect();
-        // The names are not given as an enum: they are the server's text, and picking a real one is part of the test.
-        let schema = closed(json!({"tool": {"type": "string"}, "arguments": {"type": "string"}}));
-        let tasks = self.tasks(contract).await;
-        let choose = async |(task, trial): (&Task, usize)| {
-            let (about, data) = (
-                format!("{TOOL_CHOICE} {}", task.tool),
-                json!({"task": task.task, "tools": tools}),
-            );
-            let answer = self
-                .ask(&Question {
-                    about: &about,
-                    instructions: CHOOSE,
-                    data: &data,
-                    schema: &schema,
-                    form: Form::Strict,
-                    trial,
-                })
-                .await;
-            answer
-                .inspect_err(|reason| self.skip(TOOL_CHOICE, Some(&task.tool), reason, true))
-                .ok()
-                .map(|answer| (task.clone(), answer))
+    /// With nothing executed, there is only the model's first reply to go by.
+    async fn first_reply(&self, task: &Task, offer: &Offer, trial: usize) -> Result<Run, String> {
+        let mut conversations = vec![Conversation::of(&task.task)];
+        let chat = Chat {
+            offer,
+            conversations: &conversations,
+            trial,
         };
-        let trials = tasks
-            .iter()
-            .flat_map(|task| (0..self.plan.trials).map(move |trial| (task, trial)));
-        let (mut choice, mut opinions, mut confusions) =
-            (Choice::default(), Vec::new(), BTreeMap::new());
-        for (task, answer) in join_all(trials.map(choose)).await.into_iter().flatten() {
+        let turn = self.plan.model.reply(&chat).await?;
+        (self.on_progress)(&format!("judging: {TOOL_CHOICE} {}", task.tool));
+        conversations[0].turns.push(turn);
+        Ok(Run {
+            conversations,
+            ..Run::default()
+        })
+    }
+
+    /// `executed` has the runs of the user's tasks, where there was a sandbox to do them in.
+    pub(super) async fn measure_choice(
+        &self,
+        contract: &Contract,
+        executed: &[Run],
+    ) -> (Choice, Vec<Opinion>) {
+        let offer = Offer::new(None, contract.instructions.as_deref(), contract.tools());
+        let tasks = self.tasks(contract).await;
+        let attempt = async |(task, trial): (&Task, usize)| {
+            let mut own = executed
+                .iter()
+                .filter(|it| task.test.as_ref() == Some(&it.test));
+            match own.nth(trial) {
+                Some(run) if run.status == Status::Skip => {
+                    Err(run.reason.clone().unwrap_or_default())
+                }
+                Some(run) => Ok(run.clone()),
+                None => self.first_reply(task, &offer, trial).await,
+            }
+        };
+        let trials = || {
+            let all = tasks.iter();
+            all.flat_map(|task| (0..self.plan.trials).map(move |trial| (task, trial)))
+        };
+        let (mut choice, mut opinions) = (Choice::default(), Vec::new());
+        let mut confusions = BTreeMap::new();
+        for ((task, _), run) in trials().zip(join_all(trials().map(attempt)).await) {
+            let skip = |reason: &String| self.skip(TOOL_CHOICE, Some(&task.tool), reason, true);
+            let Ok(run) = run.inspect_err(skip) else {
+                continue;
+            };
             choice.asked += 1;
-            let chosen = text::clip(json::text(&answer["tool"]), 130);
-            let problem = if answer["tool"] == task.tool {
+            let mut calls = run.conversations.iter().flat_map(Conversation::calls);
+            let problem = if let Some(call) = calls.find(|it| it.tool == task.tool) {
                 choice.right_tool += 1;
-                let flaw = contract
-                    .find(ItemKind::Tool, &task.tool)
-                    .and_then(|tool| flaw(json::text(&answer["arguments"]), tool));
+                let mut slips = slips::of_call(call, contract.tools()).into_iter();
+                let flaw = slips.find(|it| it.kind == SlipKind::Parameter);
                 choice.valid_arguments += usize::from(flaw.is_none());
-                flaw.map(|flaw| format!("its arguments were not valid: {flaw}"))
+                flaw.map(|it| {
+                    let parts = Vec::from_iter(it.other.into_iter().chain(it.detail));
+                    format!("its arguments were not valid: {}", parts.join(": "))
+                })
+            } else if let Some(chosen) = chosen_instead(&run) {
+                let problem = format!("it chose {}", text::quote(&chosen));
+                *confusions.entry((task.tool.clone(), chosen)).or_default() += 1;
+                Some(problem)
             } else {
-                *confusions
-                    .entry((task.tool.clone(), chosen.clone()))
-                    .or_default() += 1;
-                Some(format!("it chose {}", text::quote(&chosen)))
+                Some("it called no tool".to_owned())
             };
             opinions.extend(problem.map(|problem| Opinion {
                 problem: format!("asked {}, {problem}", text::quote(&task.task)),
-                ..self.opinion(TOOL_CHOICE, Some(task.tool), Severity::Warning)
+                ..self.opinion(TOOL_CHOICE, Some(task.tool.clone()), Severity::Warning)
             }));
         }
         choice.confusions = confusions
@@ -166,13 +177,13 @@ impl Hearing<'_> {
     }
 }
 
-fn flaw(arguments: &str, tool: &Value) -> Option<String> {
-    let Some(arguments) = json::try_parse(arguments).filter(Value::is_object) else {
-        return Some("they are no JSON object".into());
-    };
-    Schema::compile_any(tool.get("inputSchema")?)
-        .ok()?
-        .violations(&arguments)
-        .first()
-        .map(ToString::to_string)
+fn chosen_instead(run: &Run) -> Option<String> {
+    let confusion = run.slips.iter().find(|it| it.kind == SlipKind::Confused);
+    let first = run
+        .conversations
+        .iter()
+        .flat_map(Conversation::calls)
+        .next();
+    let chosen = confusion.and_then(|it| it.other.as_ref());
+    Some(text::clip(chosen.or(first.map(|it| &it.tool))?, 130))
 }

@@ -12,7 +12,7 @@ use evidence::Matter;
 use futures_util::future::join_all;
 use mcprove_base::{json, text};
 use mcprove_model::{
-    Report, Severity,
+    Report, Severity, evals,
     judgement::{Agreement, Evaluation, Judgement, Opinion},
     report::{SkipCause, Skipped, percent},
 };
@@ -20,8 +20,6 @@ use mcprove_rules::Run;
 use serde_json::{Value, json};
 
 use crate::llm::{Form, Model, Question, closed};
-
-pub use choice::Task;
 
 /// The score at which an evaluation passes, unless the user sets a threshold.
 const PASS_MARK: f64 = 3.0;
@@ -42,7 +40,8 @@ pub struct Plan {
     pub trials: usize,
     /// An evaluation that scores less is an error.
     pub threshold: Option<f64>,
-    pub tasks: Option<Vec<Task>>,
+    /// The user's own, for the choice of tools.
+    pub tasks: Option<mcprove_suite::Suite>,
 }
 
 /// One run of the judge. If it is cut short, `finish` gives what it had by then.
@@ -69,8 +68,13 @@ impl<'h> Hearing<'h> {
         }
     }
 
-    /// What the model objects to, under the rules that are on.
-    pub async fn opinions(&mut self, run: &Run<'_>, is_on: impl Fn(&str) -> bool) -> Vec<Opinion> {
+    /// What the model objects to, under the rules that are on. `executed` has the tasks that it has done.
+    pub async fn opinions(
+        &mut self,
+        run: &Run<'_>,
+        executed: &[evals::Run],
+        is_on: impl Fn(&str) -> bool,
+    ) -> Vec<Opinion> {
         let wanted = evidence::matters(run)
             .into_iter()
             .filter(|it| is_on(it.rule));
@@ -87,7 +91,7 @@ impl<'h> Hearing<'h> {
             .filter(|opinion| !mcprove_rules::is_grounded(run, opinion))
             .count();
         if is_on(mcprove_rules::TOOL_CHOICE) {
-            let (choice, more) = self.measure_choice(run.contract).await;
+            let (choice, more) = self.measure_choice(run.contract, executed).await;
             self.judgement.choice = choice;
             opinions.extend(more);
         }

@@ -1,7 +1,9 @@
 //! Puts questions to a model and gets JSON that fits a schema, within a budget. It is used only when asked for.
 
+mod chat;
 mod provider;
 mod spec;
+mod tool_use;
 
 use std::{
     fs,
@@ -116,11 +118,8 @@ impl Model {
         question: &Question<'_>,
         lasting: &Value,
     ) -> Result<Value, String> {
-        // With `<` escaped, nothing in the data can close it. A schema from a server is data too.
-        let fenced = |value: &Value| {
-            let data = json::compact(&redact::value(value)).replace('<', "\\u003c");
-            format!("<data>\n{data}\n</data>")
-        };
+        let fenced = |value: &Value| fence(&redact::value(value));
+        // A schema from a server is data too.
         let form = if question.form != Form::OfServer {
             format!("this JSON Schema: {}", question.schema)
         } else {
@@ -131,17 +130,7 @@ impl Model {
             question.instructions
         );
         let user = fenced(question.data);
-        let key = json::sha256(&json::compact(&json!([
-            self.provider.identity(),
-            system,
-            fenced(lasting),
-            question.trial
-        ])));
-        let cached_at = self
-            .options
-            .cache
-            .as_ref()
-            .map(|folder| folder.join(format!("{key}.json")));
+        let cached_at = self.cached_at(&system, &fenced(lasting), question.trial);
         let cached = cached_at
             .as_ref()
             .and_then(|path| fs::read_to_string(path).ok())
@@ -149,7 +138,15 @@ impl Model {
         let (is_cached, began) = (cached.is_some(), SystemTime::now());
         let reply = match cached {
             Some(reply) => Ok(reply),
-            None => self.within_budget(&system, &user, question).await,
+            None => {
+                let schema = redact::value(question.schema);
+                let prompt = Prompt {
+                    schema: Some(&schema).filter(|_| question.form != Form::Open),
+                    is_strict: question.form == Form::Strict,
+                    ..self.prompt(&system, &user)
+                };
+                self.within_budget(prompt).await.and_then(|said| said.text)
+            }
         };
         let mut answer = reply
             .clone()
@@ -160,61 +157,64 @@ impl Model {
                 .map_err(|error| error.to_string())
                 .and(answer);
         }
-        let mut state = lock(&self.state);
-        state.usage.cached += usize::from(is_cached);
-        state.log.push(json!({
+        let entry = json!({
             "about": question.about, "trial": question.trial, "system": system, "user": user,
-            "reply": reply.ok(), "answer": answer.as_ref().ok(), "failure": answer.as_ref().err(), "cached": is_cached,
-            "at": humantime::format_rfc3339_millis(began).to_string(),
-            "duration_ms": began.elapsed().unwrap_or_default().as_millis() as u64,
-        }));
+            "reply": reply.ok(), "answer": answer.as_ref().ok(), "failure": answer.as_ref().err(),
+        });
+        self.note(entry, is_cached, began);
         answer
     }
 
-    async fn within_budget(
-        &self,
-        system: &str,
-        user: &str,
-        question: &Question<'_>,
-    ) -> Result<String, String> {
-        let _turn = self.turns.acquire().await;
-        let estimate = |text: &str| text.len().div_ceil(4);
-        let (
-            input,
-            Options {
-                budget,
-                most_tokens,
-                ..
-            },
-        ) = (estimate(system) + estimate(user), &self.options);
-        let most = input.saturating_add(*most_tokens);
-        // A question that fits only once others have turned out cheaper waits for them.
-        while !self.reserve(most, *budget)? {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-        let schema = redact::value(question.schema);
-        let prompt = Prompt {
+    fn cached_at(&self, system: &str, user: &str, trial: usize) -> Option<PathBuf> {
+        let folder = self.options.cache.as_ref()?;
+        let asked = json!([self.provider.identity(), system, user, trial]);
+        Some(folder.join(format!("{}.json", json::sha256(&json::compact(&asked)))))
+    }
+
+    fn note(&self, mut entry: Value, is_cached: bool, began: SystemTime) {
+        entry["cached"] = is_cached.into();
+        entry["at"] = humantime::format_rfc3339_millis(began).to_string().into();
+        entry["duration_ms"] = (began.elapsed().unwrap_or_default().as_millis() as u64).into();
+        let mut state = lock(&self.state);
+        state.usage.cached += usize::from(is_cached);
+        state.log.push(entry);
+    }
+
+    fn prompt<'p>(&self, system: &'p str, user: &'p str) -> Prompt<'p> {
+        Prompt {
             system,
             user,
-            schema: Some(&schema).filter(|_| question.form != Form::Open),
-            is_strict: question.form == Form::Strict,
-            most_tokens: *most_tokens,
+            chat: None,
+            schema: None,
+            is_strict: false,
+            most_tokens: self.options.most_tokens,
             uses_new_limit: self.provider.prefers_new_limit(),
-        };
+        }
+    }
+
+    async fn within_budget(&self, prompt: Prompt<'_>) -> Result<Said, String> {
+        let _turn = self.turns.acquire().await;
+        let (input, most_tokens) = (
+            estimate(prompt.system) + estimate(prompt.user),
+            prompt.most_tokens,
+        );
+        let most = input.saturating_add(most_tokens);
+        // A question that fits only once others have turned out cheaper waits for them.
+        while !self.reserve(most, self.options.budget)? {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
         let outcome = self.with_retries(prompt).await;
         let mut state = lock(&self.state);
         state.reserved -= most;
-        let Said { text, tokens } = outcome?;
-        let (input, output) =
-            tokens.unwrap_or((input, text.as_deref().map_or(*most_tokens, estimate)));
+        let said = outcome?;
+        let guess = (input, said.text.as_deref().map_or(most_tokens, estimate));
+        let (input, output) = said.tokens.unwrap_or(guess);
         let usage = &mut state.usage;
-        (usage.input_tokens, usage.output_tokens) = (
-            usage.input_tokens.saturating_add(input),
-            usage.output_tokens.saturating_add(output),
-        );
-        (usage.requests, usage.estimated) =
-            (usage.requests + 1, usage.estimated || tokens.is_none());
-        text
+        usage.input_tokens = usage.input_tokens.saturating_add(input);
+        usage.output_tokens = usage.output_tokens.saturating_add(output);
+        usage.requests += 1;
+        usage.estimated |= said.tokens.is_none();
+        Ok(said)
     }
 
     /// False if it may fit later.
@@ -283,6 +283,16 @@ impl Model {
             };
         Err(lock(&self.state).given_up.get_or_insert(reason).clone())
     }
+}
+
+fn estimate(text: &str) -> usize {
+    text.len().div_ceil(4)
+}
+
+/// With `<` escaped, nothing in the data can close it.
+fn fence(data: &Value) -> String {
+    let data = json::compact(data).replace('<', "\\u003c");
+    format!("<data>\n{data}\n</data>")
 }
 
 /// A model that was not held to the schema may wrap its answer in a fence or in remarks. Of several, the last counts.

@@ -4,9 +4,12 @@ use std::{path::Path, time::Duration};
 
 use mcprove_base::{json, redact, text};
 use mcprove_model::target::{Launch, is_loopback, is_url, split_command};
+use mcprove_suite::agent::Chat;
 use mcprove_wire::{Api, ApiReply};
 use serde_json::{Value, json};
 use url::Url;
+
+use super::tool_use;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,6 +32,8 @@ pub enum Provider {
 pub struct Prompt<'p> {
     pub system: &'p str,
     pub user: &'p str,
+    /// An API gets this in place of `user`.
+    pub chat: Option<&'p Chat<'p>>,
     /// None where the provider has refused to be given one.
     pub schema: Option<&'p Value>,
     pub is_strict: bool,
@@ -37,10 +42,13 @@ pub struct Prompt<'p> {
     pub uses_new_limit: bool,
 }
 
+#[derive(Clone)]
 pub struct Said {
     /// The error is why it is not a whole answer.
     pub text: Result<String, String>,
     pub tokens: Option<(usize, usize)>,
+    /// All that an API sent.
+    pub whole: Value,
 }
 
 pub enum Setback {
@@ -174,6 +182,13 @@ impl Provider {
         }
     }
 
+    pub(super) fn dialect(&self) -> Option<Dialect> {
+        match self {
+            Self::Api { dialect, .. } => Some(*dialect),
+            Self::Command(_) => None,
+        }
+    }
+
     pub(super) fn prefers_new_limit(&self) -> bool {
         matches!(self, Self::Api { base, .. } if base.host_str() == Some("api.openai.com"))
     }
@@ -218,7 +233,7 @@ impl Provider {
             .unwrap_or(&body);
         let why = || format!("HTTP {status} {}", text::clip(said.trim(), 200));
         match status {
-            200..=299 => Ok(read(*dialect, &reply)),
+            200..=299 => Ok(read(*dialect, reply)),
             429 if reply["error"]["code"] == "insufficient_quota" => Err(Setback::Hopeless(why())),
             400 if said.contains("credit balance") => Err(Setback::Hopeless(why())),
             // An overloaded provider stays so for longer than the usual pauses last.
@@ -275,6 +290,7 @@ impl Provider {
             None => Ok(Said {
                 text: Ok(output.stdout),
                 tokens: None,
+                whole: Value::Null,
             }),
         }
     }
@@ -282,10 +298,13 @@ impl Provider {
 
 /// It sets no temperature, which several current models refuse.
 fn body(dialect: Dialect, model: &str, prompt: &Prompt) -> Value {
-    let user = json!({"role": "user", "content": prompt.user});
-    match dialect {
+    let mut messages = match prompt.chat {
+        Some(chat) => tool_use::messages(dialect, chat),
+        None => vec![json!({"role": "user", "content": prompt.user})],
+    };
+    let mut body = match dialect {
         Dialect::Anthropic => {
-            let body = json!({"model": model, "max_tokens": prompt.most_tokens, "system": prompt.system, "messages": [user]});
+            let body = json!({"model": model, "max_tokens": prompt.most_tokens, "system": prompt.system, "messages": messages});
             let format = prompt
                 .schema
                 .map(|schema| json!({"format": {"type": "json_schema", "schema": schema}}));
@@ -297,14 +316,20 @@ fn body(dialect: Dialect, model: &str, prompt: &Prompt) -> Value {
             } else {
                 "max_tokens"
             };
-            let body = json!({"model": model, limit: prompt.most_tokens, "messages": [{"role": "system", "content": prompt.system}, user]});
+            messages.insert(0, json!({"role": "system", "content": prompt.system}));
+            let body = json!({"model": model, limit: prompt.most_tokens, "messages": messages});
             let format = |schema| json!({"type": "json_schema", "json_schema": {"name": "answer", "strict": prompt.is_strict, "schema": schema}});
             json::with(&body, "/response_format", prompt.schema.map(format))
         }
+    };
+    // An empty list is refused.
+    if let Some(chat) = prompt.chat.filter(|it| !it.offer.tools.is_empty()) {
+        body["tools"] = tool_use::tools(dialect, chat.offer);
     }
+    body
 }
 
-fn read(dialect: Dialect, reply: &Value) -> Said {
+fn read(dialect: Dialect, reply: Value) -> Said {
     let (text, stop, counts) = match dialect {
         Dialect::Anthropic => {
             let blocks = json::items(&reply["content"])
@@ -343,5 +368,6 @@ fn read(dialect: Dialect, reply: &Value) -> Said {
     Said {
         text,
         tokens: input.zip(output),
+        whole: reply,
     }
 }

@@ -1,6 +1,7 @@
 //! `ModelSpec`: all that a user can say about the model to ask.
 
 use std::{
+    collections::HashSet,
     num::NonZeroUsize,
     path::{Path, PathBuf},
     time::Duration,
@@ -20,6 +21,7 @@ const HOW: &str = "no model is configured. Give one of:
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSpec {
     pub provider: Option<Dialect>,
+    /// Where several may be asked, they are parted by commas, and each may begin with `PROVIDER:`.
     pub name: Option<String>,
     pub base_url: Option<String>,
     /// Without it, the provider's usual variable gives the key.
@@ -101,14 +103,58 @@ impl ModelSpec {
         Ok(Model::new(provider, options))
     }
 
+    /// One for each model that it names, with an equal share of the budget.
+    pub fn each(&self) -> Vec<Self> {
+        let (None, Some(names)) = (&self.command, &self.name) else {
+            return vec![self.clone()];
+        };
+        let mut names: Vec<&str> = names.split(',').map(str::trim).collect();
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(*name));
+        let one = |given: &&str| {
+            let prefixed = given.split_once(':');
+            let prefixed = prefixed.and_then(|(api, name)| Some((Some(api.parse().ok()?), name)));
+            let (provider, name) = prefixed.unwrap_or((self.provider, given));
+            // Another provider's key must not go to this one's address.
+            let is_own = provider == self.provider;
+            Self {
+                provider,
+                name: Some(name.to_owned()).filter(|it| !it.is_empty()),
+                base_url: self.base_url.clone().filter(|_| is_own),
+                key: self.key.clone().filter(|_| is_own),
+                budget: self.budget / names.len(),
+                ..self.clone()
+            }
+        };
+        names.iter().map(one).collect()
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.command.is_some() || self.provider.is_some() || self.name.is_some()
+    }
+
     /// The variable that holds its key, which the server under test must not inherit.
     pub fn key_variable(&self) -> Option<String> {
         self.provider.map(|it| it.key_variable().to_owned())
     }
 
+    /// The same, for each model that it names.
+    pub fn key_variables(&self) -> Vec<String> {
+        self.each().iter().filter_map(Self::key_variable).collect()
+    }
+
     pub fn save_transcript(&self, model: &Model) -> std::io::Result<()> {
+        self.save_transcripts([model])
+    }
+
+    pub fn save_transcripts<'m>(
+        &self,
+        models: impl IntoIterator<Item = &'m Model>,
+    ) -> std::io::Result<()> {
         match &self.transcript {
-            Some(path) => files::write_atomic(path, &model.log()),
+            Some(path) => {
+                files::write_atomic(path, &String::from_iter(models.into_iter().map(Model::log)))
+            }
             None => Ok(()),
         }
     }

@@ -143,15 +143,8 @@ pub struct Connection {
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Generated calls")]
 pub struct Calls {
-    /// Outside the sandbox, also call tools that match although they may write. They really run (repeatable)
-    #[arg(long, value_name = "GLOB", value_parser = Glob::parse)]
-    pub allow: Vec<Glob>,
-    /// Outside the sandbox, treat unannotated tools that match as read-only (repeatable)
-    #[arg(long, value_name = "GLOB", value_parser = Glob::parse)]
-    pub reads: Vec<Glob>,
-    /// With no sandbox, send injection probes to open-world tools and to other machines too
-    #[arg(long)]
-    active: bool,
+    #[command(flatten)]
+    pub policy: CallPolicy,
     /// Makes generated values repeat
     #[arg(long, value_name = "N", env = "MCPROVE_SEED")]
     pub seed: Option<u64>,
@@ -163,17 +156,38 @@ pub struct Calls {
     stubs: Option<PathBuf>,
 }
 
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Generated calls")]
+pub struct CallPolicy {
+    /// Outside the sandbox, also call tools that match although they may write. They really run (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = Glob::parse)]
+    pub allow: Vec<Glob>,
+    /// Outside the sandbox, treat unannotated tools that match as read-only (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = Glob::parse)]
+    pub reads: Vec<Glob>,
+    /// With no sandbox, send injection probes and a model's calls to open-world tools and to other machines too
+    #[arg(long)]
+    active: bool,
+}
+
 /// `--sandbox` for the commands that use it unasked, where it mostly comes with a value.
 pub fn sandbox_by_default(flag: clap::Arg) -> clap::Arg {
     flag.require_equals(false).help("Call every tool, in a sandbox that throws away what it writes and has no network [default: auto]")
 }
 
-impl Calls {
+impl CallPolicy {
     pub fn apply(self, config: &mut Config) {
         let settings = &mut config.settings;
         settings.allow.extend(self.allow);
         settings.reads.extend(self.reads);
         settings.active |= self.active;
+    }
+}
+
+impl Calls {
+    pub fn apply(self, config: &mut Config) {
+        self.policy.apply(config);
+        let settings = &mut config.settings;
         settings.seed = self.seed.or(settings.seed);
         settings.map = self.map.or(settings.map.take());
         settings.stubs = self.stubs.or(settings.stubs.take());

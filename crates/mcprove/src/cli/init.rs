@@ -54,7 +54,7 @@ pub async fn perform(args: Args, tell: impl FnOnce(&str) -> std::io::Result<()>)
         return Err("--fixture is for a live server, not a recording".into());
     }
     let (secrets, ai) = (unset_secrets(&target), args.ai.request(&args.llm));
-    if ai.is_none() && args.llm.names_a_model() {
+    if ai.is_none() && args.llm.model.names_a_model() {
         return Err("a model is asked only with --ai".into());
     }
     let job = Job::Init(Init {

@@ -1,4 +1,4 @@
-//! The flags that say which model to ask, for `--ai` and gate 4.
+//! The flags that say which model to ask, for `--ai`, gate 4 and `agent` steps.
 
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
@@ -9,10 +9,21 @@ use mcprove_runner::engine::request::Ai;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
 pub struct LlmFlags {
+    #[command(flatten)]
+    pub model: ModelFlags,
+    /// Questions to the model at a time
+    #[arg(long, value_name = "N", default_value = "4", value_parser = clap::value_parser!(u8).range(1..))]
+    jobs: u8,
+}
+
+/// For a command that has a `--jobs` of its own.
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Model")]
+pub struct ModelFlags {
     /// The API to speak. Its key comes from ANTHROPIC_API_KEY or OPENAI_API_KEY
     #[arg(long, value_name = "anthropic|openai", env = "MCPROVE_LLM_PROVIDER")]
     pub llm_provider: Option<Dialect>,
-    /// The model's name there
+    /// The model's name there. `test` and `compare` take several, parted by commas
     #[arg(long, value_name = "NAME", env = "MCPROVE_LLM_MODEL")]
     pub llm_model: Option<String>,
     /// Another server with that API, such as http://localhost:11434/v1
@@ -35,9 +46,6 @@ pub struct LlmFlags {
     /// For each reply [default: 2m, or 10m for tests]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, hide_short_help = true)]
     llm_timeout: Option<Duration>,
-    /// Questions to the model at a time
-    #[arg(long, value_name = "N", default_value = "4", value_parser = clap::value_parser!(u8).range(1..))]
-    jobs: u8,
     /// Keep answers in this folder, and reuse one when its question comes again
     #[arg(long, value_name = "DIR")]
     llm_cache: Option<PathBuf>,
@@ -70,13 +78,19 @@ impl AiFlags {
 }
 
 impl LlmFlags {
+    pub fn spec(&self) -> ModelSpec {
+        self.model.spec(self.jobs.into())
+    }
+}
+
+impl ModelFlags {
     /// On the command line, that is: a variable that happens to be set asks for nothing.
     pub fn names_a_model(&self) -> bool {
         self.llm_command.is_some()
             || (self.llm_provider.is_some() && std::env::var_os("MCPROVE_LLM_PROVIDER").is_none())
     }
 
-    pub fn spec(&self) -> ModelSpec {
+    pub fn spec(&self, jobs: usize) -> ModelSpec {
         ModelSpec {
             provider: self.llm_provider,
             name: self.llm_model.clone(),
@@ -86,7 +100,7 @@ impl LlmFlags {
             budget: self.llm_budget,
             max_tokens: self.llm_max_tokens,
             timeout: self.llm_timeout,
-            jobs: self.jobs,
+            jobs: jobs.try_into().unwrap_or(u8::MAX),
             cache: self.llm_cache.clone(),
             transcript: self.llm_transcript.clone(),
         }

@@ -53,7 +53,7 @@ pub async fn run(args: Args) -> Outcome {
 }
 
 pub async fn write(contract: &Path, args: Flags) -> Outcome {
-    if !args.ai && args.llm.names_a_model() {
+    if !args.ai && args.llm.model.names_a_model() {
         return Err("a model is used only with --ai".into());
     }
     let limits = args.limits.limits();

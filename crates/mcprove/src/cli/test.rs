@@ -16,8 +16,9 @@ use mcprove_suite::{Isolation, Plan, Shard};
 
 use super::{
     Outcome, Usage,
-    connection::Connection,
+    connection::{CallPolicy, Connection},
     console::{self, Progress},
+    llm::ModelFlags,
     reporting::{Finished, Reporting, SaveTranscript, Stdout, percentage},
     watch,
 };
@@ -29,7 +30,8 @@ pub const USUAL_FOLDERS: [&str; 2] = ["mcp-tests", "evals"];
   mcprove test mcp-tests
   mcprove test mcp-tests --fixture data -- node server.js '{{fixture}}'
   mcprove test mcp-tests http://localhost:3000/mcp --report junit.xml
-  mcprove test --coverage --mutate")]
+  mcprove test --coverage --mutate
+  mcprove test evals --llm-provider anthropic --llm-model MODEL --trials 5")]
 #[command(mut_args(super::help::everyday(
     "filter jobs update-snapshots coverage watch fixture env report verbose"
 )))]
@@ -72,15 +74,18 @@ pub struct Args {
     /// Give all tests one process, even those that write
     #[arg(long)]
     pub reuse_server: bool,
-    /// Run each test N times, and report pass@k and pass^k
-    #[arg(long, value_name = "N", default_value = "1")]
-    pub trials: NonZeroUsize,
+    /// Run each test N times, and report pass@k and pass^k [default: the test's `trials`, or 1]
+    #[arg(long, value_name = "N")]
+    pub trials: Option<NonZeroUsize>,
     /// Save the answers as the snapshots to compare with
     #[arg(long)]
     pub update_snapshots: bool,
     /// Let tests with a `recording` reach the real upstream, and save its answers
     #[arg(long)]
     record_upstream: bool,
+    /// Save what the model did in `agent` steps that pass, so that later runs need no model
+    #[arg(long)]
+    record_conversations: bool,
     /// Show which tools, parameters, resources and prompts the tests use
     #[arg(long)]
     coverage: bool,
@@ -108,6 +113,10 @@ pub struct Args {
     transcript: SaveTranscript,
     #[command(flatten)]
     pub connection: Connection,
+    #[command(flatten)]
+    model: ModelFlags,
+    #[command(flatten)]
+    calls: CallPolicy,
 }
 
 impl Args {
@@ -150,7 +159,8 @@ pub async fn run_once(args: &Args, watched: &mut Vec<PathBuf>) -> Result<Finishe
         .protocol
         .take_if(|protocol| protocol == "all")
         .is_some();
-    let config = connection.config()?;
+    let mut config = connection.config()?;
+    args.calls.clone().apply(&mut config);
     let (path, target) = args.positionals()?;
     let plan = Plan {
         suite: path.to_owned(),
@@ -167,10 +177,11 @@ pub async fn run_once(args: &Args, watched: &mut Vec<PathBuf>) -> Result<Finishe
             Isolation::Auto
         },
         jobs: args.jobs.get(),
-        trials: args.trials.get(),
+        trials: args.trials.map_or(0, NonZeroUsize::get),
         every_revision,
         update_snapshots: args.update_snapshots,
         record_upstream: args.record_upstream,
+        record_conversations: args.record_conversations,
         require_snapshots: args.require_snapshots,
         coverage: args.coverage,
         mutate: args.mutate || args.min_mutation_score.is_some(),
@@ -188,6 +199,7 @@ pub async fn run_once(args: &Args, watched: &mut Vec<PathBuf>) -> Result<Finishe
     if args.list {
         return show_list(console::run(&request, true).await?, reporting.format);
     }
+    request.model = Some(args.model.spec(args.jobs.get()));
     request.policy.min_mutation_score = args.min_mutation_score;
     request.policy.may_skip_all = args.may_skip_all;
     request.save.transcript = args.transcript.save_transcript.clone();

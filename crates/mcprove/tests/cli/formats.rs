@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::support::{Project, Run};
 
 const SNAPSHOT: &str = "__snapshots__/suite/greets-ce4f34.snap";
+const CONVERSATION: &str = "__conversations__/";
 
 fn version_1() -> Project {
     let (project, samples) = (
@@ -246,4 +247,20 @@ fn a_newer_version_is_refused_by_name_and_left_as_it_is() {
         .exits(2)
         .says("review database format 91 is newer");
     assert!(fs::read(project.path("reviews.db")).unwrap() == database);
+}
+
+#[test]
+fn a_recorded_conversation_is_replayed_and_a_newer_one_is_refused() {
+    let project = version_1();
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/formats/v1")
+        .join(CONVERSATION);
+    let sample = fs::read_to_string(sample).unwrap();
+    let test = "test eval.yaml --sandbox=off --allow add_note -- NOTES";
+    project.write(CONVERSATION, &sample);
+    project.run(test).exits(0).says("(replay)");
+    assert_eq!(project.read("calls"), "add_note\nlist_notes\n");
+    let key = "\"mcprove_conversations\": ";
+    project.write(CONVERSATION, sample.replace(key, &format!("{key}9")));
+    project.run(test).exits(2).says("newer");
 }

@@ -117,3 +117,27 @@ fn steps_that_cannot_work_are_refused() {
             .says(why);
     }
 }
+
+#[test]
+fn unique_is_one_value_within_a_test_and_another_in_the_next() {
+    let project = Project::with_tests(
+        r"
+- cases: [{name: one}, {name: two}]
+  steps:
+  - {tool: echo, args: {text: 'n{{unique}}'}, expect: {equals: 'n{{unique}}', matches_regex: ['^n\d{8}$']}}
+  - {tool: echo, args: {text: '{{unique}}'}, expect: {equals: never}}",
+    );
+    let report = project.run("test t.yaml --format json").exits(1).json();
+    let failures = [0, 1].map(|nth| &report["cases"][nth]["failures"][0]);
+    assert_eq!(failures.map(|it| &it["expected"]), ["never", "never"]);
+    assert_ne!(failures[0]["actual"], failures[1]["actual"]);
+}
+
+#[test]
+fn the_sandbox_takes_each_of_yamls_booleans() {
+    for word in ["True", "TRUE", "yes", "False", "no"] {
+        Project::with_tests(&format!("- {{sandbox: {word}, steps: [{{list: tools}}]}}"))
+            .run("test t.yaml --list")
+            .exits(0);
+    }
+}

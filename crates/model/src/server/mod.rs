@@ -84,10 +84,10 @@ impl std::str::FromStr for SandboxMode {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        match name {
+        match name.to_lowercase().as_str() {
             "auto" => Ok(Self::Auto),
-            "require" | "true" => Ok(Self::Require),
-            "off" | "false" => Ok(Self::Off),
+            "require" | "true" | "yes" | "on" => Ok(Self::Require),
+            "off" | "false" | "no" => Ok(Self::Off),
             _ => Err(format!("the sandbox is auto, require or off, not `{name}`")),
         }
     }

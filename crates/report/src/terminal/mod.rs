@@ -10,7 +10,7 @@ use mcprove_model::{
     report::{Case, Command, GateOutcome, Status, Verdict},
 };
 
-use crate::{duration, load, summary, tested};
+use crate::{duration, evals, load, summary, tested};
 use page::BLUE;
 pub use page::{BOLD, DIM, GREEN, Page, RED, View, YELLOW, paint, safe};
 
@@ -103,6 +103,10 @@ pub fn ending(report: &Report, view: &View) -> String {
         .filter(|rows| !rows.is_empty())
     {
         page.table(&load::HEADS, &rows);
+        page.line("");
+    }
+    if let Some(all) = &report.evals {
+        page.table(&evals::HEADS, &evals::rows(all));
         page.line("");
     }
     tool_rows(&mut page, report, view);

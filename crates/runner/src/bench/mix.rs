@@ -60,6 +60,12 @@ impl Workload {
                     "{place}: load runs no commands; give this test `weight: 0`"
                 ));
             }
+            if let Some(step) = test.agent_step() {
+                let place = test.source.location(step.at);
+                return Err(format!(
+                    "{place}: load asks no model; give this test `weight: 0`"
+                ));
+            }
             tests.push(test.clone());
         }
         let server = server.ok_or("the suite has no test to make load from")?;

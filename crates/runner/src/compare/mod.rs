@@ -216,7 +216,14 @@ async fn run_suite(
         ..plan.clone()
     };
     control.progress("running the suite on the base");
-    let ran = suites::run(suite, &plan, base.settings, &Control::default()).await;
+    let ran = suites::run(
+        suite,
+        &plan,
+        &Default::default(),
+        base.settings,
+        &Control::default(),
+    )
+    .await;
     let (_, transcript) = ran.map_err(|error| error.to_string())?;
     Ok(Some(Traffic::of(&transcript)))
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use mcprove_ai::{
-    judge::{self, Task},
+    judge,
     llm::{ModelSpec, Replies},
 };
 use mcprove_doc::Source;
@@ -15,6 +15,7 @@ use mcprove_model::{
     report::{Checked, Command, GateOutcome, Skipped, Status, millis},
     traffic::Traffic,
 };
+use mcprove_suite::Suite;
 
 use super::{
     Outcome, Request, Target, Usage, ending,
@@ -144,7 +145,7 @@ fn judge_plan(
     let tasks = asked
         .tasks
         .as_deref()
-        .map(|path| Task::load(path, &wire.limits));
+        .map(|path| load_tasks(path, settings));
     Ok(judge::Plan {
         tasks: tasks.transpose()?,
         model: match writer {
@@ -157,6 +158,18 @@ fn judge_plan(
         trials: asked.trials.max(1).into(),
         threshold: asked.threshold,
     })
+}
+
+fn load_tasks(path: &Path, settings: &Settings) -> Result<Suite, Usage> {
+    let suite = Suite::read(Source::read(path, &settings.wire.limits)?)?;
+    match suite.tests.iter().find(|it| it.task_and_tool().is_none()) {
+        Some(test) => Err(format!(
+            "{}: --llm-tasks takes `tasks`, each with a `task` and its `tool`",
+            test.source.location(test.at)
+        )
+        .into()),
+        None => Ok(suite),
+    }
 }
 
 impl Checking<'_> {
@@ -193,7 +206,12 @@ impl Checking<'_> {
         }
         if let Some(plan) = self.judge_for(&mut outcome.report) {
             let traffic = Traffic::of(&outcome.transcript);
-            self.ask_model(plan, &mut outcome, &Contract::seen_in(&traffic), &traffic)
+            let contract = Contract::seen_in(&traffic);
+            if !self.job.dry_run && !outcome.report.real_calls {
+                outcome.report.evals =
+                    judging::do_tasks(&server, &contract, plan, self.settings, self.control).await;
+            }
+            self.ask_model(plan, &mut outcome, &contract, &traffic)
                 .await;
         }
         Ok(outcome)

@@ -20,7 +20,10 @@ pub async fn run(job: &Init, settings: &Settings, control: &Control) -> Result<O
         .ai
         .as_ref()
         .map(|it| written::Plan::new(&it.model, &it.sources, &settings.wire));
-    let writer = writer.transpose()?;
+    let mut writer = writer.transpose()?;
+    if let Some(writer) = &mut writer {
+        writer.wants_evals = true;
+    }
     let draft = match &job.target {
         Target::Server(server) => {
             let mut server = server.clone();

@@ -57,7 +57,7 @@ async fn perform(request: &Request, control: &Control, reviews: Reviews) -> Resu
     let (ending, settings) = (Ending::prepare(request, control)?, &request.settings);
     let mut outcome = match &request.job {
         Job::Check(job) => ending.finish(check::run(job, request, control, reviews).await?),
-        Job::Test(plan) => test::run(plan, settings, &ending, control).await?,
+        Job::Test(plan) => test::run(plan, request, &ending, control).await?,
         Job::Fuzz(job) => ending.finish(run_fuzz(job, request, control).await?),
         Job::Bench(job) => ending.finish(run_bench(job, request, control).await?),
         Job::Init(job) => init::run(job, settings, control).await?,

@@ -18,6 +18,9 @@ pub struct Request {
     pub settings: Settings,
     #[serde(default)]
     pub policy: Policy,
+    /// For the `agent` steps of `test` and `compare`.
+    #[serde(default)]
+    pub model: Option<ModelSpec>,
     /// A saved baseline or report to compare with.
     pub baseline: Option<PathBuf>,
     #[serde(default)]
@@ -33,6 +36,7 @@ impl Request {
             job,
             settings,
             policy: Policy::default(),
+            model: None,
             baseline: None,
             save: Save::default(),
             time_limit: None,

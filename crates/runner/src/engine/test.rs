@@ -1,6 +1,10 @@
 //! `test` as a whole: loads a suite, runs or lists it, and writes its snapshots.
 
-use std::collections::HashSet;
+use std::{
+    collections::{BTreeMap, HashSet},
+    io,
+    path::PathBuf,
+};
 
 use mcprove_base::{files, text};
 use mcprove_model::{
@@ -9,15 +13,16 @@ use mcprove_model::{
 };
 use mcprove_suite::{Plan, Suite, Test};
 
-use super::{Outcome, Usage, ending::Ending};
-use crate::{Control, Settings, suites};
+use super::{Outcome, Request, Usage, ending::Ending};
+use crate::{Control, evals::Models, suites};
 
 pub async fn run(
     plan: &Plan,
-    settings: &Settings,
+    request: &Request,
     ending: &Ending<'_>,
     control: &Control,
 ) -> Result<Outcome, Usage> {
+    let settings = &request.settings;
     let (own, limits) = (plan.clone(), settings.wire.limits);
     let load = move || own.load(&limits);
     let Some(suite) = control.unless_stopped_blocking(load).await.transpose()? else {
@@ -26,11 +31,26 @@ pub async fn run(
     if plan.list {
         return Ok(list(&suite, plan).into());
     }
-    let (ran, transcript) = suites::run(&suite, plan, settings, control).await?;
+    let has_tasks = plan
+        .select(&suite)
+        .iter()
+        .any(|it| it.agent_step().is_some());
+    let models = Models::new(request.model.as_ref().filter(|_| has_tasks), settings)?;
+    if plan.record_conversations && has_tasks && models.is_empty() {
+        return Err("--record-conversations needs a model: give --llm-provider and --llm-model, or --llm-command".into());
+    }
+    let (ran, transcript) = suites::run(&suite, plan, &models, settings, control).await?;
     let left_out = left_out(&suite, plan);
-    let was_left_out = |case: &Case| match case.name.rsplit_once(" [") {
-        Some((name, _revision)) if plan.every_revision => left_out.contains(name),
-        _ => left_out.contains(case.name.as_str()),
+    // A case's name may end in its model and its revision.
+    let was_left_out = |case: &Case| {
+        let ends = case.name.rmatch_indices(" [").map(|(end, _)| end);
+        let mut names = std::iter::once(case.name.len())
+            .chain(ends)
+            .map(|end| &case.name[..end]);
+        let is_a_test = |name: &&str| suite.tests.iter().any(|it| it.name == *name);
+        names
+            .find(is_a_test)
+            .is_some_and(|name| left_out.contains(name))
     };
     let outcome = Outcome {
         report: ran.report,
@@ -50,18 +70,29 @@ pub async fn run(
         (plan.record_upstream, "recording", &ran.recordings),
     ] {
         if is_wanted && outcome.report.verdict == Verdict::Passed {
-            let saved = texts
-                .iter()
-                .try_for_each(|(path, contents)| files::write_atomic(path, contents));
-            if saved.is_ok() {
-                control.notice(&format!("Wrote {}.", text::count(texts.len(), noun)));
-            }
-            outcome.note_saving(saved);
+            outcome.note_saving(write_all(texts, noun, control));
         } else if is_wanted {
             control.notice(&format!("No {noun} was written, as the run did not pass."));
         }
     }
+    outcome.note_saving(models.save_transcript());
+    // Each of these is of a test that passed, whatever became of the others.
+    if plan.record_conversations && !outcome.report.partial {
+        outcome.note_saving(write_all(
+            &ran.conversations,
+            "recorded conversation",
+            control,
+        ));
+    }
     Ok(outcome)
+}
+
+fn write_all(texts: &BTreeMap<PathBuf, String>, noun: &str, control: &Control) -> io::Result<()> {
+    for (path, contents) in texts {
+        files::write_atomic(path, contents)?;
+    }
+    control.notice(&format!("Wrote {}.", text::count(texts.len(), noun)));
+    Ok(())
 }
 
 /// The names of the tests that the plan's filters pass over.

@@ -1,6 +1,7 @@
 //! `init`: writes a suite from what a server really answers.
 
 mod clock;
+mod evals;
 mod expectations;
 mod live;
 mod promises;
@@ -19,7 +20,7 @@ use mcprove_model::{
 };
 use serde_json::{Value, json};
 
-use crate::{Control, Settings, probe::Prober, written};
+use crate::{Control, Settings, evals::Models, probe::Prober, written};
 
 pub(crate) use expectations::expectations;
 pub(crate) use promises::Existing;
@@ -86,15 +87,29 @@ pub(crate) async fn draft(
         } else {
             None
         };
-        let mut promises = None;
+        let model = writer.as_ref().map(|(plan, _)| plan.model.clone());
+        let (mut promises, mut recordings) = (None, Vec::new());
         if let Some((plan, existing)) = writer.filter(|_| groups.is_some()) {
             promises = promises::write(&mut prober, plan, existing, control).await;
         }
         prober.caller.session.discard().await;
         prober.caller.reset_after_calls().await;
-        Ok::<_, String>(groups.map(|it| (it, promises)))
+        if let (Some(written), Some(model)) = (&mut promises, model) {
+            let models = Models::only(&model);
+            let trying = evals::Trying {
+                server,
+                is_sandboxed,
+                models,
+                settings,
+                control,
+            };
+            recordings = trying.run(&mut written.evals).await?;
+            written.summary.usage = model.usage();
+        }
+        Ok::<_, String>(groups.map(|it| (it, promises, recordings)))
     };
-    let Some((mut groups, promises)) = control.unless_stopped(work).await.transpose()?.flatten()
+    let Some((mut groups, promises, recordings)) =
+        control.unless_stopped(work).await.transpose()?.flatten()
     else {
         return Ok(Err(recorder.transcript()));
     };
@@ -107,8 +122,18 @@ pub(crate) async fn draft(
         control.notice(mcprove_report::summary::REAL_CALLS);
     }
     let mut draft = into_files(groups, Some(server), is_sandboxed);
-    if let Some((files, written)) = promises {
-        for file in files {
+    draft.files.extend(recordings);
+    if let Some(promises::Writings {
+        files,
+        evals,
+        summary: written,
+    }) = promises
+    {
+        for file in files
+            .into_iter()
+            .chain([evals])
+            .filter(|it| !it.tests.is_empty())
+        {
             draft.add(
                 file.name,
                 file.header,

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Control,
+    init::evals,
     probe::Prober,
     written::{Drafts, Kept, Plan},
 };
@@ -34,6 +35,13 @@ pub struct Existing {
 impl Existing {
     pub fn in_suite(suite: &Path, limits: &Limits) -> Result<Self, String> {
         let mut existing = Self::default();
+        let evals = fs::read_dir(suite.join(evals::FOLDER))
+            .into_iter()
+            .flatten();
+        let evals = evals
+            .flatten()
+            .map(|it| Path::new(evals::FOLDER).join(it.file_name()));
+        existing.files.extend(evals);
         for entry in fs::read_dir(suite.join(FOLDER))
             .into_iter()
             .flatten()
@@ -62,11 +70,11 @@ impl Existing {
         Ok(existing)
     }
 
-    fn free_name(&mut self, tool: &str) -> String {
+    fn free_name(&mut self, folder: &str, tool: &str) -> String {
         let stem = text::file_stem(tool).to_lowercase();
         let mut names = (1..).map(|nth| match nth {
-            1 if stem != "mcprove" => format!("{FOLDER}/{stem}.yaml"),
-            _ => format!("{FOLDER}/{stem}-{nth}.yaml"),
+            1 if stem != "mcprove" => format!("{folder}/{stem}.yaml"),
+            _ => format!("{folder}/{stem}-{nth}.yaml"),
         });
         names
             .find(|it| self.files.insert(it.into()))
@@ -81,6 +89,14 @@ pub struct File {
     pub tests: Vec<Value>,
 }
 
+/// All that the model wrote.
+pub struct Writings {
+    pub files: Vec<File>,
+    /// They have not been tried yet.
+    pub evals: File,
+    pub summary: Written,
+}
+
 fn checksum(tool: &Value) -> String {
     json::checksum(&json::compact(tool))
 }
@@ -90,13 +106,18 @@ pub async fn write(
     plan: &Plan,
     mut existing: Existing,
     control: &Control,
-) -> Option<(Vec<File>, Written)> {
+) -> Option<Writings> {
     let is_new = |tool: &Value| !existing.definitions.contains(&checksum(tool));
     if !prober.contract.tools().iter().any(is_new) {
         control.notice("No tool has changed, so the model was not asked.");
         return None;
     }
-    let drafts = Drafts::write(prober, plan, is_new).await;
+    let mut drafts = Drafts::write(prober, plan, is_new).await;
+    let evals = File {
+        name: existing.free_name(evals::FOLDER, "tasks"),
+        header: json!({}),
+        tests: std::mem::take(&mut drafts.evals),
+    };
     let (mut kept, summary) = drafts.run_apart(prober).await;
     kept.retain(|it| {
         !existing
@@ -123,13 +144,17 @@ pub async fn write(
             .collect();
         if !tests.is_empty() && existing.definitions.insert(checksum(tool)) {
             files.push(File {
-                name: existing.free_name(name),
+                name: existing.free_name(FOLDER, name),
                 header: json!({WRITTEN_FOR: {"tool": name, "definition": checksum(tool), "by": summary.model}}),
                 tests,
             });
         }
     }
-    Some((files, summary))
+    Some(Writings {
+        files,
+        evals,
+        summary,
+    })
 }
 
 fn test_of(Kept { proposal, failure }: &Kept) -> Value {

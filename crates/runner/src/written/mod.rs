@@ -27,6 +27,7 @@ use mcprove_suite::untrusted;
 use mcprove_wire::Options;
 use serde_json::Value;
 
+pub use policy::leads_outside;
 pub use rounds::Kept;
 
 use crate::probe::{Prober, Share};
@@ -39,12 +40,15 @@ pub struct Plan {
     pub model: Arc<Model>,
     /// Their texts, by path.
     sources: Value,
+    /// Only `init` has a use for them.
+    pub wants_evals: bool,
 }
 
 impl Plan {
     pub fn new(model: &ModelSpec, sources: &[PathBuf], wire: &Options) -> Result<Self, String> {
         Ok(Self {
             sources: brief::read_sources(sources, &wire.limits)?,
+            wants_evals: false,
             model: Arc::new(model.model(Replies::Long, wire.limits, wire.ca_cert.as_deref())?),
         })
     }
@@ -57,6 +61,7 @@ pub struct Drafts<'d> {
     /// The tools of each question, with their tests.
     parts: Vec<(Vec<String>, Vec<Proposal>)>,
     summary: Written,
+    pub evals: Vec<Value>,
 }
 
 impl<'d> Drafts<'d> {
@@ -70,9 +75,11 @@ impl<'d> Drafts<'d> {
             author: Author {
                 model: &plan.model,
                 syntax: untrusted::SYNTAX,
+                writes_evals: plan.wants_evals,
             },
             brief: prober.brief(&plan.sources).await,
             parts: Vec::new(),
+            evals: Vec::new(),
             summary: Written {
                 model: plan.model.name(),
                 ..Written::default()
@@ -91,6 +98,10 @@ impl<'d> Drafts<'d> {
                 Draft::default()
             });
             prober.try_guesses(&draft).await;
+            let most_evals = 3 * part.len();
+            drafts
+                .evals
+                .extend(draft.evals.into_iter().take(most_evals));
             drafts.add(part, draft.tests);
         }
         drafts.note_left_out(prober);

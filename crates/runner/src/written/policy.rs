@@ -3,6 +3,7 @@
 //! Nobody has vetted the values that a model writes, so with no sandbox they count as attack payloads.
 
 use mcprove_base::{json, text};
+use mcprove_host::Host;
 use mcprove_model::ItemKind;
 use mcprove_suite::sequence::action::Action;
 use serde_json::{Value, json};
@@ -67,16 +68,17 @@ impl Prober<'_> {
         }
     }
 
-    /// Whether a text is an address, or a path that may lead out of the server's folders.
     pub(super) fn leads_outside(&self, value: &str) -> bool {
-        let (path, folders) = (
-            std::path::Path::new(value),
-            self.caller.session.connector().host().folders(),
-        );
-        let is_elsewhere = path.has_root() && !folders.iter().any(|it| path.starts_with(it));
-        is_elsewhere
-            || value.starts_with('~')
-            || value.contains("://")
-            || value.split(['/', '\\']).any(|it| it == "..")
+        leads_outside(value, self.caller.session.connector().host())
     }
+}
+
+/// Whether a text is an address, or a path that may lead out of the server's folders.
+pub fn leads_outside(value: &str, host: &Host) -> bool {
+    let path = std::path::Path::new(value);
+    let is_elsewhere = path.has_root() && !host.folders().iter().any(|it| path.starts_with(it));
+    is_elsewhere
+        || value.starts_with('~')
+        || value.contains("://")
+        || value.split(['/', '\\']).any(|it| it == "..")
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use mcprove_base::{json, text};
 use mcprove_doc::variables::Variables;
-use mcprove_model::{ItemKind, arguments, rpc};
+use mcprove_model::{ItemKind, arguments, conversation::Conversation, rpc};
 use mcprove_wire::{Client, RequestError, Subscription};
 use serde_json::{Value, json};
 
@@ -42,6 +42,8 @@ pub enum Action {
     Restart,
     /// A program is run beside the server. Its stdout stands as the answer.
     Run(Vec<String>),
+    /// A model is given this task. Its last words stand as the answer.
+    Agent(String),
 }
 
 /// What came of an action.
@@ -56,6 +58,8 @@ pub struct Observed {
     pub notifications: Vec<Arc<Value>>,
     /// Where those of this step start.
     pub first_own_notification: usize,
+    /// After an `agent` step, all since the test began.
+    pub conversations: Vec<Conversation>,
 }
 
 impl Observed {
@@ -156,6 +160,7 @@ impl Action {
                 params: variables.value(params),
             },
             Self::Run(words) => Self::Run(words.iter().map(fill).collect()),
+            Self::Agent(task) => Self::Agent(fill(task)),
             Self::SetLevel(_) | Self::Wait | Self::Parallel | Self::Restart => self.clone(),
         }
     }
@@ -180,6 +185,7 @@ impl Action {
             Self::Parallel => "the parallel steps".to_owned(),
             Self::Restart => "the restart".to_owned(),
             Self::Run(words) => format!("the command `{}`", words.join(" ")),
+            Self::Agent(_) => "the model's task".to_owned(),
         }
     }
 
@@ -233,7 +239,7 @@ impl Action {
     /// As mcp-assert flattens each kind of result.
     pub fn text_of(&self, result: &Value) -> String {
         match self {
-            Self::Call { .. } | Self::Run(_) => text_of(ItemKind::Tool, result),
+            Self::Call { .. } | Self::Run(_) | Self::Agent(_) => text_of(ItemKind::Tool, result),
             Self::Read(_) => text_of(ItemKind::Resource, result),
             Self::GetPrompt { .. } => text_of(ItemKind::Prompt, result),
             Self::Complete(_) => {

@@ -10,9 +10,9 @@ use std::{
 use futures_util::future::join_all;
 use mcprove_base::{json, numbers};
 use mcprove_doc::variables::Variables;
-use mcprove_model::transcript::Failure;
+use mcprove_model::{conversation::Conversation, transcript::Failure};
 use mcprove_wire::{Client, Prepared, RequestError, Subscription};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     action::{Action, Observed},
@@ -81,6 +81,17 @@ pub trait Hooks {
         Err("this command cannot run programs".into())
     }
 
+    /// Has a model do a task, and gives all conversations so far. The error says why it has no answer.
+    async fn converse(
+        &mut self,
+        _step: &Step,
+        _task: &str,
+        _variables: &Variables,
+        _patience: Duration,
+    ) -> Result<Vec<Conversation>, String> {
+        Err("this command cannot ask a model".into())
+    }
+
     /// Stops the server, starts it again on the same state, and gives the new connection.
     async fn restart(&mut self) -> Result<Arc<Client>, String> {
         Err("this command cannot restart the server".into())
@@ -128,6 +139,7 @@ struct Sent<'a> {
     took: Duration,
     patience: Duration,
     first_own_notification: usize,
+    conversations: Vec<Conversation>,
 }
 
 impl<'e> Executor<'e> {
@@ -168,7 +180,7 @@ impl<'e> Executor<'e> {
         match step.action {
             Action::Parallel => return Box::pin(self.at_once(&step.parallel, hooks)).await,
             Action::Restart => return Box::pin(self.restart(step, hooks)).await,
-            Action::Run(_) => return Box::pin(self.run_program(step, hooks)).await,
+            Action::Run(_) | Action::Agent(_) => return Box::pin(self.by_hook(step, hooks)).await,
             _ => {}
         }
         let patience = self.patience();
@@ -184,6 +196,7 @@ impl<'e> Executor<'e> {
                     took: began.elapsed(),
                     patience,
                     first_own_notification,
+                    conversations: Vec::new(),
                 }
             }
             _ => {
@@ -243,28 +256,34 @@ impl<'e> Executor<'e> {
         verdict
     }
 
-    async fn run_program<'s, H: Hooks>(
+    /// For a step that is no request of ours: a program, or a model's task.
+    async fn by_hook<'s, H: Hooks>(
         &mut self,
         step: &'s Step,
         hooks: &mut H,
     ) -> Result<(), Failed<'s, H::Error>> {
         let (began, patience) = (Instant::now(), self.patience());
         hooks.before_sending(step, &self.variables, patience);
-        let first_own_notification = self.client().notification_count();
+        let first_own_notification = self.client_of(step).notification_count();
         let action = step.filled(&self.variables, self.tools);
-        let Action::Run(words) = &action else {
-            return Ok(());
+        let (outcome, patience, conversations) = match &action {
+            Action::Run(words) => (hooks.run(words, patience).await, patience, Vec::new()),
+            Action::Agent(task) => {
+                let held = hooks.converse(step, task, &self.variables, patience).await;
+                // A slow model is no fault of the server's, so only each call has a time limit.
+                self.deadline = self.deadline.map(|it| it + began.elapsed());
+                let outcome = held.as_deref().map_err(String::clone).map(last_words);
+                (outcome, Duration::MAX, held.unwrap_or_default())
+            }
+            _ => return Ok(()),
         };
-        let outcome = hooks
-            .run(words, patience)
-            .await
-            .map_err(RequestError::Stuck);
         let sent = Sent {
             action: Cow::Borrowed(&action),
-            outcome,
+            outcome: outcome.map_err(RequestError::Stuck),
             took: began.elapsed(),
             patience,
             first_own_notification,
+            conversations,
         };
         self.judge(step, sent, hooks).await
     }
@@ -321,6 +340,7 @@ impl<'e> Executor<'e> {
             took: began.elapsed(),
             patience,
             first_own_notification,
+            conversations: Vec::new(),
         }
     }
 
@@ -336,6 +356,7 @@ impl<'e> Executor<'e> {
             took,
             patience,
             first_own_notification,
+            conversations,
         } = sent;
         let troubles = match hooks.screen(step, &action, &outcome) {
             Ok(Scrutiny::None) => return Ok(()),
@@ -345,6 +366,7 @@ impl<'e> Executor<'e> {
                     let seen = Observed {
                         took,
                         first_own_notification,
+                        conversations,
                         ..seen
                     };
                     Box::pin(self.examine(step, &action, seen, hooks)).await
@@ -431,6 +453,12 @@ impl<'e> Executor<'e> {
         }
         seen.notifications = self.client_of(step).notifications(0);
     }
+}
+
+/// In the form of a tool's result.
+fn last_words(conversations: &[Conversation]) -> Value {
+    let answer = conversations.last().map_or("", Conversation::answer);
+    json!({"content": [{"type": "text", "text": answer}]})
 }
 
 /// How an answer fails a step's expectations.

@@ -6,8 +6,9 @@ use mcprove_doc::{Node, Parsed, matcher};
 use regex::Regex;
 
 pub const MASKED: &str = "[masked]";
-const TIMESTAMP: &str = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?";
-const UUID: &str = "(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})";
+pub const TIMESTAMP: &str =
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?";
+pub const UUID: &str = "(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})";
 
 const NAMED_ID: &str = r#"(?:\b(?i:id)|_id|[a-z]Id)\b["':= ]+[\w-]+|#\d+"#;
 
@@ -19,13 +20,21 @@ pub fn without_volatile(said: &str) -> String {
     static TOKEN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("[A-Za-z0-9]{8,}").expect("a valid pattern"));
     let masked = VOLATILE.replace_all(said, MASKED);
-    // A hash, a random suffix or a Unix time.
     let unless_generated = |found: &regex::Captures| {
-        let digits = found[0].bytes().filter(u8::is_ascii_digit).count();
-        let is_generated = digits >= 10 || (digits > 0 && digits < found[0].len());
-        if is_generated { MASKED } else { &found[0] }.to_owned()
+        if looks_generated(&found[0]) {
+            MASKED
+        } else {
+            &found[0]
+        }
+        .to_owned()
     };
     TOKEN.replace_all(&masked, unless_generated).into_owned()
+}
+
+/// Whether a long word is a hash, a random suffix or a Unix time.
+pub fn looks_generated(word: &str) -> bool {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    digits >= 10 || (digits > 0 && digits < word.len())
 }
 
 /// A value that differs from run to run.

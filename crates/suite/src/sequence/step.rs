@@ -14,7 +14,7 @@ use super::{
     expect::{self, Check, Expectation},
 };
 
-const ACTION_KEYS: [&str; 12] = [
+const ACTION_KEYS: [&str; 13] = [
     "tool",
     "read",
     "prompt",
@@ -27,8 +27,9 @@ const ACTION_KEYS: [&str; 12] = [
     "parallel",
     "restart",
     "run",
+    "agent",
 ];
-pub const STEP_KEYS: [&str; 19] = [
+pub const STEP_KEYS: [&str; 20] = [
     "name",
     "tool",
     "read",
@@ -42,6 +43,7 @@ pub const STEP_KEYS: [&str; 19] = [
     "parallel",
     "restart",
     "run",
+    "agent",
     "args",
     "as",
     "expect",
@@ -153,6 +155,19 @@ impl Step {
                 message: format!("only a tool, read or prompt step has `{}`", unseen.key),
             });
         }
+        let is_agent = matches!(action, Action::Agent(_));
+        for Expectation { at, key, check } in &expect {
+            let message = match check {
+                Check::Agent(_) if !is_agent => format!("only an `agent` step has `{key}`"),
+                Check::Snapshot(Some(_)) | Check::IsError(true) | Check::RpcError(_)
+                    if is_agent =>
+                {
+                    format!("`{key}` is about a server's answer, and an `agent` step has a model's")
+                }
+                _ => continue,
+            };
+            return Err(Problem { at: *at, message });
+        }
         Ok(Self {
             uses_fixture,
             spellings: fields.get("args").map(Node::spellings).unwrap_or_default(),
@@ -200,6 +215,10 @@ impl Step {
             }
             "parallel" | "restart" => return Self::read_unanswered(node.at, key, value, fields),
             "run" => Action::Run(read_command(value)?),
+            "agent" if value.str()?.trim().is_empty() => {
+                return Err(value.problem("`agent` needs a task, in a user's words"));
+            }
+            "agent" => Action::Agent(value.string()?),
             "read" => Action::Read(value.string()?),
             "list" => Action::List {
                 kind: value.parse(list_kind)?,

@@ -11,7 +11,7 @@ use mcprove_doc::{
 };
 use regex::Regex;
 
-const NAME: &str = "unique";
+pub const NAME: &str = "unique";
 pub const PLACEHOLDER: &str = "{{unique}}";
 const PLACEHOLDER_IN_REGEX: &str = r"\{\{unique\}\}";
 

@@ -12,7 +12,7 @@ from .._bridge import request_once
 from .._errors import McproveError
 from .._options import CheckOptions, Pathish, SuiteOptions, for_engine
 from .._results import Case, Finding, Report
-from ._reviews import REVIEWS
+from ._reviews import reviews_of
 from ._workers import once_for_all_workers
 
 if TYPE_CHECKING:
@@ -74,8 +74,12 @@ class CheckGroup(_Group):
 
 
 class _Item(pytest.Item):
+    def _file(self) -> str:
+        # pytest 6 has no `path`.
+        return str(getattr(self, "path", None) or self.fspath)
+
     def reportinfo(self) -> tuple[os.PathLike[str] | str, int | None, str]:
-        return self.path, 0, self.name
+        return self._file(), 0, self.name
 
 
 class _YamlTest(_Item):
@@ -85,7 +89,8 @@ class _YamlTest(_Item):
 
     def runtest(self) -> None:
         report = Report(request_once("test", self.params))
-        self.config.stash[REVIEWS].add(report)
+        if reviews := reviews_of(self.config):
+            reviews.add(report)
         for case in report.cases:
             if case.status == "skip":
                 pytest.skip(case.note or "skipped")
@@ -95,7 +100,7 @@ class _YamlTest(_Item):
             pytest.fail(str(report), pytrace=False)
 
     def reportinfo(self) -> tuple[os.PathLike[str] | str, int | None, str]:
-        return self.case.file or self.path, (self.case.line or 1) - 1, self.name
+        return self.case.file or self._file(), (self.case.line or 1) - 1, self.name
 
 
 class _FindingItem(_Item):

@@ -12,6 +12,8 @@ from .._connection import open_bridges
 from .._errors import McproveError
 from .._results import Report
 
+PLUGIN_NAME = "mcprove-reviews"
+
 
 class Reviews:
     """A plugin. Its notes travel on each test's report, so that they also get here from a worker."""
@@ -73,4 +75,6 @@ def _note_of(report: Report) -> Json:
     return {**tools, "findings": {finding.fingerprint: finding.text for finding in report.findings}}
 
 
-REVIEWS = pytest.StashKey[Reviews]()
+def reviews_of(config: pytest.Config) -> Reviews | None:
+    reviews: Reviews | None = config.pluginmanager.get_plugin(PLUGIN_NAME)
+    return reviews

@@ -15,19 +15,19 @@ import pytest
 
 from .._errors import McproveError
 
-_FOLDER = pytest.StashKey[str]()
+_FOLDER = "_mcprove_folder"
 _LONGEST_WAIT_SECONDS = 3600
 
 
 def tell_worker(node: Any) -> None:
     """The folder is made only if a worker has something to share."""
     name = os.path.join(tempfile.gettempdir(), f"mcprove-pytest-{os.urandom(8).hex()}")
-    node.workerinput["mcprove_folder"] = node.config.stash.setdefault(_FOLDER, name)
+    node.workerinput["mcprove_folder"] = vars(node.config).setdefault(_FOLDER, name)
 
 
 def clean_up(config: pytest.Config) -> None:
-    if _FOLDER in config.stash:
-        shutil.rmtree(config.stash[_FOLDER], ignore_errors=True)
+    if folder := vars(config).get(_FOLDER):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def once_for_all_workers(config: pytest.Config, key: str, work: Callable[[], Any]) -> Any:

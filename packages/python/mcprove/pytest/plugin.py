@@ -1,4 +1,7 @@
-"""The hooks and fixtures that pytest loads. They do nothing until a test uses mcprove."""
+"""The hooks and fixtures that pytest loads. They do nothing until a test uses mcprove.
+
+Every pytest beside the wheel loads them, so they use nothing that pytest 6 lacks, such as the stash.
+"""
 
 from __future__ import annotations
 
@@ -12,18 +15,18 @@ import mcprove
 from .._connection import before_closing
 from . import _workers
 from ._items import Check, CheckGroup, Suite, SuiteGroup
-from ._reviews import REVIEWS, Reviews
+from ._reviews import PLUGIN_NAME, Reviews, reviews_of
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    reviews = config.stash[REVIEWS] = Reviews()
-    config.pluginmanager.register(reviews, "mcprove-reviews")
+    reviews = Reviews()
+    config.pluginmanager.register(reviews, PLUGIN_NAME)
     before_closing.append(reviews.review)
 
 
 def pytest_unconfigure(config: pytest.Config) -> None:
-    if REVIEWS in config.stash:
-        before_closing.remove(config.stash[REVIEWS].review)
+    if reviews := reviews_of(config):
+        before_closing.remove(reviews.review)
     _workers.clean_up(config)
 
 

@@ -5,19 +5,24 @@ use std::{sync::Arc, time::Duration};
 use mcprove_base::{json, text};
 use mcprove_doc::Node;
 use mcprove_model::{ItemKind, report::millis, rpc, server::ClientCapabilities, upstream};
-use mcprove_runner::live::{Live, UpstreamStubs};
+use mcprove_runner::{
+    evals::Models,
+    live::{Live, UpstreamStubs},
+};
 use mcprove_suite::sequence::action::{Action, Observed};
 use mcprove_wire::{Client, RequestError};
 use serde_json::{Value, json};
 
 use super::{
-    Callbacks, Failure,
+    Callbacks, Failure, agent,
     options::{Options, tree_of},
     runs,
 };
 
 pub struct Connection {
     live: Live,
+    /// A fault in their settings matters only to a test that gives one a task.
+    models: Result<Models, String>,
     strict: bool,
 }
 
@@ -28,7 +33,8 @@ impl Connection {
         callbacks: &Callbacks,
     ) -> Result<(Self, Option<UpstreamStubs>), Failure> {
         let tree = tree_of(params)?;
-        let (options, fields) = Options::read(&tree, &["upstream", "callbacks", "handshake"])?;
+        let (options, fields) =
+            Options::read(&tree, &["upstream", "callbacks", "handshake", "llm"])?;
         let (mut server, mut config) = (options.server()?, options.config);
         let capabilities = fields.read_or_default("callbacks", Node::strings)?;
         let offered = &mut server.client_capabilities;
@@ -42,10 +48,14 @@ impl Connection {
         config.settings.wire.asker = Some(callbacks.asker(capabilities));
         config.settings.wire.shakes_hands = fields.read_or_default("handshake", Node::boolean)?;
         let stubs = fields.read("upstream", UpstreamStubs::read)?;
+        let model = agent::model_in(fields)?;
+        server.withheld.extend(model.key_variables());
+        let models = Models::new(Some(&model), &config.settings);
         let live = Live::new(server, config.settings, stubs.is_some())?;
         Ok((
             Self {
                 live,
+                models,
                 strict: config.strict,
             },
             stubs,
@@ -96,14 +106,21 @@ impl Connection {
             .map(text::parse_duration)
             .transpose()?;
         if let Some(action) = action_of(method, params)? {
-            let user = params["as"].as_str();
-            if let Some(name) = user {
-                self.live.connector().host().spec().identity(name)?;
-            }
-            let client = client.as_user(user).await.map_err(Failure::of_connecting)?;
+            let client = self.of_user(&client, params).await?;
             return self.perform(&client, &action, patience).await;
         }
         match method {
+            "agent" => {
+                let (client, task) = (
+                    self.of_user(&client, params).await?,
+                    agent::task_in(params)?,
+                );
+                let models = self.models.as_ref().map_err(String::clone)?;
+                let conversing = self.live.converse(&client, models, &task, patience);
+                let (model, conversation) = Box::pin(conversing).await?;
+                self.require_stubs_matched()?;
+                agent::result_of(&model, &conversation)
+            }
             "notifications" => Ok(json!(client.notifications(0))),
             "notification" => await_notification(&client, params, patience).await,
             "restart" if client.pid().is_none() => Err(
@@ -125,6 +142,21 @@ impl Connection {
         }
     }
 
+    async fn of_user(&self, client: &Arc<Client>, params: &Value) -> Result<Arc<Client>, Failure> {
+        let user = params["as"].as_str();
+        if let Some(name) = user {
+            self.live.connector().host().spec().identity(name)?;
+        }
+        client.as_user(user).await.map_err(Failure::of_connecting)
+    }
+
+    fn require_stubs_matched(&self) -> Result<(), Failure> {
+        match &self.live.take_unmatched()[..] {
+            [] => Ok(()),
+            unmatched => Err(Failure::assertion(&unmatched.join("\n"))),
+        }
+    }
+
     async fn perform(
         &self,
         client: &Arc<Client>,
@@ -132,10 +164,7 @@ impl Connection {
         patience: Option<Duration>,
     ) -> Result<Value, Failure> {
         let outcome = self.live.perform(client, action, patience).await;
-        let unmatched = self.live.take_unmatched();
-        if !unmatched.is_empty() {
-            return Err(Failure::assertion(&unmatched.join("\n")));
-        }
+        self.require_stubs_matched()?;
         let failure = |error| Failure::of_request(&action.describe(), error);
         let mut seen = outcome.map_err(|error| failure(error).with_stderr(&client.stderr()))?;
         if let Some(error) = seen.rpc_error {

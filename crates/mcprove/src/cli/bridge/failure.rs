@@ -18,6 +18,10 @@ impl Failure {
         Self::new("ASSERTION_FAILED", message)
     }
 
+    pub fn not_run(message: &str) -> Self {
+        Self::new("NOT_RUN", message)
+    }
+
     pub fn timeout(message: &str) -> Self {
         Self::new("TEST_TIMEOUT", message)
     }

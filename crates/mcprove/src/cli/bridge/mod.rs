@@ -3,6 +3,7 @@
 //! A process serves one server, one mock or one run, and ends with its stdin. So a test runner that is
 //! killed leaves nothing behind.
 
+mod agent;
 mod callbacks;
 mod connection;
 mod failure;

@@ -15,7 +15,7 @@ use mcprove_suite::Plan;
 use serde_json::{Value, json};
 
 use super::{
-    Failure,
+    Failure, agent,
     options::{Options, tree_of},
 };
 use crate::cli::compat::mcp_tester::{self, Suite};
@@ -80,6 +80,9 @@ async fn test(params: &Value) -> Result<Value, Failure> {
         "shard",
         "list",
         "update_snapshots",
+        "llm",
+        "trials",
+        "record_conversations",
     ];
     let (options, fields) = Options::read(&tree, &own)?;
     let plan = Plan {
@@ -90,10 +93,14 @@ async fn test(params: &Value) -> Result<Value, Failure> {
         shard: fields.read("shard", |shard| shard.parse(str::parse))?,
         list: fields.read_or_default("list", Node::boolean)?,
         update_snapshots: fields.read_or_default("update_snapshots", Node::boolean)?,
+        trials: fields.read_or_default("trials", Node::count)?,
+        record_conversations: fields.read_or_default("record_conversations", Node::boolean)?,
         coverage: true,
         ..options.plan()?
     };
-    let outcome = perform(&request_for(Job::Test(plan), options.config)).await?;
+    let mut request = request_for(Job::Test(plan), options.config);
+    request.model = Some(agent::model_in(fields)?);
+    let outcome = perform(&request).await?;
     let mut result = as_json(&outcome.report);
     // A failed case has its own stderr.
     result["log"] = log(&outcome.transcript, "").into();

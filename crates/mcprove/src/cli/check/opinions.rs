@@ -37,7 +37,7 @@ pub struct OpinionFlags {
 impl OpinionFlags {
     pub fn add_to(&self, job: &mut Check, settings: &Settings) -> Result<(), Usage> {
         job.ai = self.ai.request(&self.llm);
-        let tunes_judge = (self.llm.names_a_model() && job.ai.is_none())
+        let tunes_judge = (self.llm.model.names_a_model() && job.ai.is_none())
             || self.llm_threshold.is_some()
             || self.llm_tasks.is_some()
             || self.trials > 1;

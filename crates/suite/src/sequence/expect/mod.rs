@@ -18,11 +18,14 @@ use serde_json::Value;
 
 use super::{action::WRAPPER, mask::Mask, unique};
 pub use crate::miss::{Miss, unless};
-use crate::upstream::Requests;
+use crate::{
+    agent::checks::{self, AgentCheck},
+    upstream::Requests,
+};
 
-pub use verify::loosely_same;
+pub use verify::{from_first_difference, loosely_same};
 
-pub const KEYS: [&str; 37] = [
+pub const KEYS: [&str; 42] = [
     "not_error",
     "is_error",
     "rpc_error",
@@ -60,6 +63,11 @@ pub const KEYS: [&str; 37] = [
     "logs",
     "effects",
     "upstream",
+    "calls",
+    "not_calls",
+    "max_calls",
+    "max_failed_calls",
+    "max_tokens",
 ];
 
 #[derive(Clone, Debug)]
@@ -102,6 +110,7 @@ pub enum Check {
     /// `None` says that this step is never to have one.
     Snapshot(Option<Vec<Mask>>),
     PassesRule(String),
+    Agent(AgentCheck),
 }
 
 impl Expectation {
@@ -272,6 +281,9 @@ pub fn read(node: &Node) -> Parsed<Vec<Expectation>> {
             "max_duration" => one(Check::MaxDuration(value.duration()?)),
             "upstream" => one(Check::Upstream(Requests::read(value)?)),
             "effects" => effects::read(value),
+            "calls" | "not_calls" | "max_calls" | "max_failed_calls" | "max_tokens" => {
+                checks::read(key, value)
+            }
             "exec" => one(Check::Exec(read_command(value)?)),
             "snapshot" if value.is_map() => one(Check::Snapshot(Some(
                 value

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Two long texts may be alike for more than is shown of them.
-fn from_first_difference(expected: &str, actual: &str) -> (String, String) {
+pub fn from_first_difference(expected: &str, actual: &str) -> (String, String) {
     const CONTEXT: usize = 60;
     let alike = |a: &str, b: &str| a.chars().zip(b.chars()).take_while(|(a, b)| a == b).count();
     // Cutting first could leave half of a secret, which would no longer be recognised.
@@ -239,6 +239,7 @@ impl Check {
                 || text::duration(seen.took),
             ),
             Self::Notified(tally) => tally.verify(seen, variables),
+            Self::Agent(check) => check.verify(&seen.conversations, variables),
             Self::Answered
             | Self::File(..)
             | Self::Exec(_)

@@ -45,7 +45,7 @@ pub async fn run(args: Args) -> Outcome {
     args.server.apply(&mut native.connection);
     native.gates = vec![Gate::Behaviour];
     if args.include_writes {
-        native.calls.allow.push(Glob::parse("*")?);
+        native.calls.policy.allow.push(Glob::parse("*")?);
     }
     native.reporting.format = stdout(args.json);
     let config = native.connection.config()?;

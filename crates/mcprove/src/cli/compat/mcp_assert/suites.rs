@@ -125,7 +125,7 @@ pub async fn run(
     }: Run,
 ) -> Outcome {
     let mut native = common.native()?;
-    native.trials = trials;
+    native.trials = Some(trials);
     if common.baseline.is_some() {
         // Judged against a baseline alone, a known failure would pass.
         native.reporting.threshold = Some(100.0);

@@ -99,7 +99,7 @@ pub async fn run(args: Args) -> Outcome {
     let mut native = as_check(&config)?;
     native.reporting.verbose = args.verbose || args.debug;
     config.llm.key.iter().for_each(|key| redact::protect(key));
-    (native.opinions.llm.key, native.time_limit) =
+    (native.opinions.llm.model.key, native.time_limit) =
         (config.llm.key.clone(), Some(time_limit(&config)));
     let mut ours = native.connection.config()?;
     ours.settings.strict_gates.extend(&config.strict_gates);
@@ -318,14 +318,17 @@ fn name_server(config: &Config, connection: &mut Connection) -> Result<(), Usage
 /// The configuration beats our variables, which beat Gatekeeper's defaults.
 fn name_model(config: &Config, native: &mut check::Args) -> Result<(), Usage> {
     let (given, opinions) = (&config.llm, &mut native.opinions);
-    let llm = &mut opinions.llm;
+    let llm = &mut opinions.llm.model;
     let provider = given
         .provider
         .clone()
         .or(std::env::var(PROVIDER_VARIABLE).ok());
     llm.llm_provider = Some(provider.as_deref().unwrap_or("anthropic").parse()?);
     let model = given.model.clone().or(llm.llm_model.take());
-    llm.llm_model = Some(model.unwrap_or("claude-sonnet-4-20250514".into()));
+    // Gatekeeper's own default has been retired, as any that we chose would be.
+    llm.llm_model = Some(model.ok_or(
+        "gate 4 needs a model: name it as `llm.model` in the configuration, or in MCPROVE_LLM_MODEL",
+    )?);
     llm.llm_base_url = given.base_url.clone().or(llm.llm_base_url.take());
     if let Some(most) = given.most_tokens {
         llm.llm_max_tokens = Some(NonZeroUsize::try_from(usize::try_from(most)?)?);
