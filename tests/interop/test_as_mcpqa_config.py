@@ -180,5 +180,5 @@ def test_a_review_is_approved_at_the_configured_score(model, semantic, status):
 
 def test_gate_4_asks_for_a_model_where_none_is_named(model):
     gates = validators(4, llm={"provider": "openai", "baseUrl": model.url})
-    done = configured("--gates", 4, server={"command": server()}, gates=gates, env=KEYS, status=2)
+    done = configured("--gates", 4, server={"command": server()}, gates=gates, env=KEYS, status=1)
     assert "gate 4 needs a model" in done.stderr and model.requests == []

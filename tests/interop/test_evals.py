@@ -233,3 +233,14 @@ def test_init_writes_evals_that_pass_with_no_model(model):
 def test_a_slip_is_named(step, flags, message):
     suite = write_yaml("eval.yaml", {"steps": [step]})
     assert message in mcprove("test", suite, *flags, "--", *GROCERIES, status=2).stderr
+
+
+def test_compare_says_whether_a_change_of_descriptions_hurt(model):
+    model.scripts["choice"] = shopper
+    write_yaml("evals/list.yaml", {"tests": [TICKS_OFF]})
+    flags = ["--base", shlex.join(GROCERIES), "--budget", "1s", "--tool", "list_items", "--trials", 4]
+    result = report("compare", *flags, *model.flags(), "--", *GROCERIES, "misleading", status=1, env=KEYS)
+    (shift,) = result["evals"]["shifts"]
+    assert (shift["points"], shift["interval"], shift["worse"]) == (-100, [-100, -30.7], ["ticks off"])
+    assert shift["suspects"] == ["delete_item", "update_item"]
+    assert result["reasons"] == ["scripted gets fewer tasks done"]

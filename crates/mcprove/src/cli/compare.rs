@@ -1,6 +1,7 @@
 //! `compare`: its flags, as a request for the engine.
 
 use std::{
+    num::NonZeroUsize,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -20,6 +21,7 @@ use mcprove_suite::Plan;
 use super::{
     Outcome, Usage,
     connection::{self, Calls, Connection, sandbox_by_default},
+    llm::LlmFlags,
     reporting::{Reporting, SaveTranscript},
     test::USUAL_FOLDERS,
 };
@@ -55,6 +57,11 @@ pub struct Args {
     /// Call only tools that match (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = Glob::parse)]
     tool: Vec<Glob>,
+    /// With a model, run each of the suite's evals N times on each version
+    #[arg(long, value_name = "N")]
+    trials: Option<NonZeroUsize>,
+    #[command(flatten)]
+    llm: LlmFlags,
     #[command(flatten)]
     calls: Calls,
     #[command(flatten)]
@@ -71,9 +78,15 @@ pub async fn run(args: Args) -> Outcome {
     // So that the whole takes less than twice what `check` does.
     config.settings.budget = args.budget.unwrap_or(config.settings.budget * 2 / 3);
     config.settings.tools.clone_from(&args.tool);
-    let head = args.connection.server(args.target.as_deref(), &config)?;
+    let mut head = args.connection.server(args.target.as_deref(), &config)?;
+    let model = args.llm.spec();
+    head.withheld.extend(model.key_variables());
     let base = match &args.base {
-        Some(line) => Base::Server(args.base_server(line, &head, &config)?),
+        Some(line) => {
+            let mut base = args.base_server(line, &head, &config)?;
+            base.withheld.extend(model.key_variables());
+            Base::Server(base)
+        }
         None => Base::Git {
             reference: args.base_ref.clone().unwrap_or_default(),
             build: args.base_build.clone().or(config.base_build.clone()),
@@ -84,10 +97,13 @@ pub async fn run(args: Args) -> Outcome {
         suite: suite.to_owned(),
         server: head.clone(),
         targets: config.targets.clone(),
+        trials: args.trials.map_or(0, NonZeroUsize::get),
+        jobs: model.jobs.into(),
         ..Plan::default()
     });
     let job = Job::Compare(Box::new(Compare { base, head, suite }));
     let mut request = args.reporting.request(job, config);
+    request.model = Some(model);
     request.save.transcript = args.transcript.save_transcript;
     Ok(args.reporting.run(&request).await?.exit_code())
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::support::{Project, Run};
 
 const SNAPSHOT: &str = "__snapshots__/suite/greets-ce4f34.snap";
-const CONVERSATION: &str = "__conversations__/";
+const CONVERSATION: &str = "__conversations__/adds-a-note-0308db.json";
 
 fn version_1() -> Project {
     let (project, samples) = (

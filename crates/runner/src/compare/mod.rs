@@ -5,6 +5,7 @@
 //! 3. `inquiry` makes what is left show again, shrinks it, and puts it down to a cause.
 
 pub mod checkout;
+pub mod evals;
 mod inquiry;
 mod replay;
 mod spelling;
@@ -213,6 +214,8 @@ async fn run_suite(
             .spec()
             .with_sandbox(SandboxMode::Require),
         isolation: Isolation::Auto,
+        trials: 1,
+        jobs: 1,
         ..plan.clone()
     };
     control.progress("running the suite on the base");

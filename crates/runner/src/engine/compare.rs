@@ -1,23 +1,26 @@
 //! `compare` as a whole: gets the base ready, and works out which changes are accepted.
 
 use super::{
-    Outcome, Usage,
+    Outcome, Request, Usage,
     request::{Base, Compare},
 };
 use crate::{
     Control, Settings,
     compare::{self, Pair, checkout::Checkout},
     config::{self, Config},
+    evals::Models,
 };
 use mcprove_model::{Report, report::Command};
 
-pub async fn run(
-    job: &Compare,
-    mut settings: Settings,
-    control: &Control,
-) -> Result<Outcome, Usage> {
+pub async fn run(job: &Compare, request: &Request, control: &Control) -> Result<Outcome, Usage> {
+    let mut settings = request.settings.clone();
     let limits = settings.wire.limits;
     let suite = job.suite.as_ref().map(|it| it.load(&limits)).transpose()?;
+    let has_tasks = suite
+        .iter()
+        .flat_map(|it| &it.tests)
+        .any(|it| it.agent_step().is_some());
+    let models = Models::new(request.model.as_ref().filter(|_| has_tasks), &settings)?;
     let (base, checkout) = match &job.base {
         Base::Server(server) => (server.clone(), None),
         Base::Git { reference, build } => {
@@ -36,14 +39,17 @@ pub async fn run(
         checkout: checkout.as_ref(),
     };
     let (mut report, transcript) = compare::run(&pair, &settings, control).await?;
+    compare::evals::add_to(&mut report, &pair, &models, &settings, control).await?;
     if let (Base::Git { reference, .. }, Some(compared)) = (&job.base, &mut report.compared) {
         compared.base.clone_from(reference);
     }
-    Ok(Outcome {
+    let mut outcome = Outcome {
         report,
         transcript,
         ..Outcome::default()
-    })
+    };
+    outcome.note_saving(models.save_transcript());
+    Ok(outcome)
 }
 
 /// A line that the base has already was committed for an earlier change, and must not hide the next.

@@ -62,7 +62,7 @@ async fn perform(request: &Request, control: &Control, reviews: Reviews) -> Resu
         Job::Bench(job) => ending.finish(run_bench(job, request, control).await?),
         Job::Init(job) => init::run(job, settings, control).await?,
         Job::Map(server) => map::run(server, settings, control).await?,
-        Job::Compare(job) => ending.finish(compare::run(job, settings.clone(), control).await?),
+        Job::Compare(job) => ending.finish(compare::run(job, request, control).await?),
         Job::Call(job) => call::run(job, settings, control).await?,
         Job::Dump(target) => contracts::dump(target, settings, control).await?,
         Job::Diff(job) => contracts::diff(job, request, control).await?,
