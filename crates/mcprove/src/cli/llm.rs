@@ -16,7 +16,7 @@ pub struct LlmFlags {
     jobs: u8,
 }
 
-/// For a command that has a `--jobs` of its own.
+// For a command that has a `--jobs` of its own.
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
