@@ -61,7 +61,7 @@ def test_a_bug_is_found_and_its_test_fails_until_it_is_fixed(name, bug):
     target, variant, rule = app(name), {"VARIANT": bug["name"]}, RULES[bug["kind"]]
     gate = "security" if rule.endswith(("injection", "traversal")) else "behaviour"
     saving = ["--emit-tests", "found", "--save-transcript", "run.jsonl"]
-    result = report("check", *UNHURRIED, "--gates", gate, *saving, *target, env=variant)
+    result = report("check", *UNHURRIED, "--no-instrument", "--gates", gate, *saving, *target, env=variant)
     found = [it for it in findings(result, "error", "warning") if it["rule"] == rule]
     assert found and found[0]["subject"] in bug["subjects"], brief(result["findings"])
 

@@ -183,7 +183,7 @@ function watchServer() {
     write({ lines: { file: fileOf(params.url) } });
   }));
   session.on("Debugger.paused", guarded(({ params }) => noteException(params)));
-  ask("Debugger.enable");
+  ask("Debugger.enable", { maxScriptsCacheSize: 0 });
   ask("Debugger.setPauseOnExceptions", { state: "all" });
   atEnd(guarded(noteCoverage));
   write({ watching: true });

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 PROGRAMMING_ERRORS = (TypeError, AttributeError, NameError, KeyError, IndexError, ZeroDivisionError, UnboundLocalError)
 MOST_RAISED = 2000
+# Tracing a function beyond this would make a server that computes seem slow.
+MOST_STEPS = 100_000
 # Those below are kept for debuggers, coverage tools and profilers.
 TOOL_ID = 4
 HERE = os.path.dirname(__file__)
@@ -162,9 +164,16 @@ class Watcher:
     def trace(self) -> None:
         """Before Python 3.12. This slows all code, so it is off while a dependency is imported."""
         import threading
+        from collections import Counter
         from importlib.machinery import SourceFileLoader
 
+        steps: Counter[CodeType] = Counter()
+
         def in_own_code(frame: FrameType, event: str, given: Any) -> Any:
+            steps[frame.f_code] += 1
+            if steps[frame.f_code] > MOST_STEPS:
+                frame.f_trace = None
+                return None
             if event == "line":
                 self.note_line(frame.f_code, frame.f_lineno)
             elif event == "exception" and given[0] in PROGRAMMING_ERRORS:
@@ -172,9 +181,10 @@ class Watcher:
             return in_own_code
 
         def on_call(frame: FrameType, _event: str, _given: object) -> Any:
-            if self.paths.get(frame.f_code.co_filename, "") is not None and self.note_start(frame.f_code):
-                return in_own_code
-            return None
+            code = frame.f_code
+            if self.paths.get(code.co_filename, "") is None or steps[code] > MOST_STEPS:
+                return None
+            return in_own_code if self.note_start(code) else None
 
         def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:
             outer = sys.gettrace()

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use mcprove_base::json;
 use mcprove_explore::Stop;
+use mcprove_host::Inside;
 use mcprove_model::{Probe, report::SkipCause};
 use mcprove_rules::{Thresholds, Trait, has_trait};
 use mcprove_schema::{generate::Style, walk, words};
@@ -194,6 +195,21 @@ impl Prober<'_> {
         }
         self.announce("memory");
         self.caller.session.close().await;
+        // A debugger keeps alive what the server would let go.
+        if !self.inside().is_on() {
+            return self.find_growth(readers).await;
+        }
+        self.inside().set_on(false);
+        self.find_growth(readers).await;
+        self.caller.session.close().await;
+        self.inside().set_on(true);
+    }
+
+    fn inside(&self) -> &Inside {
+        self.caller.session.connector().host().inside()
+    }
+
+    async fn find_growth(&mut self, readers: &[usize]) {
         let mut least_calls = 2 * CALLS_A_SAMPLE;
         for &index in readers {
             let tool = &mut self.prepare(index).await;
