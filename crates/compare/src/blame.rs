@@ -14,7 +14,11 @@ pub fn blamed_step(
     let Some(write) = needed.range(..suspect.step).copied().rfind(writes) else {
         return suspect.step;
     };
+    let has_slipped = runs
+        .at(suspect.step)
+        .is_some_and(|(_, head)| head.raised.is_some());
     if suspect.may_write
+        || has_slipped
         || is_own_failure(suspect)
         || takes_a_collection(suspect, needed, write, script)
     {

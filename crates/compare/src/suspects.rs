@@ -83,6 +83,7 @@ pub fn suspects(
         let first = found.len();
         for delta in Delta::all_between(before, after) {
             if noise.covers(at, before, &delta)
+                || may_follow_from_order(script, step, runs, &delta)
                 || found[first..].iter().any(|it| it.delta.is_like(&delta))
             {
                 continue;
@@ -110,6 +111,28 @@ pub fn suspects(
         }
     }
     found
+}
+
+/// Writes that are sent at once may be served in any order, so only the number of each outcome counts.
+fn may_follow_from_order(script: &Script, step: usize, runs: &Runs, delta: &Delta) -> bool {
+    let together = script.together_with(step);
+    if together.len() == 1 || !together.clone().any(|at| script.steps[at].may_write) {
+        return false;
+    }
+    let sights = Vec::from_iter(together.filter_map(|at| runs.at(at)));
+    let has_more_on_head = |outcome: Outcome| {
+        let on_base = sights
+            .iter()
+            .filter(|(it, _)| it.outcome == outcome)
+            .count();
+        sights
+            .iter()
+            .filter(|(_, it)| it.outcome == outcome)
+            .count()
+            > on_base
+    };
+    let own = runs.at(step).map(|(_, after)| after.outcome);
+    !(delta.is_of_outcome() && own.is_some_and(has_more_on_head))
 }
 
 /// A member that changes in several tools mostly does so for one reason, and so does a refusal in the same words.

@@ -10,6 +10,7 @@
 //! A *walk* is the calls that one server process has had, and each of those is a *step*. The other
 //! terms are explained in `mcprove_state`. All calls go through the [`Server`] trait.
 
+mod combinations;
 mod confirm;
 mod explorer;
 mod files;

@@ -166,6 +166,7 @@ impl Job<'_, '_> {
                 if prober.settings.has_gate(Gate::Protocol) {
                     prober.probe_protocol().await;
                 }
+                prober.try_combinations().await;
             }
             Self::Injection(mut prober) => {
                 prober.probe_origin_and_sessions().await;
@@ -189,6 +190,7 @@ async fn probe(prober: &mut Prober<'_>, gate: Gate) {
         Gate::Protocol => prober.probe_protocol().await,
         Gate::Security => prober.probe_security().await,
         Gate::Behaviour => {
+            prober.within(Share::OneIn(4)).try_combinations().await;
             prober.probe_edges_and_stability().await;
             prober.probe_state(false).await;
         }

@@ -10,6 +10,14 @@ use super::Prober;
 const ROUNDS: usize = 5;
 
 impl Prober<'_> {
+    /// `check` leaves these out, as it could not tell which answers are right.
+    pub async fn try_combinations(&mut self) {
+        if self.settings.is_for_comparing {
+            self.announce("combinations of writes");
+            self.explorer.try_combinations(&mut self.caller).await;
+        }
+    }
+
     /// Each call changes one argument of a call that works, so that most of them work too.
     pub async fn vary_each_argument(&mut self) {
         for index in 0..self.operations().len() {
