@@ -271,13 +271,12 @@ fn pairs_of(before: &[String], after: &[String]) -> Vec<(usize, usize)> {
     if before.len() == after.len() && before.iter().zip(after).all(is_alike) {
         return (0..before.len()).map(|at| (at, at)).collect();
     }
-    let keys: [fn(&str) -> Option<String>; 6] = [
+    let keys: [fn(&str) -> Option<String>; 5] = [
         |it| Some(it.to_owned()),
         |it| Some(words::markers(it).concat()).filter(|all| !all.is_empty()),
         |it| words::markers(it).into_iter().next(),
         |it| words::markers(it).pop(),
         |it| words::markers(it).is_empty().then(|| words::skeleton(it)),
-        |it| words::markers(it).is_empty().then(String::new),
     ];
     let (mut counterparts, mut is_taken) = (vec![None; before.len()], vec![false; after.len()]);
     for key_of in keys {
@@ -294,20 +293,28 @@ fn pairs_of(before: &[String], after: &[String]) -> Vec<(usize, usize)> {
             }
         }
     }
-    // An item that has lost its markers, or gained its first, is still the same item if no other is left.
-    let unpaired = Vec::from_iter((0..before.len()).filter(|&at| counterparts[at].is_none()));
-    let untaken = Vec::from_iter((0..after.len()).filter(|&at| !is_taken[at]));
-    if let (&[one], &[other]) = (&unpaired[..], &untaken[..])
-        && [&before[one], &after[other]]
-            .iter()
-            .any(|it| words::markers(it).is_empty())
-    {
-        counterparts[one] = Some(other);
+    // What is left has changed beyond knowing, and is paired by its place, unless markers tell it apart.
+    let mut next = 0;
+    for (item, counterpart) in before.iter().zip(&mut counterparts) {
+        let is_free = is_taken.get(next) == Some(&false);
+        if counterpart.is_none() && is_free && may_be_one(item, &after[next]) {
+            (*counterpart, is_taken[next]) = (Some(next), true);
+        }
+        next = counterpart.map_or(next, |at| at + 1);
     }
     let paired = counterparts.into_iter().enumerate();
     paired
         .filter_map(|(one, other)| Some((one, other?)))
         .collect()
+}
+
+/// Two items are different ones if each has markers of its own, or if most of their members differ.
+fn may_be_one(one: &str, other: &str) -> bool {
+    let [before, after] = [one, other].map(|it| json::try_parse(it).unwrap_or_default());
+    let members = json::members(&before).count();
+    let differing = json::members(&before).filter(|(name, value)| after.get(name) != Some(value));
+    [one, other].iter().any(|it| words::markers(it).is_empty())
+        && (members < 4 || 2 * differing.count() <= members)
 }
 
 #[test]
@@ -342,6 +349,21 @@ fn records_are_paired_by_their_markers_and_words_by_their_labels() {
     assert_eq!(
         told("Order a1\nTotal: 850 cents", "Order a1\nTotal: 900 cents"),
         ["Replaced Total 850>900"]
+    );
+    // A page that has moved on by one record.
+    assert_eq!(
+        told(
+            r#"[{"s":"new"},{"s":"old"}]"#,
+            r#"[{"s":"old"},{"s":"paid"}]"#
+        ),
+        [
+            r#"ItemRemoved  {"s":"new"}>"#,
+            r#"ItemAdded  >{"s":"paid"}"#
+        ]
+    );
+    assert_eq!(
+        told(r#"[{"s":"cedar10001"}]"#, r#"[{"s":null}]"#),
+        [r#"Replaced s "cedar10001">null"#]
     );
     assert_eq!(told("a b\nc d", "c d\na b"), ["Reordered  a b>c d"]);
     assert_eq!(told(r#"{"a": 1, "b": 2.0}"#, r#"{"b":2,"a":1}"#), [""; 0]);

@@ -63,8 +63,7 @@ impl Explorer {
         let mut cases = Vec::new();
         for parameter in &operation.parameters {
             let usual = recipe.arguments.get(&parameter.pointer);
-            let is_fixed = parameter.is_set || matches!(usual, Some(Fill::Link { .. }));
-            if is_fixed || operation.is_for_other_actions(parameter) {
+            if parameter.is_set || operation.is_for_other_actions(parameter) {
                 continue;
             }
             let mut fills = other_fills(parameter);
@@ -98,8 +97,10 @@ impl Explorer {
 }
 
 fn other_fills(parameter: &Parameter) -> Vec<Fill> {
-    let is_amount =
-        parameter.is_open() && parameter.sample.is_number() && !parameter.is_identifier();
+    if parameter.is_identifier() {
+        return Vec::new();
+    }
+    let is_amount = parameter.is_open() && parameter.sample.is_number();
     let edges = values::edges(parameter).into_iter();
     let edges = edges.map(|(_, value)| Fill::Value(value));
     is_amount

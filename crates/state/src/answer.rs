@@ -72,6 +72,16 @@ impl Answer {
         self.lower.contains(sign)
     }
 
+    /// Whether one of its lists holds the very record that another answer gives.
+    pub fn lists(&self, other: &Self) -> bool {
+        fn holds(value: &Value, record: &Value) -> bool {
+            let mut members = json::members(value);
+            json::items(value).contains(record) || members.any(|(_, it)| holds(it, record))
+        }
+        let both = self.tree.as_ref().zip(other.tree.as_ref());
+        both.is_some_and(|(tree, record)| record.is_object() && holds(tree, record))
+    }
+
     /// Whether two answers differ in nothing but the time.
     pub fn is_like(&self, other: &Self) -> bool {
         self.is_real == other.is_real

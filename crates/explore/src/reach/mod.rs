@@ -366,6 +366,8 @@ impl<'w> Reach<'w> {
         } else if !operation.is_quiet && sends_text && !operation.name.sounds_like_removing() {
             self.try_new_keys(recipe).await?;
             self.look_for_new_record(title).await?;
+        } else if !operation.is_quiet && operation.name.sounds_like_making() {
+            self.look_for_new_record(title).await?;
         }
         Ok(())
     }
@@ -491,14 +493,10 @@ impl<'w> Reach<'w> {
             };
             let needs = [&plan.needs[..], &[made]].concat();
             let listing = self.walk.send(&Plan { needs, ..plan }).await?;
-            let (made, seen) = (
-                self.walk.steps[made].sent.to_string(),
-                &self.walk.steps[listing],
-            );
-            if seen.answer.is_real
-                && marker::all_in(&made)
-                    .any(|it| seen.answer.shows(&it) && !seen.sent.to_string().contains(&it))
-            {
+            let (made, seen) = (&self.walk.steps[made], &self.walk.steps[listing]);
+            let shows_its_text = marker::all_in(&made.sent.to_string())
+                .any(|it| seen.answer.shows(&it) && !seen.sent.to_string().contains(&it));
+            if seen.answer.is_real && (shows_its_text || seen.answer.lists(&made.answer)) {
                 self.walk.explorer.operation_mut(&title).filled_by = Some(maker.to_owned());
                 self.scope.push(listing);
                 self.learn_from(listing);
