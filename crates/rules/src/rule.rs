@@ -31,6 +31,8 @@ pub enum Trait {
     WatchesMemory,
     /// It found a credential, which is as urgent as a vulnerability.
     FindsSecrets,
+    /// It names the line that failed, which explains whatever else went wrong there.
+    NamesTheLine,
     /// What it finds lies in one handler's own code, so each tool has a cause of its own, unless
     /// the evidence is the same. What any other rule finds in several tools is one finding.
     InOneHandler,

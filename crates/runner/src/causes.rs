@@ -5,7 +5,8 @@
 use std::collections::{HashMap, HashSet};
 
 use mcprove_base::{json, text};
-use mcprove_model::{Finding, Report};
+use mcprove_model::{Finding, Report, Severity};
+use mcprove_rules::{Trait, has_trait};
 
 const NAMES_SHOWN: usize = 8;
 
@@ -30,6 +31,33 @@ pub fn merge(report: &mut Report) {
         // The first speaks for all, so it must be a new one if any is, and then the quickest to read.
         parts.sort_by_key(|part| (!new.contains(&part.fingerprint), effort(part)));
         report.findings.push(of_parts(parts));
+    }
+    explain_by_failed_lines(&mut report.findings);
+}
+
+/// An error that comes of a line which is known to fail takes the finding about that line in.
+fn explain_by_failed_lines(findings: &mut Vec<Finding>) {
+    let is_failed_line =
+        |it: &mut Finding| it.severity == Severity::Warning && has_trait(it, Trait::NamesTheLine);
+    let error_places: HashSet<String> = findings
+        .iter()
+        .filter(|it| it.severity == Severity::Error)
+        .filter_map(|it| Some(it.location.as_ref()?.to_string()))
+        .collect();
+    let has_error = |it: &Finding| {
+        it.location
+            .iter()
+            .any(|it| error_places.contains(&it.to_string()))
+    };
+    let lines = Vec::from_iter(findings.extract_if(.., |it| is_failed_line(it) && has_error(it)));
+    for line in lines {
+        let follows =
+            |it: &&mut Finding| it.severity == Severity::Error && it.location == line.location;
+        if let Some(error) = findings.iter_mut().find(follows) {
+            error.parts = [error.each(), line.each()].concat();
+            error.message += &format!("; the cause: {}", line.message);
+            error.remedy = line.remedy;
+        }
     }
 }
 

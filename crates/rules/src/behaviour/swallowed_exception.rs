@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     gate: Gate::Behaviour,
     severity: Warning,
     revisions: ALL,
-    traits: &[Trait::InOneHandler],
+    traits: &[Trait::InOneHandler, Trait::NamesTheLine],
     spec: "server/tools#error-handling",
     explanation: "A valid call ran into a programming error in the server's own code, such as a TypeError, and \
         failed. The error was seen inside the server or on its stderr, so a general message does not hide it. One \

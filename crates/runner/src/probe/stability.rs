@@ -19,6 +19,10 @@ const AT_ONCE: usize = 10;
 /// In place of either, for a tool that takes its time or writes.
 const FEW: usize = 3;
 const CALLS_A_SAMPLE: usize = 25;
+/// A collector may let the heap grow for a thousand calls before it first cleans up.
+const MOST_MEMORY_CALLS: usize = 8 * Thresholds::MEMORY_CALLS;
+/// Memory that has risen by more, and never fallen, is not just waiting to be collected.
+const MOST_GARBAGE: u64 = 128 << 20;
 /// For the memory of all tools together.
 const TIME_FOR_MEMORY: Duration = Duration::from_secs(15);
 
@@ -250,22 +254,32 @@ impl Prober<'_> {
         self.caller.call(tool, Probe::Valid, arguments).await?;
         let client = self.caller.session.client().await.ok_or(Stop::NoAnswer)?;
         let sample = || client.sample_memory().ok_or(Stop::NoAnswer);
-        let start = sample()?;
-        for made in (CALLS_A_SAMPLE..=Thresholds::MEMORY_CALLS).step_by(CALLS_A_SAMPLE) {
+        let mut samples = vec![sample()?];
+        for made in (CALLS_A_SAMPLE..=MOST_MEMORY_CALLS).step_by(CALLS_A_SAMPLE) {
             for _ in 0..CALLS_A_SAMPLE {
                 self.caller.call(tool, Probe::Memory, arguments).await?;
                 if self.caller.is_out_of_time() {
                     return Err(Stop::OutOfTime);
                 }
             }
-            let growth = sample()?.saturating_sub(start);
-            if growth >= Thresholds::MEMORY_BYTES {
+            let now = sample()?;
+            samples.push(now);
+            if now.saturating_sub(samples[0]) >= Thresholds::MEMORY_BYTES {
                 break;
             }
-            if made >= least_calls
-                && growth / made as u64 <= self.settings.thresholds.memory_bytes_per_call
+            let is_level_over = |calls: usize| {
+                let then = samples[(made - calls) / CALLS_A_SAMPLE];
+                now.saturating_sub(then) / calls as u64
+                    <= self.settings.thresholds.memory_bytes_per_call
+            };
+            let is_time_to_judge = made.is_multiple_of(Thresholds::MEMORY_CALLS);
+            if (made >= least_calls && is_level_over(made))
+                || (is_time_to_judge && is_level_over(made / 3))
             {
                 return Ok(false);
+            }
+            if is_time_to_judge && samples.is_sorted() && now - samples[0] > MOST_GARBAGE {
+                break;
             }
         }
         Ok(true)
