@@ -54,7 +54,7 @@ def test_an_sdk_server_gets_a_report_in_the_old_shape_through_a_link():
 def test_the_usual_gates_have_the_old_validators_and_call_no_writer_and_no_model(model):
     llm = {"provider": "openai", "baseUrl": model.url, "apiKey": TOKEN}
     configured("--server-cmd", server(tools=[WARNS, ERASE, UNMARKED]), gates=validators(4, llm=llm))
-    table = (ROOT / "docs/coverage-of-other-tools.md").read_text()
+    table = (ROOT / "docs/switching.md").read_text()
     names = set(re.findall(r"^\| [123] \| ([a-z-]+) \|", table, re.MULTILINE))
     assert len(names) == 24 and names <= set(verdicts())
     assert (list(gates()), called(), model.requests) == ([1, 2, 3], {"search notes"}, [])
