@@ -9,7 +9,7 @@ import pytest
 
 from evals_harness import ADD_MILK, GROCERIES, TICKS_OFF, advice, evaluate, in_turn, shopper, statuses, task, told
 from harness import ROOT, assert_fits, mcprove, report, write_yaml
-from judge_harness import APIS, KEY, KEYS, Calls, Failure, Stopped, only
+from judge_harness import APIS, KEY, KEYS, Calls, Failure, Stopped, only, reasons
 from sandbox_harness import needs_sandbox
 
 pytestmark = needs_sandbox
@@ -29,6 +29,7 @@ def test_each_kind_of_reply_ends_rightly(model, api):
         "busy once": [Failure(429, headers=NOW), "Hello."],
         "cut off": [cut],
         "declined": [Stopped("refusal")],
+        "empty": [""],
         "crash": [Calls([("add_item", {"name": "crash"})])],
         "wordy": [LIST],
         "busy": [Failure(429, headers=NOW)],
@@ -43,6 +44,7 @@ def test_each_kind_of_reply_ends_rightly(model, api):
         task("busy once", calls=[]),
         task("cut off", calls=["add_item"]),
         task("declined"),
+        task("empty", calls=[]),
         task("crash"),
         task("wordy", max_tokens=1000),
         task("busy"),
@@ -55,7 +57,7 @@ def test_each_kind_of_reply_ends_rightly(model, api):
     assert by_status == {
         "pass": {"parallel", "malformed", "busy once"},
         "fail": {"unknown", "endless", "crash", "wordy"},
-        "skip": {"cut off", "declined", "busy"},
+        "skip": {"cut off", "declined", "empty", "busy"},
     }
     for name, part in {
         "unknown": "no such tool",
@@ -68,7 +70,7 @@ def test_each_kind_of_reply_ends_rightly(model, api):
         assert part in told(result, name)
     assert sum(it.data["task"] == "endless" for it in model.requests) == 31
     (score,) = result["evals"]["models"]
-    assert (score["passed"], score["failed"], score["not_run"], score["interval"]) == (3, 4, 3, [15.8, 75.0])
+    assert (score["passed"], score["failed"], score["not_run"], score["interval"]) == (3, 4, 4, [15.8, 75.0])
     assert advice(result) == {("parameter", "add_item", None): 1, ("invented", "buy_item", None): 1}
     assert not Path("calls.log").exists() and "real_calls" not in result
 
@@ -78,6 +80,10 @@ def test_a_misleading_description_is_named_in_every_format(model, browser):
     assert evaluate([TICKS_OFF], *model.flags())["evals"]["advice"] == []
     assert_fits({"tests": [TICKS_OFF]}, ROOT / "schemas/suite.json")
 
+    by_data = {"steps": [ADD_MILK, {"agent": "Mark the milk as bought"}, TICKS_OFF["steps"][-1]]}
+    result = evaluate([by_data], *model.flags(), variant=["misleading"], status=1)
+    assert advice(result) == {("misread", "delete_item", None): 1}
+
     hostile = json.loads(json.dumps(TICKS_OFF).replace("Mark the", "<img src=x> Mark the"))
     files = ["--report", "out.html", "--report", "out.md", "--report", "out.txt"]
     result = evaluate([hostile], *model.flags(), "--trials", 2, *files, variant=["misleading"], status=1)
@@ -85,7 +91,7 @@ def test_a_misleading_description_is_named_in_every_format(model, browser):
     assert advice(result) == {("confused", "update_item", "delete_item"): 2}
     for name in ("out.html", "out.md", "out.txt"):
         text = Path(name).read_text().replace("\\", "")
-        assert "update_item: delete_item was called in its place" in text and "0 of 2 (0%)" in text
+        assert "delete_item was taken for update_item" in text and "0 of 2 (0%)" in text
     with browser.new_page(viewport={"width": 375, "height": 700}) as page:
         page.goto(Path("out.html").resolve().as_uri())
         page.locator(".conversation summary").first.click()
@@ -244,3 +250,7 @@ def test_compare_says_whether_a_change_of_descriptions_hurt(model):
     assert (shift["points"], shift["interval"], shift["worse"]) == (-100, [-100, -30.7], ["ticks off"])
     assert shift["suspects"] == ["delete_item", "update_item"]
     assert result["reasons"] == ["scripted gets fewer tasks done"]
+
+    model.says(Failure(401), to="choice")
+    result = report("compare", *flags[:-2], *model.flags(), "--", *GROCERIES, status=3, env=KEYS)
+    assert "shifts" not in result["evals"] and "HTTP 401" in reasons(result)

@@ -1,5 +1,6 @@
 """The Python library and its pytest plugin."""
 
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from evals_harness import GROCERIES, shopper
-from harness import ROOT, SERVERS
+from harness import ROOT, SERVERS, write_yaml
 from library_harness import python
 from sandbox_harness import needs_sandbox
 
@@ -122,3 +123,10 @@ def test_the_plugin_loads_in_a_pytest_that_has_no_stash():
     Path("test_it.py").write_text("def test_sum():\n    assert 1 + 1 == 2\n")
     assert "1 passed" in python(*PYTEST, "-q", env={"PYTEST_PLUGINS": "older,mcprove.pytest.plugin"}).stdout
     assert not any(".stash" in it.read_text() for it in (ROOT / "packages/python").rglob("*.py"))
+
+
+def test_an_eval_that_is_not_run_does_not_pass_as_skipped():
+    write_yaml("eval.yaml", {"server": shlex.join(GROCERIES), "steps": [{"agent": "Add tea"}]})
+    Path("test_it.py").write_text("from mcprove.pytest import Suite\ntest_eval = Suite('eval.yaml')\n")
+    output = python(*PYTEST, status=1).stdout
+    assert "NotRunError" in output and "no recording" in output

@@ -63,6 +63,8 @@ pub enum SlipKind {
     /// It was called where it must not be.
     Unwanted,
     Parameter,
+    /// The model took its call for a success, but a later step found the data wrong.
+    Misread,
     /// The server has no such tool.
     Invented,
     /// It gave an error for arguments that its schema allows.

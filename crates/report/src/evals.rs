@@ -73,7 +73,7 @@ fn of_advice(Advice { slip, runs }: &Advice) -> String {
     let detail = slip.detail.as_deref().unwrap_or_default();
     match (slip.kind, &slip.other) {
         (SlipKind::Confused, Some(other)) => format!(
-            "{tool}: {other} was called in its place, in {runs}. Say in both descriptions when to use which."
+            "{other} was taken for {tool}, in {runs}. Say in both descriptions when to use which."
         ),
         (SlipKind::Confused | SlipKind::Overlooked, _) => format!(
             "{tool}: it was needed and not called, in {runs}. Say in its description what it is for, in a user's words."
@@ -86,6 +86,9 @@ fn of_advice(Advice { slip, runs }: &Advice) -> String {
         ),
         (SlipKind::Parameter, None) => format!(
             "{tool}: its arguments were wrong in {runs} ({detail}). Make the schema simpler, or give an example."
+        ),
+        (SlipKind::Misread, _) => format!(
+            "{tool}: its call worked but left the data wrong, in {runs}, as with {detail}. Check that it does what its description says."
         ),
         (SlipKind::Invented, _) => format!(
             "{tool}: there is no such tool, but it was asked for in {runs}. Look for a description that suggests it."

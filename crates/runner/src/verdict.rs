@@ -219,6 +219,13 @@ fn why_too_little_was_seen(report: &Report, policy: &Policy) -> Option<(String, 
             "no call was compared".into(),
             "See \"not checked\" for why. `mcprove diff` compares only the definitions.",
         ))
+    } else if report.command == Command::Compare
+        && (report.evals.iter().flat_map(|it| &it.models)).any(|it| it.not_run > 0)
+    {
+        Some((
+            "a model's task was not run".into(),
+            "See \"not checked\" for why.",
+        ))
     } else if report.has_no_real_answer() {
         Some((
             "no tool gave a real answer".into(),

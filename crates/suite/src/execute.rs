@@ -351,8 +351,11 @@ impl Execution<'_, '_> {
             troubles,
         }: Failed<Mismatch>,
     ) {
-        if matches!(action, Action::Agent(_)) && self.trial.not_run.is_some() {
-            return;
+        match action {
+            Action::Agent(_) if self.trial.not_run.is_some() => return,
+            Action::Agent(_) => {}
+            _ if self.main_step.is_some() => self.trial.note_wrong_data(),
+            _ => {}
         }
         for trouble in troubles {
             let mut failure = self.explain(step, &action, trouble);

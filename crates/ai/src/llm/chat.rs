@@ -79,6 +79,14 @@ impl Model {
             },
             None => read_printed(&text)?,
         };
+        // After its calls a model may have nothing to add. Before any, a server has lost what it wrote.
+        let is_first = chat
+            .conversations
+            .last()
+            .is_none_or(|it| it.turns.is_empty());
+        if is_first && turn.calls.is_empty() && turn.text.trim().is_empty() {
+            return Err("the reply is empty".into());
+        }
         Ok(Turn {
             tokens: input.saturating_add(output),
             estimated: said.tokens.is_none(),

@@ -81,7 +81,7 @@ fn results(dialect: Dialect, calls: &[ToolCall]) -> Vec<Value> {
 /// The calls of a reply, and its message as it goes back: whole, since thinking must return unchanged.
 pub fn read(dialect: Dialect, reply: &Value, chat: &Chat) -> Result<Turn, String> {
     let (mut original, list) = match dialect {
-        Dialect::Anthropic if reply["content"].is_array() => (
+        Dialect::Anthropic if reply["content"].is_array() || reply["type"] == "message" => (
             json!({"role": "assistant", "content": reply["content"]}),
             "content",
         ),

@@ -126,6 +126,21 @@ fn find<'t>(tools: &'t [Value], name: &str) -> Option<&'t Value> {
     tools.iter().find(|it| it["name"] == name)
 }
 
+/// For a task that left the data wrong: the last call that may have written it.
+pub fn of_wrong_data(conversations: &[Conversation], tools: &[Value]) -> Option<Slip> {
+    let may_have_written = |call: &&ToolCall| {
+        call.outcome == CallOutcome::Answered
+            && !find(tools, &call.tool).is_some_and(contract::is_read_only)
+    };
+    let call = conversations
+        .last()?
+        .calls()
+        .filter(may_have_written)
+        .last()?;
+    let arguments = call.arguments.to_string();
+    Some(slip(SlipKind::Misread, &call.tool, None, Some(&arguments)))
+}
+
 /// What is wrong with a call, whatever the task was.
 pub fn of_call(call: &ToolCall, tools: &[Value]) -> Vec<Slip> {
     let Some(tool) = find(tools, &call.tool) else {

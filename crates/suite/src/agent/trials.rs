@@ -12,7 +12,7 @@ use mcprove_model::{
 use super::{
     Agent, Stage,
     checks::{self, Demand},
-    slips::Inquest,
+    slips::{self, Inquest},
 };
 use crate::{
     Test,
@@ -87,6 +87,12 @@ impl<'t> Trial<'t> {
         reason.map_or(Ok(()), Err)
     }
 
+    /// For when one of the test's own steps has failed.
+    pub fn note_wrong_data(&mut self) {
+        let slip = slips::of_wrong_data(&self.agent.conversations, &self.agent.tools);
+        self.slips.extend(slip);
+    }
+
     /// `case` is what came of the whole test this time.
     pub fn reported(&self, case: &Case) -> Run {
         let mut conversations = self.agent.conversations.clone();
@@ -94,10 +100,19 @@ impl<'t> Trial<'t> {
         for call in turns.flat_map(|turn| &mut turn.calls) {
             call.answer = text::clip(&call.answer, REPORTED_ANSWER_CHARS);
         }
-        let failure = case.failures.first().map(|it| match &it.expected {
-            Some(expected) => format!("{}: expected {expected}", it.message),
-            None => it.message.clone(),
-        });
+        let failure = case
+            .failures
+            .first()
+            .map(|it| match (&it.expected, &it.actual) {
+                (Some(expected), Some(actual)) => {
+                    format!(
+                        "{}: expected {expected}, got {}",
+                        it.message,
+                        text::clip(actual, 200)
+                    )
+                }
+                _ => it.message.clone(),
+            });
         Run {
             test: case.name.clone(),
             file: case.file.clone(),

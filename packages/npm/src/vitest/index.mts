@@ -78,9 +78,12 @@ export async function testSuite(suite: string, options: mcprove.SuiteOptions = {
       test(name, UNLIMITED, async ({ task, skip }) => {
         const report = await mcprove.runSuite(suite, { ...options, shard: `${place + 1}/${cases.length}` });
         addReview(task.meta, report);
-        const [ran] = report.cases;
-        if (ran?.status === 'skip') skip(ran.note);
-        if (ran?.status === 'fail') fail(`${ran.text}\n\n${report.log}`);
+        // With several models there is a case for each.
+        const failed = report.cases.find((ran) => ran.status === 'fail');
+        const skipped = report.cases.find((ran) => ran.status === 'skip');
+        if (failed) fail(`${failed.text}\n\n${report.log}`);
+        if (skipped && report.json.evals) throw new mcprove.NotRunError('NOT_RUN', skipped.text);
+        if (skipped) skip(skipped.note);
         report.assertPassed();
       });
     });

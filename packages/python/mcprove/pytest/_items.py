@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Iterator
 import pytest
 
 from .._bridge import request_once
-from .._errors import McproveError
+from .._errors import McproveError, NotRunError
 from .._options import CheckOptions, Pathish, SuiteOptions, for_engine
 from .._results import Case, Finding, Report
 from ._reviews import reviews_of
@@ -38,6 +38,10 @@ class _Group(pytest.Collector):
         super().__init__(**node)
         self.params = params
         self._names: Counter[str] = Counter()
+
+    def reportinfo(self) -> tuple[str, int, str]:
+        """pytest 6 sorts a module's collectors by this."""
+        return self.nodeid, 0, self.name
 
     def distinct(self, name: str) -> str:
         self._names[name] += 1
@@ -91,11 +95,15 @@ class _YamlTest(_Item):
         report = Report(request_once("test", self.params))
         if reviews := reviews_of(self.config):
             reviews.add(report)
+        # With several models there is a case for each.
         for case in report.cases:
-            if case.status == "skip":
-                pytest.skip(case.note or "skipped")
             if case.status == "fail":
                 pytest.fail(f"{case.text}\n\n{report.log}", pytrace=False)
+        for case in report.cases:
+            if case.status == "skip" and "evals" in report.json:
+                raise NotRunError(case.text)
+            if case.status == "skip":
+                pytest.skip(case.note or "skipped")
         if not report.passed:
             pytest.fail(str(report), pytrace=False)
 
