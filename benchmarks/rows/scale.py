@@ -51,7 +51,8 @@ def stubbed_calls(folder: Path, count: int, tools: int) -> Job:
     path = folder / f"stubs-{count}-{tools}.json"
     path.write_text(json.dumps({"stubs": stubs}))
     requests = ({"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": it} for n, it in enumerate(calls))
-    return Job(["mock", "--stubs", path], 0, f"answer {count - 1}", stdin="".join(f"{json.dumps(it)}\n" for it in requests))
+    lines = "".join(f"{json.dumps(it)}\n" for it in requests)
+    return Job(["mock", "--stubs", path], 0, f"answer {count - 1}", stdin=lines)
 
 
 def jobs(folder: Path, count: int) -> dict[str, Job]:

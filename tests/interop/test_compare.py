@@ -32,6 +32,12 @@ def test_ids_times_and_order_are_learned_as_noise():
     assert result["compared"]["noise"] == ["id", "made", "order"] and result["compared"]["calls"] > 100
 
 
+def test_a_server_that_needs_a_handshake_after_all_does_not_differ_from_itself():
+    server = [sys.executable, "-S", str(SERVERS / "plain.py"), "false_era=1"]
+    result = report("compare", *QUICK, "--base", shlex.join(server), "--", *server, status=0)
+    assert brief(result["findings"]) == [] and result["compared"]["calls"] > 0
+
+
 def test_each_cause_is_one_short_finding_and_a_line_accepts_it():
     change = "day_early flat_discount drops_note currency reworded"
     result = compare(change, "--report", "r.md", "--save-transcript", "t.jsonl", status=1)
@@ -57,9 +63,8 @@ def test_a_lost_tool_is_reported_once_and_a_base_that_cannot_start_is_no_pass():
 
 
 def test_the_calls_of_a_suite_are_compared_with_each_sides_own_ids():
-    Path("special.py").write_text(
-        (SERVERS / "shop/orders.py").read_text().replace("    id = str(", '    total += title == "Gift wrap"\n    id = str(')
-    )
+    source = (SERVERS / "shop/orders.py").read_text()
+    Path("special.py").write_text(source.replace("    id = str(", '    total += title == "Gift wrap"\n    id = str('))
     shutil.copytree(SERVERS / "shop", "new")
     shutil.move("special.py", "new/orders.py")
     steps = [

@@ -61,7 +61,8 @@ def test_load_is_drawn(visit):
 def test_a_backlog_that_drains_is_not_drawn_as_load(visit):
     write_yaml("stubs.yaml", {"stubs": [{"tool": "slow", "text": "done", "delay": "1500ms"}]})
     pace = ["--rate", "20", "--concurrency", "40", "-d", "1s", "--warmup", "0s", "--allow", "slow"]
-    report("bench", "--tool", "slow", *pace, "--report", "report.html", "--", "mcprove", "mock", "--stubs", "stubs.yaml")
+    mock = ["mcprove", "mock", "--stubs", "stubs.yaml"]
+    report("bench", "--tool", "slow", *pace, "--report", "report.html", "--", *mock)
     page = visit()
     assert page.locator("figure b").all_inner_texts()[:2] == ["Latency", "Latency by percentile"]
     assert page.locator("figure").first.locator("rect").count() == 1

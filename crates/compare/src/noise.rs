@@ -7,10 +7,13 @@ use crate::{Delta, Runs, Script, Seen, Steps, delta::Kind, seen::Part};
 /// A subject's answers and its refusals each have places of their own.
 type Scope = (String, bool, Part);
 
+/// Where in a line of text a value stands: the word before it, and how many words lie between.
+type AfterWord = (String, usize);
+
 #[derive(Default)]
 pub struct Noise {
     /// Values of the server's own that vary. One that does so in any call may do so in all.
-    values: HashSet<(Scope, String, Option<(String, usize)>)>,
+    values: HashSet<(Scope, String, Option<AfterWord>)>,
     /// Each with its script: lists whose items come and go, and places where our own values vary.
     /// These mostly follow from how that script went, so they hide nothing in another.
     shapes: HashSet<(usize, Scope, Kind, String)>,

@@ -67,7 +67,10 @@ impl Api {
             Ok(found) => found,
             Err(_) if is_sign_in => return (Reply::token(), told),
             Err(_) if request.path().contains("/.well-known/") => return discovery(request),
-            Err((status, breach)) => return refusal(status, vec![breach], told),
+            Err((status, problem)) => {
+                let breach = Breach::new(BreachKind::Undescribed, "the request".into(), &problem);
+                return refusal(status, vec![breach], told);
+            }
         };
         told.operation = Some(operation.title.clone());
         let breaches = breaches::of(request, &found, operation);
@@ -111,8 +114,8 @@ impl Api {
         )
     }
 
-    /// The error has the status to refuse it with.
-    fn find(&self, request: &Request) -> Result<(Found<'_>, &Operation), (u16, Breach)> {
+    /// The error has the status to refuse it with, and the reason.
+    fn find(&self, request: &Request) -> Result<(Found<'_>, &Operation), (u16, String)> {
         let Description { root, routes } = &*self.description;
         let (mut status, mut problem) = (404, "the description has no such path".to_owned());
         for found in routes.find(request.path()) {
@@ -124,8 +127,7 @@ impl Api {
                 (status, problem) = (405, format!("the description has no {method} for {path}"));
             }
         }
-        let breach = Breach::new(BreachKind::Undescribed, "the request".into(), &problem);
-        Err((status, breach))
+        Err((status, problem))
     }
 }
 

@@ -132,7 +132,8 @@ class Watcher:
 
         if path not in self.syntax:
             with open(path, "rb") as source:
-                self.syntax[path] = [it for it in ast.walk(ast.parse(source.read())) if isinstance(it, ast.Try | ast.With)]
+                nodes = ast.walk(ast.parse(source.read()))
+            self.syntax[path] = [it for it in nodes if isinstance(it, ast.Try | ast.With)]
         for block in self.syntax[path]:
             if block.body[0].lineno <= line <= block.body[-1].end_lineno:
                 heads = [it.type for it in block.handlers if it.type] if isinstance(block, ast.Try) else block.items

@@ -102,6 +102,7 @@ async fn compare(
     else {
         return Ok(());
     };
+    let first_client = head.caller.session.client().await;
     head.caller.session.discard().await;
     let Some(mut base) = Prober::start(base, settings, control)
         .await
@@ -121,6 +122,11 @@ async fn compare(
     schedule::run_gates(&mut base, began, &mut Vec::new()).await;
     base.caller.session.discard().await;
     base.caller.reset_after_calls().await;
+    // Exploring may have shown that the base needs a handshake after all. Like is compared with like.
+    if let Some(client) = &first_client {
+        let of_base = base.caller.session.connector();
+        (head.caller.session.connector()).follow_era_of(of_base, client);
+    }
     let mut traffics = vec![Traffic::of(&recorders.base.transcript())];
     if let Some(checkout) = pair.checkout {
         checkout.has_run_alone(&traffics[0])?;

@@ -294,7 +294,18 @@ impl Connector {
 
     /// Makes later connections shake hands, if this client's server turned out to need that and offers it.
     pub(crate) fn falls_back_from(&self, client: &Client) -> bool {
-        if !client.demands_handshake.load(Relaxed) || self.options.revision.is_some() {
+        client.demands_handshake.load(Relaxed) && self.shakes_hands_with(client)
+    }
+
+    /// Makes later connections shake hands if the other's do, and this client's server offers that.
+    pub fn follow_era_of(&self, other: &Self, client: &Client) {
+        if lock(&other.learned).is_some_and(|(_, revision)| !revision.is_stateless()) {
+            self.shakes_hands_with(client);
+        }
+    }
+
+    fn shakes_hands_with(&self, client: &Client) -> bool {
+        if self.options.revision.is_some() {
             return false;
         }
         let offered = json::items(&client.opening["supportedVersions"]).iter();
