@@ -1,6 +1,6 @@
 //! Which of the server's lines ran: in a sentence, and as LCOV.
 
-use std::fmt::Write;
+use std::{fmt::Write, path::Path};
 
 use mcprove_base::text;
 use mcprove_model::{Report, inside::CodeCoverage, report::percent};
@@ -10,7 +10,9 @@ const MOST_NAMED: usize = 3;
 pub fn measure(coverage: &CodeCoverage) -> (&'static str, String) {
     let CodeCoverage { covered, total, .. } = *coverage;
     let gaps = coverage.gaps();
-    let places = gaps.iter().map(|(it, gap)| format!("{}:{gap}", it.file));
+    let places = gaps
+        .iter()
+        .map(|(it, gap)| format!("{}:{gap}", brief_name(&it.file)));
     let rest = match gaps.is_empty() {
         true => String::new(),
         false => format!("; not {}", text::list(&Vec::from_iter(places), MOST_NAMED)),
@@ -20,6 +22,13 @@ pub fn measure(coverage: &CodeCoverage) -> (&'static str, String) {
         "lines",
         format!("{covered} of {total} ran ({share}%){rest}"),
     )
+}
+
+/// The path of a file outside the working folder would fill the line. The other formats have it.
+fn brief_name(file: &str) -> &str {
+    let path = Path::new(file);
+    let name = path.file_name().filter(|_| path.is_absolute());
+    name.and_then(|it| it.to_str()).unwrap_or(file)
 }
 
 /// Only whether a line ran is known, so each count is 1 or 0.

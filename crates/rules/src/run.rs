@@ -48,10 +48,24 @@ impl Default for Thresholds {
 }
 
 impl Thresholds {
-    /// How long growth must last to count. A garbage collector's heap levels off sooner.
+    /// The fewest calls that growth must last for.
     pub const MEMORY_CALLS: usize = 300;
-    /// Growth this large counts at once, since going on could exhaust the machine.
-    pub const MEMORY_BYTES: u64 = 512 << 20;
+    /// A collector may let the heap grow for a thousand calls before it first cleans up.
+    pub const MOST_MEMORY_CALLS: usize = 8 * Self::MEMORY_CALLS;
+
+    /// Whether growth over these calls has lasted too long to be garbage that awaits a collector.
+    pub fn growth_has_lasted(calls: usize, samples: &[u64]) -> bool {
+        const MOST_GARBAGE: u64 = 128 << 20;
+        /// Growth this large counts at once, since going on could exhaust the machine.
+        const DANGEROUS: u64 = 512 << 20;
+        let (Some(first), Some(last)) = (samples.first(), samples.last()) else {
+            return false;
+        };
+        let growth = last.saturating_sub(*first);
+        calls >= Self::MOST_MEMORY_CALLS
+            || growth >= DANGEROUS
+            || (calls >= Self::MEMORY_CALLS && samples.is_sorted() && growth > MOST_GARBAGE)
+    }
 }
 
 /// About four bytes make a token in English and in JSON.

@@ -8,17 +8,17 @@ pub const RULE: Rule = Rule {
     traits: &[Trait::WatchesMemory, Trait::InOneHandler],
     spec: "server/tools",
     explanation: "The memory of a fresh server process kept growing over hundreds of identical calls, and had not \
-        levelled off by the end. Clients keep a server running for days. The bound is \
+        levelled off by the end. Growth of under 128 MiB must last for 2,400 calls, since a collector may be late. Clients keep a server running for days. The bound is \
         `thresholds.memory_per_call`.",
     remedy: "Look for a cache, list or listener that each call adds to and nothing clears.",
     passing: r#"
         ! {"event":"memory","bytes":50000000}
         > (memory) call search
         * 200
-        ! {"event":"memory","bytes":150000000}
+        ! {"event":"memory","bytes":90000000}
         > (memory) call search
         * 100
-        ! {"event":"memory","bytes":151000000}"#,
+        ! {"event":"memory","bytes":110000000}"#,
     failing: r#"
         ! {"event":"memory","bytes":50000000}
         > (memory) call search
@@ -58,9 +58,8 @@ fn judge(run: &Run, out: &mut Findings) {
             .iter()
             .rfind(|sample| last.0 - sample.0 >= calls / 3)
             .unwrap_or(&samples[0]);
-        let has_lasted = calls >= Thresholds::MEMORY_CALLS
-            || last.1.saturating_sub(samples[0].1) >= Thresholds::MEMORY_BYTES;
-        if has_lasted
+        let sizes = Vec::from_iter(samples.iter().map(|sample| sample.1));
+        if Thresholds::growth_has_lasted(calls, &sizes)
             && per_call(&samples[0]).min(per_call(late)) > run.thresholds.memory_bytes_per_call
         {
             let (each, from, to) = (

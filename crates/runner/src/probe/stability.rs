@@ -19,10 +19,6 @@ const AT_ONCE: usize = 10;
 /// In place of either, for a tool that takes its time or writes.
 const FEW: usize = 3;
 const CALLS_A_SAMPLE: usize = 25;
-/// A collector may let the heap grow for a thousand calls before it first cleans up.
-const MOST_MEMORY_CALLS: usize = 8 * Thresholds::MEMORY_CALLS;
-/// Memory that has risen by more, and never fallen, is not just waiting to be collected.
-const MOST_GARBAGE: u64 = 128 << 20;
 /// For the memory of all tools together.
 const TIME_FOR_MEMORY: Duration = Duration::from_secs(15);
 
@@ -255,7 +251,7 @@ impl Prober<'_> {
         let client = self.caller.session.client().await.ok_or(Stop::NoAnswer)?;
         let sample = || client.sample_memory().ok_or(Stop::NoAnswer);
         let mut samples = vec![sample()?];
-        for made in (CALLS_A_SAMPLE..=MOST_MEMORY_CALLS).step_by(CALLS_A_SAMPLE) {
+        for made in (CALLS_A_SAMPLE..=Thresholds::MOST_MEMORY_CALLS).step_by(CALLS_A_SAMPLE) {
             for _ in 0..CALLS_A_SAMPLE {
                 self.caller.call(tool, Probe::Memory, arguments).await?;
                 if self.caller.is_out_of_time() {
@@ -264,9 +260,6 @@ impl Prober<'_> {
             }
             let now = sample()?;
             samples.push(now);
-            if now.saturating_sub(samples[0]) >= Thresholds::MEMORY_BYTES {
-                break;
-            }
             let is_level_over = |calls: usize| {
                 let then = samples[(made - calls) / CALLS_A_SAMPLE];
                 now.saturating_sub(then) / calls as u64
@@ -278,7 +271,7 @@ impl Prober<'_> {
             {
                 return Ok(false);
             }
-            if is_time_to_judge && samples.is_sorted() && now - samples[0] > MOST_GARBAGE {
+            if Thresholds::growth_has_lasted(made, &samples) {
                 break;
             }
         }
