@@ -38,6 +38,25 @@ def test_a_server_that_needs_a_handshake_after_all_does_not_differ_from_itself()
     assert brief(result["findings"]) == [] and result["compared"]["calls"] > 0
 
 
+UNSTEADY = """
+import os, sys
+sys.path.insert(0, sys.argv[1])
+import orders
+orders.TOOLS["get_order"][0]["description"] += f" Served by {os.urandom(4).hex()}."
+call = orders.call
+# As its pace would, this depends on whether it is watched.
+orders.call = lambda name, given: {"said": call(name, given), "is_late": "MCPROVE_INSIDE" in os.environ}
+import server
+"""
+
+
+def test_what_varies_by_process_or_by_being_watched_is_no_change():
+    Path("unsteady.py").write_text(UNSTEADY)
+    server = [sys.executable, "unsteady.py", str(SERVERS / "shop")]
+    result = report("compare", "--tool", "list_*", "--base", shlex.join(server), "--", *server, status=0)
+    assert brief(result["findings"]) == [] and result["code_coverage"]["covered"] > 0
+
+
 def test_each_cause_is_one_short_finding_and_a_line_accepts_it():
     change = "day_early flat_discount drops_note currency reworded"
     result = compare(change, "--report", "r.md", "--save-transcript", "t.jsonl", status=1)

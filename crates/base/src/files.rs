@@ -50,6 +50,13 @@ fn replace(path: &Path, contents: &[u8], is_private: bool) -> io::Result<()> {
     Ok(temporary.persist(path).map(drop)?)
 }
 
+/// A path from our working folder, if it lies in there.
+pub fn from_here(path: &str) -> String {
+    let (path, here) = (Path::new(path), std::env::current_dir().unwrap_or_default());
+    let within = path.strip_prefix(here).ok().filter(|it| it != &"");
+    portable(within.unwrap_or(path))
+}
+
 /// A path with forward slashes, so that reports from different platforms agree.
 pub fn portable(path: &Path) -> String {
     let shown = path.strip_prefix(".").unwrap_or(path).to_string_lossy();

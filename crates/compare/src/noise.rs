@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::{Delta, Runs, Script, Seen, Steps, delta::Kind, seen::Part};
+use crate::{Delta, Run, Runs, Script, Seen, Steps, delta::Kind, seen::Part};
 
 /// A subject's answers and its refusals each have places of their own.
 type Scope = (String, bool, Part);
@@ -72,19 +72,26 @@ impl Noise {
         )
     }
 
-    /// From two sights of the base at one step. `number` is the script's.
-    pub fn learn(
-        &mut self,
-        (number, script): (usize, &Script),
-        step: usize,
-        one: &Seen,
-        other: &Seen,
-    ) {
-        let at = At {
+    /// From two runs of a script on the base. `number` is the script's.
+    pub fn learn_from(&mut self, (number, script): (usize, &Script), one: &Run, other: &Run) {
+        for (step, sights) in one.iter().zip(other).enumerate() {
+            if let (Some(one), Some(other)) = sights {
+                let at = At {
+                    number,
+                    script,
+                    step,
+                };
+                self.learn(at, one, other);
+            }
+        }
+    }
+
+    fn learn(&mut self, at: At, one: &Seen, other: &Seen) {
+        let At {
             number,
             script,
             step,
-        };
+        } = at;
         for delta in Delta::all_between(one, other) {
             let scope = at.scope(one, &delta);
             match delta.kind {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcprove_base::text;
+use mcprove_base::{files, text};
 use mcprove_model::{Effect, report::ToolOutcome};
 
 /// Labelled lines.
@@ -93,8 +93,9 @@ pub fn earned(tool: &ToolOutcome) -> Vec<String> {
 }
 
 pub fn effects(tool: &ToolOutcome) -> Vec<String> {
-    tool.effects
-        .iter()
-        .map(|effect| text::clip(&effect.to_string(), 160))
-        .collect()
+    let told = |effect: &Effect| match effect.path() {
+        Some(path) => (effect.to_string()).replacen(path, &files::from_here(path), 1),
+        None => effect.to_string(),
+    };
+    Vec::from_iter(tool.effects.iter().map(|it| text::clip(&told(it), 160)))
 }

@@ -315,11 +315,6 @@ fn is_installed(file: &str) -> bool {
         .any(|part| folders.iter().any(|it| part == *it))
 }
 
-/// From our working folder, if it lies in there.
 fn shown(file: &str) -> String {
-    let (file, here) = (Path::new(file), env::current_dir().unwrap_or_default());
-    text::clip(
-        &files::portable(file.strip_prefix(here).unwrap_or(file)),
-        1_000,
-    )
+    text::clip(&files::from_here(file), 1_000)
 }

@@ -25,6 +25,10 @@ const MOST_TRIES: usize = 10;
 const MOST_REPEATED: usize = 4;
 /// Later ones are shown with the calls that they need, which have not been run by themselves.
 const MOST_SHRUNK: usize = 10;
+/// Among thousands of calls, chance alone makes a few differ several times in a row.
+const LAST_ROUNDS: usize = 3;
+/// For calls that are sent at once, since a race may be in both versions.
+const LAST_ROUNDS_OF_RACE: usize = 8;
 
 pub struct Inquiry<'i> {
     versions: &'i Versions<'i>,
@@ -117,12 +121,8 @@ impl<'i> Inquiry<'i> {
 
     /// From another run of the script on the base.
     fn learn_noise(&mut self, number: usize, other: &mcprove_compare::Run) {
-        for (at, sights) in self.runs[number].base.iter().zip(other).enumerate() {
-            if let (Some(one), Some(other)) = sights {
-                self.noise
-                    .learn((number, &self.scripts[number]), at, one, other);
-            }
-        }
+        let script = (number, &self.scripts[number]);
+        (self.noise).learn_from(script, &self.runs[number].base, other);
     }
 
     fn suspects_in(&self, number: usize, runs: &Runs) -> Vec<Suspect> {
@@ -191,6 +191,9 @@ impl<'i> Inquiry<'i> {
                 }
                 return;
             }
+            if !self.outlasts_chance(&cause).await {
+                return;
+            }
         } else if let Some(known) = self.causes.before_each_refusal(&cause.explained) {
             return self.causes.explain_by(known, cause.explained);
         }
@@ -249,6 +252,27 @@ impl<'i> Inquiry<'i> {
             }
         }
         false
+    }
+
+    /// Runs the fewest steps a few more times. The base must stay as it was, and the head must differ
+    /// each time, or in a race at least once.
+    async fn outlasts_chance(&mut self, cause: &Cause) -> bool {
+        let (number, versions) = (cause.suspect.script, self.versions);
+        let script = &self.scripts[number];
+        let is_race = (cause.steps.iter()).any(|&at| script.steps[at].is_with_previous);
+        let (rounds, needed) = match is_race {
+            true => (LAST_ROUNDS_OF_RACE, 1),
+            false => (LAST_ROUNDS, LAST_ROUNDS),
+        };
+        let all = versions.run_unwatched(script, &cause.steps, rounds).await;
+        for runs in &all {
+            (self.noise).learn_from((number, script), &cause.runs.base, &runs.base);
+        }
+        let shows = |runs: &&Runs| {
+            let shown = self.suspects_in(number, runs);
+            shown.iter().any(|it| it.is_same_as(&cause.suspect))
+        };
+        all.iter().filter(shows).count() >= needed
     }
 
     fn blame(&self, cause: &mut Cause) {

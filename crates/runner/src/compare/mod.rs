@@ -143,7 +143,8 @@ async fn compare(
         .collect();
     let mut inquiry = Inquiry::new(&versions, &scripts, control, began + 2 * settings.budget);
     let changes = inquiry.run().await;
-    for change in contract_changes(&base.contract, &head.contract)
+    for change in steady_contract_changes(&versions)
+        .await
         .into_iter()
         .chain(changes)
     {
@@ -254,6 +255,22 @@ fn scripts_in(traffic: &Traffic, versions: &Versions) -> Vec<Script> {
             _ => Some((run.subject(call)?, false)),
         }
     })
+}
+
+/// Without those that the base shows against itself, as when a description lists a set in any order.
+async fn steady_contract_changes(versions: &Versions<'_>) -> Vec<Change> {
+    let base = &versions.base.contract;
+    let mut changes = contract_changes(base, &versions.head.contract);
+    if !changes.is_empty()
+        && let Some(again) = versions.contract_of_fresh_base().await
+    {
+        let noise = contract_changes(base, &again);
+        changes.retain(|change| {
+            let is_alike = |it: &Change| it.subject == change.subject && it.phrase == change.phrase;
+            !noise.iter().any(is_alike)
+        });
+    }
+    changes
 }
 
 fn contract_changes(base: &Contract, head: &Contract) -> Vec<Change> {

@@ -13,7 +13,7 @@ use futures_util::{
 use mcprove_base::{json, lock};
 use mcprove_compare::{Outcome, Run, Runs, Script, Seen, Step, Steps, Translation};
 use mcprove_model::{
-    Effect, ItemKind, Probe,
+    Contract, Effect, ItemKind, Probe,
     upstream::{Exchange, Reply, Request},
 };
 use mcprove_wire::{Client, RequestError, upstream::Answerer};
@@ -91,6 +91,25 @@ impl<'v> Versions<'v> {
             self.run(Side::Head, script, steps)
         );
         Runs { base, head }
+    }
+
+    /// With the head as little watched as the base, since watching changes its pace and its process ids.
+    pub async fn run_unwatched(&self, script: &Script, steps: &Steps, rounds: usize) -> Vec<Runs> {
+        let inside = self.head.caller.session.connector().host().inside();
+        let was_on = inside.is_on();
+        inside.set_on(false);
+        let all = join_all((0..rounds).map(|_| self.run_on_both(script, steps))).await;
+        inside.set_on(was_on);
+        all
+    }
+
+    /// What another start of the base offers.
+    pub async fn contract_of_fresh_base(&self) -> Option<Contract> {
+        let original = &self.base.caller;
+        let mut caller = original.through(original.session.connector().fork_in_turn(false).ok()?);
+        let (contract, _) = caller.session.client().await?.contract().await;
+        caller.dismiss().await;
+        Some(contract)
     }
 
     /// It ends early if the server stops answering, since its state is then lost.
