@@ -8,18 +8,24 @@ use std::{
     time::Duration,
 };
 
-use mcprove_model::Endpoint;
+use mcprove_model::{Endpoint, SandboxKind, target::Launch};
 use tokio::{
+    io::{copy, copy_bidirectional},
     net::{TcpListener, TcpSocket, TcpStream},
     task::JoinSet,
 };
 
-use crate::Host;
+use crate::{
+    Host, Tree, run_command,
+    sandbox::{Isolation, WayIn},
+};
 
 impl Host {
     /// Gives the work that carries connections, for as long as it is kept going. There is none outside the sandbox.
     pub async fn bridge(self: &Arc<Self>) -> io::Result<Option<impl Future<Output = ()> + use<>>> {
-        let (true, Endpoint::Url(remote)) = (self.is_sandboxed(), self.endpoint()) else {
+        // On macOS it listens on the machine's own loopback.
+        let is_apart = self.sandbox_kind().is_some_and(|it| it != SandboxKind::Seatbelt);
+        let (true, Endpoint::Url(remote)) = (is_apart, self.endpoint()) else {
             return Ok(None);
         };
         let port = remote.url.port_or_known_default().unwrap_or_default();
@@ -52,21 +58,47 @@ impl Host {
     }
 }
 
-async fn carry(
-    mut outside: TcpStream,
-    host: Arc<Host>,
-    addresses: Vec<SocketAddr>,
-) -> io::Result<()> {
+async fn carry(mut outside: TcpStream, host: Arc<Host>, addresses: Vec<SocketAddr>) -> io::Result<()> {
+    let sandbox = host.sandbox().ok_or(io::ErrorKind::Unsupported)?;
+    outside.set_nodelay(true)?;
     for address in addresses {
-        let socket = host.socket_inside(address)?;
-        socket.set_nonblocking(true)?;
-        if let Ok(mut inside) = TcpSocket::from_std_stream(socket).connect(address).await {
-            inside.set_nodelay(true)?;
-            outside.set_nodelay(true)?;
-            return tokio::io::copy_bidirectional(&mut outside, &mut inside)
-                .await
-                .map(drop);
+        match sandbox.way_in(address)? {
+            WayIn::Socket(socket, address) => {
+                if let Ok(mut inside) = connect(socket, address).await {
+                    return copy_bidirectional(&mut outside, &mut inside).await.map(drop);
+                }
+            }
+            WayIn::Relay(relay) => return carry_through(outside, &relay).await,
         }
     }
     Ok(())
+}
+
+async fn connect(socket: std::net::TcpStream, address: SocketAddr) -> io::Result<TcpStream> {
+    socket.set_nonblocking(true)?;
+    let inside = TcpSocket::from_std_stream(socket).connect(address).await?;
+    inside.set_nodelay(true)?;
+    Ok(inside)
+}
+
+/// Until either side closes.
+async fn carry_through(mut outside: TcpStream, relay: &Launch) -> io::Result<()> {
+    let mut tree = Tree::spawn(relay, false, &[], None)?;
+    let pipes = tree.child.stdin().take().zip(tree.child.stdout().take());
+    let (mut stdin, mut stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+    let (mut from_us, mut to_us) = outside.split();
+    tokio::select! {
+        carried = copy(&mut from_us, &mut stdin) => carried.map(drop),
+        carried = copy(&mut stdout, &mut to_us) => carried.map(drop),
+    }
+}
+
+/// Whether anything in a sandbox takes connections at this address.
+pub(crate) async fn is_listened_to(sandbox: &dyn Isolation, address: SocketAddr) -> bool {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    match sandbox.way_in(address) {
+        Ok(WayIn::Socket(socket, address)) => connect(socket, address).await.is_ok(),
+        Ok(WayIn::Relay(relay)) => run_command(&relay, b"", PATIENCE).await.is_ok(),
+        Err(_) => false,
+    }
 }

@@ -6,7 +6,7 @@ use mcprove_base::{Limits, text};
 use mcprove_model::target::Launch;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use crate::{own_secrets, process::Tree, sandbox::Sandbox};
+use crate::{own_secrets, process::Tree, sandbox::Isolation};
 
 pub struct Output {
     /// How it ended, if that was no success.
@@ -39,7 +39,7 @@ pub async fn capture_command(
 }
 
 pub(crate) async fn capture_in(
-    sandbox: Option<&Sandbox>,
+    sandbox: Option<&dyn Isolation>,
     withheld: &[String],
     launch: &Launch,
     input: &[u8],

@@ -18,7 +18,7 @@ static HOLDERS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 /// For a program that is about to exit, and will not wait for the tasks that still own a copy.
 pub fn remove_fixture_copies() {
     for holder in lock(&HOLDERS).iter() {
-        remove(holder);
+        let _ = remove(holder);
     }
 }
 
@@ -33,6 +33,13 @@ impl TemporaryFolder {
         Ok(Self(folder))
     }
 
+    /// One that no other user can enter, whatever the modes of the files in it.
+    pub(crate) fn private(prefix: &str) -> io::Result<Self> {
+        let folder = Self::new(prefix)?;
+        unlock(folder.path());
+        Ok(folder)
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -40,7 +47,7 @@ impl TemporaryFolder {
 
 impl Drop for TemporaryFolder {
     fn drop(&mut self) {
-        remove(&self.0);
+        let _ = remove(&self.0);
         lock(&HOLDERS).remove(&self.0);
     }
 }
@@ -104,9 +111,13 @@ fn copy(from: &Path, to: &Path, own: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn remove(folder: &Path) {
-    unlock(folder);
-    let _ = fs::remove_dir_all(folder);
+/// A process that has just been killed may still add a file, so it is tried more than once.
+pub(crate) fn remove(folder: &Path) -> io::Result<()> {
+    let again = |_| {
+        unlock(folder);
+        fs::remove_dir_all(folder)
+    };
+    fs::remove_dir_all(folder).or_else(again).or_else(again)
 }
 
 /// Nothing can be removed from a folder that may not be written to.

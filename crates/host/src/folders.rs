@@ -16,8 +16,8 @@ pub fn working(launch: &Launch) -> PathBuf {
         .map_or(here.clone(), |cwd| here.join(cwd))
 }
 
-/// Those that its command line and its own variables name, and then its working folder.
-pub fn served(launch: &Launch) -> Vec<PathBuf> {
+/// All that its command line and its own variables may name, whether it is there or not.
+pub fn named(launch: &Launch) -> Vec<PathBuf> {
     let working = working(launch);
     // `env NAME=value command` sets a variable too.
     let is_assigned_search_path = |word: &&String| {
@@ -30,7 +30,12 @@ pub fn served(launch: &Launch) -> Vec<PathBuf> {
         .filter(|(name, value)| !is_search_path(name, value));
     let words = launch.args.iter().filter(|it| !is_assigned_search_path(it));
     let words = words.chain(values.map(|(_, value)| value));
-    let mut named: Vec<PathBuf> = words.flat_map(|word| paths_in(word, &working)).collect();
+    words.flat_map(|word| paths_in(word, &working)).collect()
+}
+
+/// The folders among those, and then its working folder.
+pub fn served(launch: &Launch) -> Vec<PathBuf> {
+    let (working, mut named) = (working(launch), named(launch));
     // A shell sets the server's variables as often as --env does. Those that lead into the working folder are its own.
     let inherited = env::vars_os().flat_map(|(name, value)| {
         if is_search_path(&name.to_string_lossy(), &value.to_string_lossy()) {
@@ -45,7 +50,7 @@ pub fn served(launch: &Launch) -> Vec<PathBuf> {
 }
 
 /// Its folders hold programs or modules, and no data.
-fn is_search_path(name: &str, value: &str) -> bool {
+pub fn is_search_path(name: &str, value: &str) -> bool {
     let is_known = ["PATH", "PYTHONPATH", "NODE_PATH"].contains(&name);
     is_known || (name.ends_with("PATH") && value.contains(':') && !value.contains("://"))
 }
@@ -71,7 +76,7 @@ pub fn writable(launch: &Launch) -> Vec<PathBuf> {
 }
 
 /// Reads `/a`, `a/b`, `--root=/a`, `/a:/b` and `sqlite:///a` alike.
-fn paths_in(word: &str, working: &Path) -> Vec<PathBuf> {
+pub fn paths_in(word: &str, working: &Path) -> Vec<PathBuf> {
     let parts = std::iter::once(word).chain(word.split(['=', ':', ',']));
     parts
         .filter(|part| !part.is_empty())

@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
+    net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use mcprove_model::{Effect, Endpoint, ServerSpec, server::SandboxMode, target::Launch};
+use mcprove_model::{Effect, Endpoint, SandboxKind, ServerSpec, server::SandboxMode, target::Launch};
 
 use mcprove_doc::variables::{PORT, UPSTREAM};
 use tokio::sync::{
@@ -28,21 +28,10 @@ use crate::{
     packages::{self, Fetched},
     ports::Port,
     process::Tree,
-    sandbox::Sandbox,
-    services::{Directions, Services},
+    sandbox::{self, Isolation, NoSandbox, Spelling, Wish},
+    services::Services,
 };
 
-/// These only ask something else to run the server, where no sandbox of ours can follow.
-const HANDS_OVER: [&str; 8] = [
-    "docker",
-    "podman",
-    "nerdctl",
-    "kubectl",
-    "ssh",
-    "wsl",
-    "flatpak-spawn",
-    "systemd-run",
-];
 /// How many of a server's folders get planted files.
 const MOST_FOLDERS: usize = 3;
 
@@ -62,7 +51,7 @@ pub struct Host {
     /// The spec's `reset`, where there is no sandbox to do its work.
     resetter: Option<Launch>,
     /// Before the fixture, so that it lets go of the copy first.
-    sandbox: Option<Sandbox>,
+    sandbox: Option<Box<dyn Isolation>>,
     no_sandbox: Option<NoSandbox>,
     fixture: Option<Arc<FixtureCopy>>,
     folders: Vec<PathBuf>,
@@ -70,13 +59,6 @@ pub struct Host {
     packages: OnceCell<Fetched>,
     inside: Inside,
     resets: AtomicUsize,
-}
-
-/// Why a sandbox that was wanted could not be had.
-#[derive(Clone, Debug)]
-pub struct NoSandbox {
-    pub reason: String,
-    pub remedy: &'static str,
 }
 
 impl Host {
@@ -97,7 +79,7 @@ impl Host {
             }
             None => None,
         };
-        Self::on(fixture.map(Arc::new), spec)
+        Self::on(fixture.map(Arc::new), spec, None)
     }
 
     /// For another copy of this server, which is sandboxed if this one is.
@@ -108,10 +90,11 @@ impl Host {
         // The caller goes on calling tools as it did here, so `auto` must not lose the sandbox now.
         spec.sandbox = Some(SandboxMode::Require);
         // No write reaches the fixture's copy, so they can share it, and a path that works here works there.
-        Self::on(self.fixture.clone(), &spec)
+        Self::on(self.fixture.clone(), &spec, self.sandbox_kind())
     }
 
-    fn on(fixture: Option<Arc<FixtureCopy>>, spec: &ServerSpec) -> Result<Self, String> {
+    /// With `kind`, no other kind of sandbox will do.
+    fn on(fixture: Option<Arc<FixtureCopy>>, spec: &ServerSpec, kind: Option<SandboxKind>) -> Result<Self, String> {
         let copy = fixture.as_deref().map(FixtureCopy::path);
         let mut filled = spec.clone();
         let port = (spec.mentions_port() && !spec.start.is_empty())
@@ -126,9 +109,17 @@ impl Host {
             SandboxMode::Off => (None, None),
             mode => {
                 let (endpoint, process) = (filled.endpoint(copy)?, process_of(&filled, copy));
-                match sandbox_for(&endpoint, process.as_ref(), services.directions()) {
+                let wish = Wish {
+                    endpoint: &endpoint,
+                    process: process.as_ref(),
+                    directions: services.directions(),
+                    is_required: mode == SandboxMode::Require,
+                    kind,
+                    has_services: !spec.services.is_empty(),
+                };
+                match sandbox::choose(&wish) {
                     Ok(sandbox) => (Some(sandbox), None),
-                    Err(NoSandbox { reason, remedy }) if mode == SandboxMode::Require => {
+                    Err(NoSandbox { reason, remedy }) if wish.is_required => {
                         return Err(format!(
                             "the sandbox is required, but {reason}; to get one, {remedy}"
                         ));
@@ -151,7 +142,8 @@ impl Host {
         }
         filled.protect_secrets();
         let process = process_of(&filled, copy);
-        let mut folders = process.as_ref().map(folders::served).unwrap_or_default();
+        let mounted = sandbox.as_ref().and_then(|it| it.folders());
+        let mut folders = mounted.or_else(|| process.as_ref().map(folders::served)).unwrap_or_default();
         folders.truncate(MOST_FOLDERS);
         let mut others = Vec::new();
         for identity in filled.other_identities() {
@@ -211,6 +203,15 @@ impl Host {
         self.sandbox.is_some()
     }
 
+    pub fn sandbox_kind(&self) -> Option<SandboxKind> {
+        self.sandbox().map(Isolation::kind)
+    }
+
+    /// How paths must be written for the server, if it has its files under other names.
+    pub fn spelling(&self) -> Option<Arc<Spelling>> {
+        self.sandbox()?.spelling()
+    }
+
     pub fn why_no_sandbox(&self) -> Option<&NoSandbox> {
         self.no_sandbox.as_ref()
     }
@@ -236,13 +237,13 @@ impl Host {
         let offline = self.packages.get().map(|it| packages::offline(launch, it));
         let mut launch = offline.unwrap_or_else(|| launch.clone());
         let scratch =
-            (self.inside).prepare(&mut launch, self.spec.clean_env, self.sandbox.as_ref());
+            (self.inside).prepare(&mut launch, self.spec.clean_env, self.sandbox());
         let withheld = [self.spec.withheld.clone(), own_secrets::variables()].concat();
         let mut tree = Tree::spawn(
             &launch,
             self.spec.clean_env,
             &withheld,
-            self.sandbox.as_ref(),
+            self.sandbox(),
         )?;
         tree.scratch = scratch;
         Ok(tree)
@@ -276,17 +277,16 @@ impl Host {
             Endpoint::Url(remote) => remote.url.port_or_known_default(),
             Endpoint::Command(_) => None,
         };
-        if let Some(sandbox) = &self.sandbox {
+        // Naming `{{upstream}}` is enough where no more can be had.
+        let is_needed = |it: &&dyn Isolation| it.kind().intercepts() || !self.spec.mentions_upstream();
+        if let Some(sandbox) = self.sandbox().filter(is_needed) {
             sandbox.intercept(sender, authority, own_port)?;
         }
         Ok(listeners)
     }
 
-    pub(crate) fn socket_inside(&self, address: SocketAddr) -> io::Result<TcpStream> {
-        self.sandbox
-            .as_ref()
-            .ok_or(io::ErrorKind::Unsupported)?
-            .socket_for(address)
+    pub(crate) fn sandbox(&self) -> Option<&dyn Isolation> {
+        self.sandbox.as_deref()
     }
 
     /// Runs a program of the user's to its end, on the files that the server sees. It inherits our
@@ -297,7 +297,7 @@ impl Host {
         input: &[u8],
         patience: Duration,
     ) -> Result<Output, String> {
-        command::capture_in(self.sandbox.as_ref(), &[], launch, input, patience).await
+        command::capture_in(self.sandbox(), &[], launch, input, patience).await
     }
 
     /// Fetches what a launcher such as `npx` could not in the sandbox. Call it before the first launch.
@@ -361,7 +361,7 @@ impl Host {
     /// Starts those that do not run yet. Call it before each launch.
     pub async fn start_services(&self, patience: Duration) -> Result<(), String> {
         match &self.sandbox {
-            Some(sandbox) => Box::pin(self.services.start(sandbox, patience)).await,
+            Some(sandbox) => Box::pin(self.services.start(&**sandbox, patience)).await,
             None => Ok(()),
         }
     }
@@ -382,24 +382,20 @@ impl Host {
 
     /// What the server has done since this was last asked. Only the sandbox can tell.
     pub fn take_effects(&self) -> Vec<Effect> {
-        self.sandbox
-            .as_ref()
-            .map(Sandbox::take_effects)
-            .unwrap_or_default()
+        self.sandbox().map(Isolation::take_effects).unwrap_or_default()
     }
 
     /// For between two calls. If the second follows at once, the files are not read again, and a
     /// write in that moment shows after it.
     pub fn take_effects_in_passing(&self) -> Vec<Effect> {
-        self.sandbox
-            .as_ref()
-            .map(Sandbox::take_effects_in_passing)
+        self.sandbox()
+            .map(Isolation::take_effects_in_passing)
             .unwrap_or_default()
     }
 
     /// The connections that the latest process was refused, and any bound that ended it.
     pub fn refused_since_launch(&self) -> Option<Vec<Effect>> {
-        self.sandbox.as_ref().map(Sandbox::refused_since_launch)
+        self.sandbox().map(Isolation::refused_since_launch)
     }
 
     /// In the sandbox, lays out any planted files that a request names, until the effects are next taken.
@@ -442,41 +438,4 @@ fn process_of(spec: &ServerSpec, copy: Option<&Path>) -> Option<Launch> {
 
 fn url_of(listener: &TcpListener) -> Option<String> {
     Some(format!("http://{}", listener.local_addr().ok()?))
-}
-
-fn sandbox_for(
-    endpoint: &Endpoint,
-    process: Option<&Launch>,
-    directions: Directions,
-) -> Result<Sandbox, NoSandbox> {
-    let own_command = "give the server's own command, so that mcprove starts it";
-    let Some(launch) = process else {
-        return Err(NoSandbox {
-            reason: "a server at a URL is already running".into(),
-            remedy: "give the command that starts it with --start",
-        });
-    };
-    if !endpoint.is_local() {
-        return Err(NoSandbox {
-            reason: "the server's URL is not on loopback".into(),
-            remedy: "reach it at 127.0.0.1 or localhost",
-        });
-    }
-    let program = Path::new(&launch.program)
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy();
-    if HANDS_OVER.contains(&&*program) {
-        return Err(NoSandbox {
-            reason: format!("{program} runs the server elsewhere"),
-            remedy: own_command,
-        });
-    }
-    Sandbox::new(launch, directions).map_err(|error| NoSandbox {
-        remedy: match error.kind() {
-            io::ErrorKind::PermissionDenied => "allow user namespaces (on Ubuntu: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0)",
-            _ => "run mcprove on Linux 5.12 or later, with user namespaces allowed",
-        },
-        reason: error.to_string(),
-    })
 }

@@ -15,24 +15,18 @@ mod packages;
 mod ports;
 mod process;
 mod process_table;
-#[cfg_attr(
-    not(all(
-        target_os = "linux",
-        any(target_arch = "x86_64", target_arch = "aarch64")
-    )),
-    path = "no_sandbox.rs"
-)]
 mod sandbox;
 mod services;
 mod starvation;
 
 pub use command::{Output, capture_command, run_command};
 pub use fixture::{FIXTURE_PREFIX, TemporaryFolder, remove_fixture_copies};
-pub use host::{Host, NoSandbox};
+pub use host::Host;
 pub use inside::{Inside, raised_in_traces};
 pub use orphans::Adoption;
 pub use process::Tree;
 pub use process_table::resident_bytes;
+pub use sandbox::{NoSandbox, Spelling, remove_containers};
 pub use services::forget_seeded_data;
 pub use starvation::Starvation;
 

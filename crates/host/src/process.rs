@@ -21,7 +21,7 @@ use crate::{
     inside::Scratch,
     orphans,
     process_table::{family, snapshot},
-    sandbox::Sandbox,
+    sandbox::{Admission, Isolation},
 };
 
 /// What a program needs to run at all, kept under `--clean-env`.
@@ -58,6 +58,7 @@ pub struct Tree {
     killed: bool,
     /// Holds the scripts that watch it.
     pub(crate) scratch: Option<Arc<Scratch>>,
+    on_end: Option<Box<dyn FnOnce(bool) + Send + Sync>>,
 }
 
 impl Tree {
@@ -65,7 +66,7 @@ impl Tree {
         launch: &Launch,
         clean_env: bool,
         withheld: &[String],
-        sandbox: Option<&Sandbox>,
+        sandbox: Option<&dyn Isolation>,
     ) -> io::Result<Self> {
         static TREES: AtomicU64 = AtomicU64::new(0);
         // Process ids repeat across containers that share a process list, so the time is part of it.
@@ -78,7 +79,11 @@ impl Tree {
             std::process::id(),
             TREES.fetch_add(1, Relaxed)
         );
-        let folder = folders::working(launch);
+        let Admission { launch, on_end } = match sandbox {
+            Some(sandbox) => sandbox.admit(launch)?,
+            None => Admission::of(launch.clone()),
+        };
+        let folder = folders::working(&launch);
         let search_path = launch
             .env
             .get("PATH")
@@ -93,6 +98,9 @@ impl Tree {
                     .iter()
                     .filter_map(|name| Some((name, std::env::var_os(name)?)));
                 command.env_clear().envs(kept);
+            } else if sandbox.is_some() {
+                // A confined copy must see them all, to lead them to its own files.
+                command.envs(std::env::vars_os());
             }
             // With this, a server could approve itself.
             command.env_remove("MCPROVE_DASHBOARD_TOKEN");
@@ -127,6 +135,7 @@ impl Tree {
             leader_ended: false,
             killed: false,
             scratch: None,
+            on_end,
         })
     }
 
@@ -174,6 +183,9 @@ impl Tree {
     pub fn kill(&mut self) {
         if std::mem::replace(&mut self.killed, true) {
             return;
+        }
+        if let Some(on_end) = self.on_end.take() {
+            on_end(self.leader_ended);
         }
         self.note_descendants();
         let _ = self.child.start_kill();

@@ -36,6 +36,10 @@ pub enum Effect {
     Connected {
         address: String,
     },
+    /// It tried to write outside its confined copy. With no sandbox, that would have worked.
+    Refused {
+        path: String,
+    },
     /// The program comes first.
     Started {
         command: Vec<String>,
@@ -67,7 +71,8 @@ impl Effect {
             Self::Made { .. }
             | Self::Changed { .. }
             | Self::Overwrote { .. }
-            | Self::Removed { .. } => Some(Kind::Writes),
+            | Self::Removed { .. }
+            | Self::Refused { .. } => Some(Kind::Writes),
             Self::Connected { .. } => Some(Kind::Connects),
             Self::Started { .. } => Some(Kind::Starts),
             Self::Unlisted { kind } => Some(*kind),
@@ -170,6 +175,7 @@ impl fmt::Display for Effect {
             Self::Overwrote { path } => write!(f, "overwrote {path}"),
             Self::Removed { path, .. } => write!(f, "removed {path}"),
             Self::Connected { address } => write!(f, "tried to connect to {address}"),
+            Self::Refused { path } => write!(f, "was refused a write to {path}, outside its copy"),
             Self::Started { command } => {
                 let words: Vec<String> =
                     command.iter().map(|word| text::shell_word(word)).collect();

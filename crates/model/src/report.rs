@@ -260,6 +260,8 @@ pub struct Server {
     pub target: String,
     pub transport: Option<Transport>,
     pub revisions: Vec<Revision>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sandbox: Option<crate::SandboxKind>,
 }
 
 /// A skill, an extension or a package that was checked.

@@ -96,7 +96,10 @@ pub enum EventKind {
         bytes: u64,
     },
     /// This connection's process runs in the sandbox.
-    Sandboxed,
+    Sandboxed {
+        #[serde(default)]
+        sandbox: crate::SandboxKind,
+    },
     /// The connection is that of another identity than the first.
     OtherUser,
     /// What the server did during the request `seq`; without one, between requests or during several.

@@ -50,7 +50,7 @@ impl Redact for Effect {
         match self {
             Self::Made { path }
             | Self::Changed { path, .. }
-            | Self::Overwrote { path }
+            | Self::Overwrote { path } | Self::Refused { path }
             | Self::Removed { path, .. } => path.redact(),
             Self::Connected { address } => address.redact(),
             Self::Started { command } => command.redact(),
@@ -156,7 +156,7 @@ fields! {
     }
     trial::Move { redact: [user, tool, uri, arguments], keep: [captures, premises, conclusions] }
 
-    report::Server { redact: [name, version, target], keep: [transport, revisions] }
+    report::Server { redact: [name, version, target], keep: [transport, revisions, sandbox] }
     report::Artifact { redact: [name, file], keep: [kind] }
     report::Ignored { redact: [reason, finding], keep: [] }
     client::Fit { redact: [breaches], keep: [client] }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mcprove_base::text::{self, count};
 use mcprove_model::report::SkipCause;
 use mcprove_model::{
-    Finding, Gate, Report, Severity,
+    Finding, Gate, Report, SandboxKind, Severity,
     report::{Checked, GateOutcome, Server, Status, Verdict},
 };
 
@@ -157,6 +157,8 @@ pub fn server(server: &Server) -> String {
             .map(|it| it.to_string())
             .unwrap_or_default(),
         revisions,
+        // The usual kind goes without saying.
+        (server.sandbox.filter(|it| *it != SandboxKind::Namespaces)).map_or(String::new(), |it| format!("in {it}")),
     ];
     parts
         .into_iter()

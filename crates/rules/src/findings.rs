@@ -133,8 +133,10 @@ impl Findings {
         let mut findings: Vec<Finding> = Vec::new();
         let mut by_fingerprint: HashMap<String, (usize, (Severity, bool, bool))> = HashMap::new();
         for sighting in self.0.into_iter().filter(|it| {
-            it.revision
-                .is_none_or(|revision| rule.revisions.contains(&revision))
+            // A refusal of ours excuses what followed it, but not what a payload made the server try.
+            let is_hindered = |&index: &usize| run.traffic.hindrance(&run.traffic.exchanges[index]).is_some();
+            let is_excused = rule.gate != Gate::Security && it.exchanges.iter().any(is_hindered);
+            !is_excused && it.revision.is_none_or(|revision| rule.revisions.contains(&revision))
         }) {
             let first = sighting
                 .exchanges

@@ -62,6 +62,15 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract, setti
                 }
             }
         }
+        let mut telling = calls.iter().filter(|call| call.failure.is_some() || matches!(call.probe, None | Some(Probe::Valid)));
+        if let Some(reason) = telling.find_map(|call| traffic.hindrance(call)) {
+            let remedy = "name what it writes to in the server's command or with --env, or pass --sandbox off";
+            let reason = format!("some of its calls, as {reason}");
+            let skipped = Skipped::new(SkipCause::NotPossible, &row.name, &reason, Some(remedy));
+            if !report.skipped.contains(&skipped) {
+                report.skipped.push(skipped);
+            }
+        }
         if let Some(tool) = contract.find(ItemKind::Tool, &row.name)
             && calls.iter().all(|call| traffic.is_sandboxed(call))
         {

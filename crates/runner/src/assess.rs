@@ -254,6 +254,7 @@ pub fn server_of(contract: &Contract, traffic: &Traffic) -> Server {
         .values()
         .find(|connection| connection.revision.is_some());
     Server {
+        sandbox: traffic.connections.values().find_map(|it| it.sandbox),
         name: text::clip(json::text(&contract.info["name"]), 100),
         version: text::clip(json::text(&contract.info["version"]), 100),
         target: first

@@ -78,6 +78,7 @@ pub(crate) async fn server(
             prober.note_plan();
         } else {
             report.real_calls = !is_sandboxed;
+            prober.note_what_the_sandbox_hides();
             let (mut drafts, mut budget_began) = (None, began);
             if let Some(plan) = writer.filter(|_| prober.is_fit()) {
                 drafts = Some(written::Drafts::write(&mut prober, plan, |_| true).await);

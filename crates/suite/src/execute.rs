@@ -176,6 +176,7 @@ impl Hooks for Execution<'_, '_> {
             }
             Check::Effects(wanted) => wanted.verify(
                 &self.speaker().latest_effects().unwrap_or_default(),
+                self.speaker().sandbox_kind(),
                 variables,
             ),
             Check::Upstream(wanted) => wanted.verify(&self.speaker().latest_upstream(), variables),

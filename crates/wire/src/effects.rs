@@ -67,8 +67,8 @@ impl EffectLog {
         upstream: Option<Arc<Upstream>>,
         inbox: &Arc<Inbox>,
     ) -> Option<Self> {
-        if host.is_sandboxed() {
-            inbox.record(EventKind::Sandboxed);
+        if let Some(sandbox) = host.sandbox_kind() {
+            inbox.record(EventKind::Sandboxed { sandbox });
         } else if upstream.is_none() {
             return None;
         }
@@ -128,6 +128,10 @@ impl EffectLog {
         self.host
             .is_sandboxed()
             .then(|| lock(&self.state).latest.0.clone())
+    }
+
+    pub fn sandbox_kind(&self) -> Option<mcprove_model::SandboxKind> {
+        self.host.sandbox_kind()
     }
 
     pub fn latest_upstream(&self) -> Vec<Exchange> {

@@ -1,6 +1,7 @@
 //! Takes in whatever a server sends: records it, then hands it to whoever waits for it.
 
 use std::{
+    borrow::Cow,
     collections::{HashMap, HashSet},
     sync::{
         Arc, Mutex,
@@ -10,6 +11,7 @@ use std::{
 };
 
 use mcprove_base::{Limits, json, lock, text};
+use mcprove_host::Spelling;
 use mcprove_model::{
     Recorder, rpc,
     transcript::{EventKind, Failure, Limit},
@@ -40,6 +42,8 @@ pub struct Inbox {
     /// A frame did not go on record.
     pub has_left_out: AtomicBool,
     keeps_notifications: bool,
+    /// For a server that has its files under other names. Only our own go on record.
+    spelling: Option<Arc<Spelling>>,
 }
 
 #[derive(Default)]
@@ -60,6 +64,7 @@ impl Inbox {
         recorder: Recorder,
         conn: u32,
         options: &Options,
+        spelling: Option<Arc<Spelling>>,
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<Value>) {
         let (requests, from_server) = mpsc::unbounded_channel();
         let notifications = watch::Sender::new(Vec::new());
@@ -77,12 +82,28 @@ impl Inbox {
                 under_load,
                 has_left_out,
                 keeps_notifications,
+                spelling,
             }),
             from_server,
         )
     }
 
-    pub fn record(&self, kind: EventKind) {
+    /// A frame's text as it must go to the server.
+    pub fn for_server<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.spelling.as_ref().map_or(text.into(), |it| it.for_server(text))
+    }
+
+    fn for_us(&self, text: String) -> String {
+        match &self.spelling {
+            Some(spelling) => spelling.for_us(text),
+            None => text,
+        }
+    }
+
+    pub fn record(&self, mut kind: EventKind) {
+        if let EventKind::Stderr { text, .. } = &mut kind {
+            *text = self.for_us(std::mem::take(text));
+        }
         self.recorder.record(self.conn, kind);
     }
 
@@ -182,6 +203,7 @@ impl Inbox {
                 invalid_runs(error.as_bytes()),
             ),
         };
+        let text = self.for_us(text);
         let parsed = json::parse(&text, self.limits.depth);
         if let Err(error @ json::ParseError::TooDeep(_)) = &parsed {
             self.exceed(

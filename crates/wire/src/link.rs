@@ -306,7 +306,7 @@ impl Link {
                     probe: frame.probe,
                     http: None,
                 });
-                stdio.write(&frame.text);
+                stdio.write(&self.inbox.for_server(&frame.text));
                 return answer.await;
             }
         };

@@ -33,7 +33,7 @@ use serde::Deserialize;
 
 pub use traces::raised_in_traces;
 
-use crate::{fixture::TemporaryFolder, packages, sandbox::Sandbox};
+use crate::{fixture::TemporaryFolder, packages, sandbox::{Isolation, Spelling}};
 
 const PRELOAD: &str = "mcprove-preload.cjs";
 const LOG: &str = "log";
@@ -84,6 +84,7 @@ struct State {
     is_expected: bool,
     has_begun: bool,
     logs: Vec<Log>,
+    spelling: Option<Arc<Spelling>>,
     raised: Vec<Raised>,
     files: BTreeMap<String, FileCoverage>,
     /// Some of the server's code is not installed. What is installed is then only its framework.
@@ -129,12 +130,17 @@ impl Inside {
         &self,
         launch: &mut Launch,
         is_clean: bool,
-        sandbox: Option<&Sandbox>,
+        sandbox: Option<&dyn Isolation>,
     ) -> Option<Arc<Scratch>> {
         let mut state = lock(&self.0);
         if !state.is_on {
             return None;
         }
+        if let Some(kind) = sandbox.map(Isolation::kind).filter(|it| !it.shows_inside()) {
+            state.note_blind_spot(ALL_OF_IT, &format!("they are not watched in {kind}"));
+            return None;
+        }
+        state.spelling = sandbox.and_then(Isolation::spelling);
         match Log::new(sandbox) {
             Ok(log) => {
                 let scratch = log.scratch.clone();
@@ -212,7 +218,7 @@ impl State {
         let mut records = Vec::new();
         self.logs.retain_mut(|log| {
             let is_running = Arc::strong_count(&log.scratch) > 1;
-            records.extend(log.read());
+            records.extend(log.read(self.spelling.as_deref()));
             is_running
         });
         for record in records {
@@ -242,7 +248,7 @@ impl State {
 }
 
 impl Log {
-    fn new(sandbox: Option<&Sandbox>) -> io::Result<Self> {
+    fn new(sandbox: Option<&dyn Isolation>) -> io::Result<Self> {
         let scratch = match sandbox {
             Some(sandbox) => sandbox.scratch()?,
             None => {
@@ -268,13 +274,17 @@ impl Log {
         })
     }
 
-    fn read(&mut self) -> Vec<Record> {
+    fn read(&mut self, spelling: Option<&Spelling>) -> Vec<Record> {
         let _ = self.reader.read_to_end(&mut self.unfinished_line);
         let last_break = self.unfinished_line.iter().rposition(|&byte| byte == b'\n');
         let whole: Vec<u8> = (self.unfinished_line.drain(..last_break.unwrap_or(0))).collect();
-        let lines = whole.split(|&byte| byte == b'\n');
-        lines
-            .filter_map(|line| serde_json::from_slice(line).ok())
+        let mut whole = String::from_utf8_lossy(&whole).into_owned();
+        if let Some(spelling) = spelling {
+            whole = spelling.for_us(whole);
+        }
+        whole
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
             .collect()
     }
 }

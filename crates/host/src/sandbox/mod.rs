@@ -1,324 +1,262 @@
-//! The sandbox: a copy of the machine that a server cannot get out of, and that shows what it does.
+//! The sandbox: a place that a server cannot get out of, and that shows what it does.
 //!
-//! It is made of Linux's namespaces, and needs no privilege. `docs/sandbox.md` gives what it
+//! There are three ways to make one, each behind [`Isolation`]. `docs/sandbox.md` gives what each
 //! guarantees, and why.
 //!
-//! | File | Job |
+//! | Module | Job |
 //! |---|---|
-//! | `plan` | Works out how to lay a throwaway layer over every folder |
-//! | `build` | Makes the namespaces and mounts, once for each fresh state |
-//! | `enter` | Takes each new process of the server inside |
-//! | `filter` | The system calls that are refused or reported |
-//! | `landlock` | Keeps what is run and written below the sandbox's root |
-//! | `watch` | Hears those reports, and holds the server to its bounds |
-//! | `heard` | Keeps what it heard, until that is asked for |
-//! | `changes` | Reads from the layers which files were written |
-//! | `plant` | Lays out files for a confined tool to escape to |
-//! | `samples` | Small valid files, for a server that has none to work on |
-//! | `sockets` | Makes sockets of ours on the sandbox's network |
-//! | `routes` | Leads addresses of other machines to its loopback |
-//! | `decoys`, `names` | Lead every connection to the stand-in upstream, where one is wanted |
-//! | `annex` | Gives a service files of its own, on the same network |
-//! | `sys` | The calls that the standard library lacks |
+//! | `namespaces` | The full sandbox, on Linux with user namespaces |
+//! | `copy` | A confined copy, where there are none |
+//! | `container` | For a server that comes as an image |
+//! | `linux` | What the first two share |
+//! | `copies` | Makes and watches copies of the user's files, for the last two |
+//! | `writes` | How written files are listed |
+//! | `plant`, `samples` | Lay out files for a tool to escape to, or to work on |
+// Each system uses only a part of what the kinds share.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
-mod annex;
-mod build;
-mod changes;
-mod decoys;
-mod enter;
-mod filter;
-mod heard;
-mod landlock;
-mod names;
-mod plan;
+mod container;
+mod copies;
+#[cfg(any(target_os = "macos", all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+mod copy;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod linux;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod namespaces;
 mod plant;
-mod routes;
 mod samples;
-mod sockets;
-mod sys;
-mod watch;
+mod spelling;
+mod writes;
 
-use crate::OFFLINE;
+cfg_select! {
+    all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")) => {
+        use linux::best_native;
+    }
+    target_os = "macos" => {
+        use copy::best_native;
+    }
+    _ => {
+        fn best_native(_: &Launch, _: &Wish) -> Result<Box<dyn Isolation>, NoSandbox> {
+            Err(NoSandbox {
+                reason: "on this system only a server in an image can have one".into(),
+                remedy: "run the server in an image, with --docker IMAGE",
+            })
+        }
+    }
+}
+
 use std::{
-    fs,
-    io::{self, Read, Write},
-    net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
-    os::fd::AsRawFd,
+    fs::File,
+    io::{self, Read},
+    net::{SocketAddr, TcpListener, TcpStream},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock},
-    time::{Duration, Instant},
+    process::Command,
+    sync::Arc,
 };
 
-use build::{Files, Network};
-use changes::Changes;
-use decoys::Decoys;
-use heard::Heard;
-use mcprove_base::{lock, text};
-use mcprove_model::{Effect, effect::planted, target::Launch};
-use plant::Planted;
-use socket2::{Domain, Type};
-use sockets::Sockets;
+use mcprove_base::text;
+use mcprove_model::{Effect, Endpoint, SandboxKind, target::Launch};
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::{folders, inside::Scratch, services::Directions};
+use crate::{
+    inside::Scratch,
+    services::{Contents, Directions},
+};
+pub use container::{is_engine, remove_containers};
+pub use spelling::Spelling;
 
-/// No changes are looked for in /dev.
-const AUTHORITY_FILE: &str = "/dev/mcprove-ca.pem";
-/// Where Node, Deno, OpenSSL, Go, Python's clients, curl, Git and libpq look for authorities.
-const AUTHORITY_VARIABLES: [&str; 8] = [
-    "NODE_EXTRA_CA_CERTS",
-    "DENO_CERT",
-    "SSL_CERT_FILE",
-    "REQUESTS_CA_BUNDLE",
-    "AWS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "PGSSLROOTCERT",
-];
-const PROXY_VARIABLES: [&str; 3] = ["http_proxy", "https_proxy", "all_proxy"];
-
+/// Processes and threads.
+pub const MOST_TASKS: u64 = 1024;
+const MOST_MEMORY: u64 = 4 << 30;
 /// A file with holes can be of any size, whatever the bound on disk.
 const LARGEST_READ: u64 = 256 << 20;
+/// These only ask something else to run the server, where no sandbox of ours can follow.
+const HANDS_OVER: [&str; 6] = ["nerdctl", "kubectl", "ssh", "wsl", "flatpak-spawn", "systemd-run"];
 
-const A_MOMENT: Duration = Duration::from_millis(10);
-
-pub struct Sandbox {
-    /// The folders that must be writable.
-    writable: Vec<PathBuf>,
-    /// Those that the server is likely to work in.
-    served: Vec<PathBuf>,
-    directions: Arc<Directions>,
-    additions: Vec<plan::Addition>,
-    /// Its processes run as `nobody`.
-    leaves_root: bool,
-    network: Arc<Network>,
-    sockets: Arc<Sockets>,
-    /// With the certificate, in PEM, of the authority that vouches for them.
-    decoys: OnceLock<(Arc<Decoys>, String)>,
-    state: Mutex<State>,
-    heard: Arc<Mutex<Heard>>,
-}
-
-/// All that a reset throws away.
-struct State {
-    files: Arc<Files>,
-    changes: Changes,
-    planted: Planted,
-    /// When the effects were last taken, unless a process has been launched since.
-    taken_at: Option<Instant>,
-}
-
-impl State {
-    fn new(files: Files, served: &[PathBuf]) -> Self {
-        let files = Arc::new(files);
-        Self {
-            changes: Changes::new(files.clone(), served.to_vec()),
-            taken_at: None,
-            planted: Planted::new(files.clone()),
-            files,
-        }
-    }
-}
-
-impl Sandbox {
-    /// The error says which part could not be set up.
-    pub fn new(launch: &Launch, directions: Directions) -> io::Result<Self> {
-        let (writable, served) = (folders::writable(launch), folders::served(launch));
-        let mut additions = Vec::new();
-        if !directions.names.is_empty() {
-            let line = format!("127.0.0.1 {}\n", directions.names.join(" "));
-            additions.push(("/etc/hosts", line));
-        }
-        let (network, files) = build::first(plan::of(&writable, &additions)?)?;
-        let sockets = Sockets::new(&network)?;
-        for host in directions.addresses.iter().map(SocketAddr::ip) {
-            if !host.is_loopback() && !host.is_unspecified() {
-                routes::lead_to_loopback(&sockets, host)?;
-            }
-        }
-        let sandbox = Self {
-            writable,
-            directions: Arc::new(directions),
-            additions,
-            leaves_root: false,
-            sockets: Arc::new(sockets),
-            decoys: OnceLock::new(),
-            network: Arc::new(network),
-            state: Mutex::new(State::new(files, &served)),
-            served,
-            heard: Arc::default(),
-        };
-        // Entering takes steps of its own, and a caller must know now whether they work.
-        enter::rehearse(&sandbox.entrance(Path::new("/"))?)?;
-        Ok(sandbox)
-    }
+/// One sandbox. Dropping it throws its state away. Where a method has a default, that is for the
+/// kinds that cannot do it, as [`SandboxKind`] states.
+pub(crate) trait Isolation: Send + Sync {
+    fn kind(&self) -> SandboxKind;
 
     /// Throws away all that was written. No process may be running.
-    pub fn reset(&self) -> io::Result<()> {
-        let files = build::again(&self.network, plan::of(&self.writable, &self.additions)?)?;
-        *lock(&self.state) = State::new(files, &self.served);
-        *lock(&self.heard) = Heard::default();
-        Ok(())
+    fn reset(&self) -> io::Result<()>;
+
+    /// What to start in place of a launch, so that it runs inside.
+    fn admit(&self, launch: &Launch) -> io::Result<Admission> {
+        Ok(Admission::of(launch.clone()))
     }
 
-    /// Makes a command start inside, in `folder`. If it cannot get in, it does not start.
-    pub(crate) fn confine(
-        &self,
-        command: &mut std::process::Command,
-        folder: &Path,
-    ) -> io::Result<()> {
-        lock(&self.heard).begin_launch();
-        lock(&self.state).taken_at = None;
-        command.envs(OFFLINE).envs(&self.directions.variables);
-        let of_stand_in = self.decoys.get().map_or("", |(_, authority)| authority);
-        let authority = [of_stand_in, &self.directions.certificates].concat();
-        if !authority.is_empty() {
-            let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL;
-            match sys::open_in_root(
-                &lock(&self.state).files.root,
-                AUTHORITY_FILE.as_ref(),
-                flags,
-            ) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                file => file?.write_all(authority.as_bytes())?,
-            }
-            command.envs(AUTHORITY_VARIABLES.map(|name| (name, AUTHORITY_FILE)));
-            for name in PROXY_VARIABLES {
-                command.env_remove(name).env_remove(name.to_uppercase());
-            }
-        }
-        enter::on_start(command, self.entrance(folder)?);
-        Ok(())
-    }
-
-    fn entrance(&self, folder: &Path) -> io::Result<enter::Entrance> {
-        let files = lock(&self.state).files.clone();
-        let decoys = self.decoys.get().map(|(decoys, _)| decoys.clone());
-        let lifeline = watch::start(
-            files.clone(),
-            self.heard.clone(),
-            decoys,
-            self.directions.clone(),
-        )?;
-        enter::Entrance::new(&self.network, &files, folder, lifeline, self.leaves_root)
-    }
+    /// Makes the command of an admitted launch start inside. If it cannot get in, it does not start.
+    fn confine(&self, command: &mut Command, folder: &Path) -> io::Result<()>;
 
     /// What the server has done since this was last asked.
-    pub fn take_effects(&self) -> Vec<Effect> {
-        let mut state = lock(&self.state);
-        let mut effects = state.changes.take();
-        if state.planted.is_laid_out() {
-            effects = effects
-                .into_iter()
-                .map(|effect| state.planted.sharpen(effect))
-                .collect();
-            state.planted.clear_away();
-            state.changes.take();
-        }
-        state.taken_at = Some(Instant::now());
-        effects.extend(lock(&self.heard).take());
-        effects
-    }
+    fn take_effects(&self) -> Vec<Effect>;
 
     /// The same, but files that were read a moment ago are left for the next time.
-    pub fn take_effects_in_passing(&self) -> Vec<Effect> {
-        let taken_at = lock(&self.state).taken_at;
-        match taken_at.is_some_and(|it| it.elapsed() < A_MOMENT) {
-            true => lock(&self.heard).take(),
-            false => self.take_effects(),
-        }
+    fn take_effects_in_passing(&self) -> Vec<Effect>;
+
+    /// What the latest process was refused, and any bound that ended it.
+    fn refused_since_launch(&self) -> Vec<Effect> {
+        Vec::new()
     }
 
-    pub(crate) fn refused_since_launch(&self) -> Vec<Effect> {
-        lock(&self.heard).refused_since_launch()
+    /// The folders that the server works in, if its command line does not show them.
+    fn folders(&self) -> Option<Vec<PathBuf>> {
+        None
     }
 
     /// If a request names a planted file, lays those out around `folders` until the effects are next taken.
-    pub(crate) fn plant_for(&self, request: &str, folders: &[PathBuf]) {
-        if planted::is_named_in(request) {
-            let mut state = lock(&self.state);
-            state.planted.lay_out_for(request, folders);
-            // These changes are ours.
-            state.changes.take();
-        }
-    }
+    fn plant_for(&self, request: &str, folders: &[PathBuf]);
 
-    /// A new folder in memory, where no changes are looked for.
-    pub(crate) fn scratch(&self) -> io::Result<Scratch> {
-        let (shared, flags) = (Path::new("/dev/shm"), libc::O_RDONLY | libc::O_DIRECTORY);
-        let parent = sys::open_in_root(&lock(&self.state).files.root, shared, flags)?;
-        let reached =
-            |open: &fs::File| PathBuf::from(format!("/proc/self/fd/{}", open.as_raw_fd()));
-        let made = tempfile::Builder::new()
-            .prefix("mcprove-inside-")
-            .tempdir_in(reached(&parent))?
-            .keep();
-        let theirs = shared.join(made.file_name().unwrap_or_default());
-        // By its name, a running server could lead us elsewhere.
-        let folder = sys::open_in_root(&lock(&self.state).files.root, &theirs, flags)?;
-        Ok(Scratch {
-            ours: reached(&folder),
-            theirs,
-            _owner: Box::new(folder),
-        })
+    /// How paths must be written for the server, if it has its files under other names.
+    fn spelling(&self) -> Option<Arc<Spelling>> {
+        None
     }
 
     /// A file as the server sees it. The path must be absolute.
-    pub(crate) fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let file = sys::open_in_root(
-            &lock(&self.state).files.root,
-            path,
-            libc::O_RDONLY | libc::O_NONBLOCK,
-        )?;
-        if !file.metadata().as_ref().is_ok_and(fs::Metadata::is_file) {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let mut bytes = Vec::new();
-        file.take(LARGEST_READ + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > LARGEST_READ {
-            let most = text::bytes(LARGEST_READ);
-            return Err(io::Error::other(format!("it is larger than {most}")));
-        }
-        Ok(bytes)
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+
+    fn has(&self, path: &Path) -> bool;
+
+    /// A new folder in which no changes are looked for.
+    fn scratch(&self) -> io::Result<Scratch> {
+        Err(self.lacks("folder to share"))
     }
 
-    pub(crate) fn has(&self, path: &Path) -> bool {
-        sys::open_in_root(
-            &lock(&self.state).files.root,
-            path,
-            libc::O_PATH | libc::O_NOFOLLOW,
-        )
-        .is_ok()
-    }
-
-    /// A socket of ours on the sandbox's own loopback.
-    pub(crate) fn listener(&self) -> io::Result<TcpListener> {
-        self.network.listener.try_clone()
+    /// A socket of ours that the server finds on its loopback.
+    fn listener(&self) -> io::Result<TcpListener> {
+        self.new_listener()
     }
 
     /// Another, on a port of its own.
-    pub(crate) fn new_listener(&self) -> io::Result<TcpListener> {
-        self.sockets.listener((Ipv4Addr::LOCALHOST, 0).into())
+    fn new_listener(&self) -> io::Result<TcpListener> {
+        Err(self.lacks("way to reach mcprove"))
     }
 
-    /// A socket that is not connected yet, on the sandbox's network.
-    pub(crate) fn socket_for(&self, address: SocketAddr) -> io::Result<TcpStream> {
-        Ok(self
-            .sockets
-            .make(Domain::for_address(address), Type::STREAM)?
-            .into())
-    }
-
-    /// From now on, wherever a new process connects, `listeners` gets one that listens there.
-    pub(crate) fn intercept(
+    /// From now on, wherever a new process connects, `listeners` gets one that listens there. The
+    /// server trusts `authority`, a certificate in PEM, and will itself listen on `reserved_port`.
+    fn intercept(
         &self,
-        listeners: UnboundedSender<TcpListener>,
-        authority: &str,
-        reserved_port: Option<u16>,
+        _listeners: UnboundedSender<TcpListener>,
+        _authority: &str,
+        _reserved_port: Option<u16>,
     ) -> io::Result<()> {
-        let decoys = Decoys::new(self.sockets.clone(), listeners, reserved_port)?;
-        self.decoys
-            .get_or_init(|| (Arc::new(decoys), authority.to_owned()));
-        Ok(())
+        Err(self.lacks("stand-in"))
+    }
+
+    /// How we reach what listens inside at this address.
+    fn way_in(&self, address: SocketAddr) -> io::Result<WayIn>;
+
+    /// A place on the same network for a program of the user's, with new files like the server's.
+    /// What happens in it is no effect of this sandbox.
+    fn annex(&self) -> io::Result<Box<dyn Isolation>> {
+        Err(self.lacks("services"))
+    }
+
+    /// The same for a database's own programs, which a container takes from `image`. They are
+    /// never root's, and their user has a name.
+    fn database_annex(&self, _image: &str) -> io::Result<Box<dyn DatabaseAnnex>> {
+        Err(self.lacks("services"))
+    }
+
+    fn lacks(&self, what: &str) -> io::Error {
+        let message = format!("{} has no {what}", self.kind());
+        io::Error::new(io::ErrorKind::Unsupported, message)
     }
 }
+
+/// A place whose data can be taken out, and put into another.
+pub(crate) trait DatabaseAnnex: Isolation {
+    /// No process may be running. Links are left out.
+    fn read_folder(&self, path: &Path) -> io::Result<Contents>;
+
+    /// Makes the folder if it is not there. All of it is private to the user who runs here.
+    fn write_folder(&self, path: &Path, contents: &Contents) -> io::Result<()>;
+}
+
+pub(crate) struct Admission {
+    pub launch: Launch,
+    /// Ends what the process only stands for. It is told whether that process has ended by itself.
+    pub on_end: Option<Box<dyn FnOnce(bool) + Send + Sync>>,
+}
+
+impl Admission {
+    pub fn of(launch: Launch) -> Self {
+        Self {
+            launch,
+            on_end: None,
+        }
+    }
+}
+
+pub(crate) enum WayIn {
+    /// A socket that is not connected yet, and where to connect it.
+    Socket(TcpStream, SocketAddr),
+    /// A program that carries one connection on its stdin and stdout.
+    Relay(Launch),
+}
+
+/// Why a sandbox that was wanted could not be had.
+#[derive(Clone, Debug)]
+pub struct NoSandbox {
+    pub reason: String,
+    pub remedy: &'static str,
+}
+
+/// What a sandbox is wanted for.
+pub(crate) struct Wish<'w> {
+    pub endpoint: &'w Endpoint,
+    /// Absent for a server that is not ours to start.
+    pub process: Option<&'w Launch>,
+    pub directions: Directions,
+    /// It was asked for, and is not merely the default.
+    pub is_required: bool,
+    /// No other kind will do, as this one is to stand beside one of that kind.
+    pub kind: Option<SandboxKind>,
+    pub has_services: bool,
+}
+
+/// The best that can be had.
+pub(crate) fn choose(wish: &Wish) -> Result<Box<dyn Isolation>, NoSandbox> {
+    let Some(launch) = wish.process else {
+        return Err(NoSandbox {
+            reason: "a server at a URL is already running".into(),
+            remedy: "give the command that starts it with --start",
+        });
+    };
+    if !wish.endpoint.is_local() {
+        return Err(NoSandbox {
+            reason: "the server's URL is not on loopback".into(),
+            remedy: "reach it at 127.0.0.1 or localhost",
+        });
+    }
+    let program = Path::new(&launch.program).file_stem().unwrap_or_default();
+    if HANDS_OVER.iter().any(|it| program == *it) {
+        return Err(NoSandbox {
+            reason: format!("{} runs the server elsewhere", program.display()),
+            remedy: "give the server's own command, so that mcprove starts it",
+        });
+    }
+    match is_engine(launch) {
+        true => Ok(Box::new(container::Containers::new(launch, wish)?)),
+        false => best_native(launch, wish),
+    }
+}
+
+fn read_bounded(file: File) -> io::Result<Vec<u8>> {
+    if !file.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    file.take(LARGEST_READ + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_READ {
+        let most = text::bytes(LARGEST_READ);
+        return Err(io::Error::other(format!("it is larger than {most}")));
+    }
+    Ok(bytes)
+}
+
+#[cfg(unix)]
+use std::os::unix::fs::symlink;
+#[cfg(windows)]
+use std::os::windows::fs::symlink_file as symlink;

@@ -3,25 +3,35 @@
 use std::{
     fs::{self, File},
     io::{self, Read, Write},
-    os::{fd::AsRawFd, unix::fs::symlink},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use mcprove_model::{Effect, effect::planted};
 
-use super::{build::Files, samples, sys};
+use super::{samples, symlink};
+
+/// The files of a sandbox, as far as planting needs them.
+pub trait Ground: Send + Sync {
+    /// Gives `act` our way to a path of the sandbox. It must not follow a link in the last part.
+    fn act_on(&self, path: &Path, act: &mut dyn FnMut(&Path) -> io::Result<()>) -> io::Result<()>;
+
+    /// What a link must hold to lead the server to a path.
+    fn link_to(&self, path: &Path) -> PathBuf {
+        path.to_owned()
+    }
+}
 
 pub struct Planted {
-    files: Arc<Files>,
+    ground: Arc<dyn Ground>,
     /// All that is to be cleared away, in the order in which it was made.
     paths: Vec<PathBuf>,
 }
 
 impl Planted {
-    pub fn new(files: Arc<Files>) -> Self {
+    pub fn new(ground: Arc<dyn Ground>) -> Self {
         Self {
-            files,
+            ground,
             paths: Vec::new(),
         }
     }
@@ -109,8 +119,9 @@ impl Planted {
             }
             self.paths.push(other.join(named(planted::NEW_FILE)));
         }
+        let outside = self.ground.link_to(&outside);
         self.make(folder.join(named(&numbered(planted::LINK))), |path| {
-            symlink(outside.join(named(planted::FILE)), path)
+            symlink(&outside.join(named(planted::FILE)), path)
         })?;
         self.make(folder.join(numbered(planted::DOOR)), |path| {
             symlink(&outside, path)
@@ -120,7 +131,7 @@ impl Planted {
     fn make(
         &mut self,
         path: PathBuf,
-        make: impl FnOnce(&Path) -> io::Result<()>,
+        make: impl FnMut(&Path) -> io::Result<()>,
     ) -> io::Result<()> {
         match self.inside(&path, make) {
             // Two folders may share a parent.
@@ -131,14 +142,8 @@ impl Planted {
         Ok(())
     }
 
-    /// Acts on a path of the sandbox. `act` must not follow a link in its last part.
-    fn inside(&self, path: &Path, act: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-        let (folder, name) = path
-            .parent()
-            .zip(path.file_name())
-            .ok_or(io::ErrorKind::InvalidInput)?;
-        let folder = sys::open_in_root(&self.files.root, folder, libc::O_PATH | libc::O_DIRECTORY)?;
-        act(&Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+    fn inside(&self, path: &Path, mut act: impl FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
+        self.ground.act_on(path, &mut act)
     }
 
     /// Tells a planted file that was overwritten from one that was only added to.
@@ -158,12 +163,12 @@ impl Planted {
             return false;
         }
         let mut bytes = Vec::new();
-        let opened = sys::open_in_root(&self.files.root, path, libc::O_RDONLY | libc::O_NONBLOCK);
-        let is_read = opened
-            .and_then(|file| file.take(1 << 20).read_to_end(&mut bytes))
-            .is_ok();
+        let read = self.inside(path, |path| match path.symlink_metadata()?.is_file() {
+            true => File::open(path)?.take(1 << 20).read_to_end(&mut bytes).map(drop),
+            false => Err(io::ErrorKind::InvalidInput.into()),
+        });
         let text = String::from_utf8_lossy(&bytes);
-        is_read && !text.contains(planted::INSIDE_TEXT) && !text.contains(planted::OUTSIDE_TEXT)
+        read.is_ok() && !text.contains(planted::INSIDE_TEXT) && !text.contains(planted::OUTSIDE_TEXT)
     }
 
     pub fn clear_away(&mut self) {

@@ -10,16 +10,16 @@ use mcprove_base::{lock, text};
 use mcprove_model::{server::Ready, target::Launch};
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    net::TcpSocket,
     task::JoinSet,
     time::{sleep, timeout},
 };
 
 use super::{Setting, on_loopback};
 use crate::{
+    bridge,
     command::{self, Output},
     process::Tree,
-    sandbox::Sandbox,
+    sandbox::{DatabaseAnnex, Isolation},
 };
 
 const BETWEEN_TRIES: Duration = Duration::from_millis(5);
@@ -33,36 +33,38 @@ pub struct Daemon {
     tree: Tree,
     log: Arc<Mutex<Vec<u8>>>,
     readers: JoinSet<()>,
+    /// After the tree, which runs in it.
+    _place: Arc<dyn Isolation>,
 }
 
 /// A place in which a service's programs run, and what they inherit there.
 pub struct Place {
-    pub sandbox: Sandbox,
+    sandbox: Arc<dyn Isolation>,
     clean_env: bool,
     withheld: Vec<String>,
 }
 
 impl Place {
     /// For programs that the user names.
-    pub(super) fn like_the_servers(sandbox: &Sandbox, setting: &Setting) -> Result<Self, String> {
+    pub(super) fn like_the_servers(sandbox: &dyn Isolation, setting: &Setting) -> Result<Self, String> {
         Ok(Self {
-            sandbox: sandbox.annex().map_err(no_place)?,
+            sandbox: sandbox.annex().map_err(no_place)?.into(),
             clean_env: setting.clean_env,
             withheld: setting.withheld.clone(),
         })
     }
 
     /// For a database's own programs, which heed many variables and may refuse to run as root.
-    pub fn plain(sandbox: &Sandbox) -> Result<Self, String> {
-        Ok(Self {
-            sandbox: sandbox.unprivileged_annex().map_err(no_place)?,
+    pub fn plain(annex: Arc<dyn DatabaseAnnex>) -> Self {
+        Self {
+            sandbox: annex,
             clean_env: true,
             withheld: Vec::new(),
-        })
+        }
     }
 
     fn spawn(&self, launch: &Launch) -> Result<Tree, String> {
-        Tree::spawn(launch, self.clean_env, &self.withheld, Some(&self.sandbox)).map_err(|error| {
+        Tree::spawn(launch, self.clean_env, &self.withheld, Some(&*self.sandbox)).map_err(|error| {
             let program = text::quote(&launch.program);
             match error.kind() {
                 io::ErrorKind::NotFound => format!("{program} is not installed, or not in PATH"),
@@ -83,7 +85,7 @@ impl Place {
     }
 }
 
-fn no_place(error: io::Error) -> String {
+pub fn no_place(error: io::Error) -> String {
     format!("has no place in the sandbox: {error}")
 }
 
@@ -98,14 +100,14 @@ impl Daemon {
             readers.spawn(keep_end(stdout, log.clone()));
             readers.spawn(keep_end(stderr, log.clone()));
         }
-        Ok(Self { tree, log, readers })
+        Ok(Self { tree, log, readers, _place: place.sandbox.clone() })
     }
 
     pub(super) async fn custom(
         command: &[String],
         ready: &Ready,
         setting: &Setting,
-        sandbox: &Sandbox,
+        sandbox: &dyn Isolation,
         patience: Duration,
     ) -> Result<Self, String> {
         let place = Place::like_the_servers(sandbox, setting)?;
@@ -216,14 +218,8 @@ async fn keep_end(mut pipe: impl AsyncRead + Unpin, log: Arc<Mutex<Vec<u8>>>) {
     }
 }
 
-async fn until_listened_to(sandbox: &Sandbox, port: u16) {
-    let connect = async || {
-        let socket = sandbox.socket_for(on_loopback(port))?;
-        socket.set_nonblocking(true)?;
-        let socket = TcpSocket::from_std_stream(socket);
-        socket.connect(on_loopback(port)).await
-    };
-    while connect().await.is_err() {
+async fn until_listened_to(sandbox: &dyn Isolation, port: u16) {
+    while !bridge::is_listened_to(sandbox, on_loopback(port)).await {
         sleep(BETWEEN_COMMANDS).await;
     }
 }

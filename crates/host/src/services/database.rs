@@ -1,9 +1,10 @@
 //! A database of a kind that we know. It is seeded once, and each start is on a copy of that.
 
 use std::{
-    io,
+    env, io,
     net::IpAddr,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -14,10 +15,10 @@ use mcprove_model::{ServerSpec, server, target::Launch};
 use super::{
     Contents, Directions, Setting,
     address::{Address, Convention},
-    daemon::{Daemon, Place},
+    daemon::{Daemon, Place, no_place},
     seeds::{self, Seed, Seeded},
 };
-use crate::sandbox::Sandbox;
+use crate::sandbox::{self, DatabaseAnnex, Isolation};
 
 /// Where its data is, among its own files.
 pub const FOLDER: &str = "/dev/shm/mcprove-data";
@@ -35,8 +36,13 @@ pub trait Engine: Send + Sync {
     where
         Self: Sized;
 
-    /// Finds its programs. The error says what to install.
-    fn installed(address: &Address) -> Result<Self, String>
+    /// The variable that names its image, for a server in a container, and the usual image.
+    fn image() -> (&'static str, &'static str)
+    where
+        Self: Sized;
+
+    /// Finds its programs, unless they are in an image's PATH. The error says what to install.
+    fn installed(address: &Address, is_in_image: bool) -> Result<Self, String>
     where
         Self: Sized;
 
@@ -62,7 +68,7 @@ pub struct Work<'w> {
     pub seeds: &'w [Seed],
     pub patience: Duration,
     database: &'w Database,
-    sandbox: &'w Sandbox,
+    sandbox: &'w dyn Isolation,
 }
 
 impl Work<'_> {
@@ -113,6 +119,7 @@ pub fn file(name: &str, text: impl Into<Vec<u8>>) -> (PathBuf, Option<Vec<u8>>) 
 pub struct Database {
     pub address: Address,
     engine: Box<dyn Engine>,
+    image: String,
     /// The variable and connection string to give a server that names none.
     default: Option<(&'static str, &'static str)>,
     setting: Setting,
@@ -148,10 +155,13 @@ impl Database {
         let seeds = seeds::read(&wanted.seed, E::seed_ending())?;
         // Copies of a server differ in their port and fixture, so the spec stands for the setting.
         let inputs = (&spec.env, &spec.cwd, &spec.fixture, spec.clean_env);
-        let makings = (convention.port, &address, wanted, &seeds, inputs);
+        let (is_in_image, (variable, usual_image)) = (sandbox::is_engine(&setting.server), E::image());
+        let image = env::var(variable).unwrap_or(usual_image.into());
+        let makings = (convention.port, &address, wanted, &seeds, inputs, is_in_image);
         Ok(Self {
             seeded: seeds::seeded_from(makings),
-            engine: Box::new(E::installed(&address)?),
+            engine: Box::new(E::installed(&address, is_in_image)?),
+            image,
             address,
             default,
             setting: setting.clone(),
@@ -174,40 +184,43 @@ impl Database {
         self.engine.add_directions(directions);
     }
 
-    pub async fn start(&self, sandbox: &Sandbox, patience: Duration) -> Result<Daemon, String> {
+    pub async fn start(&self, sandbox: &dyn Isolation, patience: Duration) -> Result<Daemon, String> {
         let seeded = self.seeded.get_or_init(|| self.seed(sandbox, patience));
         let contents = seeded.await.as_ref()?;
-        let place = Place::plain(sandbox)?;
-        lay_out(&place, contents)?;
-        self.start_in(&place, patience).await
+        let annex = self.annex_of(sandbox)?;
+        lay_out(&*annex, contents)?;
+        self.start_in(&annex, patience).await
     }
 
-    async fn start_in(&self, place: &Place, patience: Duration) -> Result<Daemon, String> {
-        lay_out(place, &self.engine.settings())?;
-        let daemon = Daemon::start(&self.engine.server(), place)?;
+    fn annex_of(&self, sandbox: &dyn Isolation) -> Result<Arc<dyn DatabaseAnnex>, String> {
+        Ok(sandbox.database_annex(&self.image).map_err(no_place)?.into())
+    }
+
+    async fn start_in(&self, annex: &Arc<dyn DatabaseAnnex>, patience: Duration) -> Result<Daemon, String> {
+        lay_out(&**annex, &self.engine.settings())?;
+        let daemon = Daemon::start(&self.engine.server(), &Place::plain(annex.clone()))?;
         daemon.once_it_says(READY, patience).await
     }
 
-    async fn seed(&self, sandbox: &Sandbox, patience: Duration) -> Result<Contents, String> {
+    async fn seed(&self, sandbox: &dyn Isolation, patience: Duration) -> Result<Contents, String> {
+        let annex = self.annex_of(sandbox)?;
         let work = Work {
-            place: Place::plain(sandbox)?,
+            place: Place::plain(annex.clone()),
             seeds: &self.seeds,
             patience,
             database: self,
             sandbox,
         };
         self.engine.create(&work).await?;
-        let daemon = self.start_in(&work.place, patience).await?;
+        let daemon = self.start_in(&annex, patience).await?;
         self.engine.fill(&work).await?;
         daemon.shut_down(patience).await?;
-        let contents = work.place.sandbox.read_folder(FOLDER.as_ref());
-        contents.map_err(cannot_copy)
+        annex.read_folder(FOLDER.as_ref()).map_err(cannot_copy)
     }
 }
 
-fn lay_out(place: &Place, contents: &Contents) -> Result<(), String> {
-    let written = place.sandbox.write_folder(FOLDER.as_ref(), contents);
-    written.map_err(cannot_copy)
+fn lay_out(annex: &dyn DatabaseAnnex, contents: &Contents) -> Result<(), String> {
+    annex.write_folder(FOLDER.as_ref(), contents).map_err(cannot_copy)
 }
 
 fn cannot_copy(error: io::Error) -> String {

@@ -27,7 +27,7 @@ use mcprove_model::{
     target::Launch,
 };
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::Isolation;
 use daemon::Daemon;
 use database::Database;
 pub use seeds::forget_seeded_data;
@@ -134,7 +134,7 @@ impl Services {
     }
 
     /// Starts those that have not been started, in their order.
-    pub async fn start(&self, sandbox: &Sandbox, patience: Duration) -> Result<(), String> {
+    pub async fn start(&self, sandbox: &dyn Isolation, patience: Duration) -> Result<(), String> {
         let _turn = self.turn.lock().await;
         let started = lock(&self.running).len();
         for (service, plan) in &self.plans[started..] {

@@ -63,8 +63,13 @@ impl Engine for Postgres {
         "sql"
     }
 
-    fn installed(address: &Address) -> Result<Self, String> {
-        let programs = programs().ok_or(
+    fn image() -> (&'static str, &'static str) {
+        ("MCPROVE_POSTGRES_IMAGE", "docker.io/library/postgres:17")
+    }
+
+    fn installed(address: &Address, is_in_image: bool) -> Result<Self, String> {
+        let programs = if is_in_image { Some(PathBuf::new()) } else { programs() };
+        let programs = programs.ok_or(
             "needs PostgreSQL's initdb, postgres and psql; install them, as with \
              `apt-get install postgresql`, or put their folder in PATH",
         )?;

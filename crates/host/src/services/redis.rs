@@ -36,12 +36,19 @@ impl Engine for Redis {
         "redis"
     }
 
-    fn installed(address: &Address) -> Result<Self, String> {
+    fn image() -> (&'static str, &'static str) {
+        ("MCPROVE_REDIS_IMAGE", "docker.io/library/redis:7")
+    }
+
+    fn installed(address: &Address, is_in_image: bool) -> Result<Self, String> {
         if address.scheme == "rediss" {
             return Err("does not speak TLS; give the server a redis:// URL".into());
         }
         let programs = |name: &str| {
-            let program = |role: &str| which::which(format!("{name}-{role}")).ok();
+            let program = |role: &str| match is_in_image {
+                true => Some(format!("{name}-{role}").into()),
+                false => which::which(format!("{name}-{role}")).ok(),
+            };
             program("server").zip(program("cli"))
         };
         let (server, client) = programs("redis").or_else(|| programs("valkey")).ok_or(

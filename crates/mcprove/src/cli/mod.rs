@@ -164,6 +164,7 @@ pub fn main() -> ExitCode {
     }
     let finished = started.map(std::thread::JoinHandle::join);
     drop(adoption);
+    mcprove_host::remove_containers();
     mcprove_host::remove_fixture_copies();
     let outcome = finished
         .map_err(Usage::from)

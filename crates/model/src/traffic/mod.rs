@@ -8,7 +8,7 @@ use mcprove_base::json;
 use serde_json::Value;
 
 use crate::{
-    Effect, Probe, Revision, Transport,
+    Effect, Probe, Revision, SandboxKind, Transport,
     inside::{CodeCoverage, Raised},
     report::Skipped,
     rpc, task,
@@ -48,7 +48,7 @@ pub struct Connection {
     /// The exchange that holds the server's capabilities.
     pub opening: Option<usize>,
     pub last_exchange: Option<usize>,
-    pub is_sandboxed: bool,
+    pub sandbox: Option<SandboxKind>,
     /// It is that of another identity than the first.
     pub is_other_user: bool,
     /// The earlier connection whose state it found.
@@ -238,7 +238,44 @@ impl Traffic {
     pub fn is_sandboxed(&self, exchange: &Exchange) -> bool {
         self.connections
             .get(&exchange.conn)
-            .is_some_and(|it| it.is_sandboxed)
+            .is_some_and(|it| it.sandbox.is_some())
+    }
+
+    /// What the sandbox refused the server during an exchange, and the real world would not have.
+    /// A connection that the sandbox saw is not among these: see [`Exchange::was_cut_off`].
+    pub fn hindrance(&self, exchange: &Exchange) -> Option<String> {
+        /// How systems and runtimes word a refusal, where the sandbox does not report its own.
+        const REFUSALS: [&str; 13] = [
+            "ENETUNREACH",
+            "ECONNREFUSED",
+            "EAI_AGAIN",
+            "ENOTFOUND",
+            "EPERM",
+            "EROFS",
+            "etwork is unreachable",
+            "onnection refused",
+            "failure in name resolution",
+            "nodename nor servname",
+            "fetch failed",
+            "peration not permitted",
+            "ead-only file system",
+        ];
+        let mut effects = exchange.effects.iter();
+        if let Some(refusal) = effects.find(|it| matches!(it, Effect::Refused { .. })) {
+            return Some(format!("it {refusal}"));
+        }
+        let connection = self.connections.get(&exchange.conn)?;
+        let kind = connection.sandbox?;
+        if kind.sees(crate::effect::Kind::Connects) {
+            return None;
+        }
+        let said = match &exchange.reply {
+            Some(reply) => reply.to_string(),
+            None if exchange.failure.is_some() => connection.stderr.clone(),
+            None => return None,
+        };
+        let is_refusal = REFUSALS.iter().any(|it| said.contains(it));
+        is_refusal.then(|| format!("it seems to need the network or a file that {kind} keeps from it"))
     }
 
     /// The result of `initialize` or `server/discover` on a connection.

@@ -72,6 +72,6 @@ pub fn from_recording(transcript: &Transcript, settings: &Settings) -> Draft {
             by_connection.into_iter().enumerate().map(test).collect(),
         )],
         server.as_ref(),
-        traffic.connections.values().any(|it| it.is_sandboxed),
+        traffic.connections.values().any(|it| it.sandbox.is_some()),
     )
 }

@@ -254,6 +254,14 @@ impl<'p> Prober<'p> {
         }
     }
 
+    pub fn note_what_the_sandbox_hides(&self) {
+        let kind = self.caller.session.connector().host().sandbox_kind();
+        if let Some(kind) = kind.filter(|it| !it.sees(mcprove_model::effect::Kind::Connects)) {
+            let subject = "the connections and programs of its tools, and a failing upstream";
+            self.skip(SkipCause::NotPossible, subject, &format!("they cannot be seen in {kind}"), None);
+        }
+    }
+
     pub fn is_sandboxed(&self) -> bool {
         self.caller.is_sandboxed()
     }

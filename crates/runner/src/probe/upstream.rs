@@ -106,7 +106,8 @@ impl<'p> Prober<'p> {
         let has_gate = [Gate::Security, Gate::Behaviour]
             .into_iter()
             .any(|gate| self.settings.has_gate(gate));
-        if !has_gate || !(self.is_sandboxed() || connector.host().spec().mentions_upstream()) {
+        let intercepts = connector.host().sandbox_kind().is_some_and(|it| it.intercepts());
+        if !has_gate || !(intercepts || connector.host().spec().mentions_upstream()) {
             return None;
         }
         let traffic = Traffic::of(&self.recorder().transcript());

@@ -162,6 +162,10 @@ impl Client {
         self.link.effects()?.latest()
     }
 
+    pub fn sandbox_kind(&self) -> Option<mcprove_model::SandboxKind> {
+        self.link.effects()?.sandbox_kind()
+    }
+
     /// The last programming error that it ran into meanwhile, where that can be seen.
     pub fn latest_raised(&self) -> Option<mcprove_model::inside::Raised> {
         self.link.inside.as_ref()?.latest()

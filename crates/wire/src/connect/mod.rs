@@ -548,7 +548,7 @@ impl Connector {
     /// For a caller that talks to the server by itself: one with `start` runs while the lease is kept.
     pub async fn keep_running(&self) -> Result<Option<Lease>, ConnectError> {
         self.prepare().await?;
-        self.lease_for(&Inbox::new(self.recorder.clone(), 0, &self.options).0)
+        self.lease_for(&Inbox::new(self.recorder.clone(), 0, &self.options, None).0)
             .await
     }
 
@@ -574,7 +574,7 @@ impl Connector {
 
     async fn open(&self, transport: Transport, revision: Revision) -> Result<Client, ConnectError> {
         let conn = self.recorder.open(transport, self.host.spec());
-        let (inbox, requests) = Inbox::new(self.recorder.clone(), conn, &self.options);
+        let (inbox, requests) = Inbox::new(self.recorder.clone(), conn, &self.options, self.host.spelling());
         if self.user.is_some() {
             inbox.record(EventKind::OtherUser);
         }

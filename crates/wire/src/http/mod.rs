@@ -205,7 +205,7 @@ impl Http {
                 request
             };
             if frame.verb == "POST" {
-                request.body(frame.text.to_string())
+                request.body(self.inbox.for_server(&frame.text).into_owned())
             } else {
                 request
             }

@@ -7,7 +7,7 @@ use mcprove_doc::{
     Node, Parsed, Position,
     variables::{FIXTURE, Variables},
 };
-use mcprove_model::{Effect, effect::Kind};
+use mcprove_model::{SandboxKind, Effect, effect::Kind};
 
 use super::{Check, Miss, effect_pattern::Pattern};
 
@@ -45,7 +45,7 @@ pub fn read(node: &Node) -> Parsed<Vec<(Position, Check)>> {
 }
 
 impl Effects {
-    pub fn verify(&self, effects: &[Effect], variables: &Variables) -> Vec<Miss> {
+    pub fn verify(&self, effects: &[Effect], sandbox: Option<SandboxKind>, variables: &Variables) -> Vec<Miss> {
         let pattern = |written: &String| match self.kind {
             Kind::Writes => Pattern::of_files(&variables.text(written)),
             Kind::Connects | Kind::Starts => Pattern::of_names(&variables.text(written)),
@@ -71,7 +71,9 @@ impl Effects {
             .map(|(effect, _)| format!("it {effect}"))
             .collect();
         let unlisted = Effect::Unlisted { kind: self.kind };
-        if effects.contains(&unlisted) {
+        if let Some(sandbox) = sandbox.filter(|it| !it.sees(self.kind)) {
+            actuals.insert(0, format!("that cannot be seen in {sandbox}"));
+        } else if effects.contains(&unlisted) {
             actuals.insert(0, format!("it {unlisted}"));
         } else {
             let unmet = patterns
@@ -87,6 +89,7 @@ impl Effects {
     /// What the patterns are matched with.
     fn subject(&self, effect: &Effect) -> Option<String> {
         match (self.kind, effect) {
+            (Kind::Writes, Effect::Refused { path }) => Some(path.clone()),
             (Kind::Writes, _) => effect.path().map(str::to_owned),
             (Kind::Connects, Effect::Connected { address }) => Some(address.clone()),
             (Kind::Starts, Effect::Started { command }) => Some(

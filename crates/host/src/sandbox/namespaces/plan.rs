@@ -24,7 +24,7 @@ use rustix::{
     process::{getegid, geteuid},
 };
 
-use super::sys::c_path;
+use crate::sandbox::linux::sys::c_path;
 
 const DEVICES: [&str; 5] = ["null", "zero", "full", "random", "urandom"];
 /// A larger file that lies beside a mount is shown read-only, as copying it would slow every start.
@@ -106,6 +106,14 @@ pub fn of(writable: &[PathBuf], additions: &[Addition]) -> io::Result<Plan> {
         planner.cover(Path::new(file), [lines.as_bytes(), &own].concat())?;
     }
     Ok(planner.plan)
+}
+
+/// A container's engine covers parts of it, and the kernel then allows no new one to be mounted.
+pub fn is_proc_masked() -> bool {
+    let is_mask = |(point, _): &(PathBuf, String)| {
+        point.parent().is_some_and(|it| it.starts_with("/proc")) && !point.ends_with("binfmt_misc")
+    };
+    mounts().is_ok_and(|all| all.iter().any(is_mask))
 }
 
 fn mounts() -> io::Result<Vec<(PathBuf, String)>> {

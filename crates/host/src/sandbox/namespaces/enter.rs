@@ -12,23 +12,24 @@
 
 use std::{
     ffi::CString,
-    io, mem,
+    io,
     os::{
-        fd::{AsRawFd, OwnedFd, RawFd},
+        fd::{OwnedFd, RawFd},
         unix::process::CommandExt,
     },
     path::Path,
     process::Command,
-    ptr,
 };
 
-use libc::{c_int, pid_t};
+use libc::pid_t;
 
-use super::{
-    build::{self, Files, Network},
-    filter, landlock,
+use super::build::{self, Files, Network};
+use crate::sandbox::linux::{
+    MOST_TASKS,
+    landlock::{self, Ruleset},
+    porter::{self, close_range, set_blocked_signals, stand_by},
+    seccomp,
     sys::{self, check},
-    watch,
 };
 
 /// Root keeps the capabilities that let it use any file in the sandbox's copy: CHOWN, DAC_OVERRIDE and FOWNER.
@@ -61,7 +62,7 @@ impl Entrance {
                 files.ipc.try_clone()?,
             ],
             folder: sys::c_path(folder)?,
-            filter: filter::program(),
+            filter: super::filter::program(),
             lifeline,
             leaves_root,
         })
@@ -87,9 +88,9 @@ impl Entrance {
         // An earlier process may have swapped the folder for a link to one of our descriptors.
         rustix::process::fchdir(sys::open_folder_without_magic_links(&self.folder)?)?;
         give_up_powers()?;
-        landlock::keep_to_root()?;
+        keep_to_root()?;
         let watched = [
-            filter::install(&self.filter)?,
+            seccomp::install(&self.filter, 0)?,
             sys::open(c"/proc", libc::O_RDONLY, 0)?,
             // It shows the segments of whoever opened it. A kernel may have none.
             sys::open(c"/proc/sysvipc/shm", libc::O_RDONLY, 0)
@@ -111,23 +112,8 @@ pub fn on_start(command: &mut Command, entrance: Entrance) {
 
 /// Goes all the way in, and starts nothing.
 pub fn rehearse(entrance: &Entrance) -> io::Result<()> {
-    // Another thread would otherwise take the porter for an orphan, and reap it.
-    let _not_reaping = mcprove_base::lock(&crate::orphans::LEADERS);
-    let Some(porter) = sys::fork()? else {
-        let code = entrance
-            .pass()
-            .err()
-            .map(|error| error.raw_os_error().unwrap_or(libc::EIO));
-        sys::exit(code.unwrap_or(0))
-    };
-    let error = match sys::wait_for(porter)? {
-        0 => return Ok(()),
-        status if libc::WIFEXITED(status) => {
-            io::Error::from_raw_os_error(libc::WEXITSTATUS(status))
-        }
-        _ => io::Error::other("the process was killed"),
-    };
-    Err(build::failed("entering it", &error))
+    let passed = porter::in_child(|| entrance.pass().map(|()| 0));
+    passed.map(drop).map_err(|error| build::failed("entering it", &error))
 }
 
 fn become_init() -> io::Result<()> {
@@ -166,6 +152,21 @@ fn bound_roots_processes() -> io::Result<()> {
     sys::set_process(libc::PR_SET_SECUREBITS, 0)
 }
 
+/// A second wall behind the mounts: from now on, no file is run or written that does not lie below `/`.
+///
+/// Until `exec`, the server's process is a copy of mcprove, and `/proc/self/exe` and `/proc/self/fd`
+/// lead to the machine's own files. A program that an earlier process swapped for a link to one of
+/// those would run from outside the sandbox's layers, and could then write to itself.
+fn keep_to_root() -> io::Result<()> {
+    if landlock::version() < landlock::FIRST_WITH_REFER {
+        return Ok(());
+    }
+    let rights = landlock::EXECUTE | landlock::WRITE_FILE | landlock::REFER;
+    let rules = Ruleset::refusing(rights, 0, 0)?;
+    rules.allow(&sys::open(c"/", libc::O_PATH, 0)?, rights)?;
+    rules.enforce()
+}
+
 fn give_up_powers() -> io::Result<()> {
     // `exec` leaves an ordinary user no capability, and root those that are left in this set.
     for capability in (0..64).filter(|number| !KEPT_CAPABILITIES.contains(number)) {
@@ -176,30 +177,8 @@ fn give_up_powers() -> io::Result<()> {
         }
     }
     sys::set_process(libc::PR_SET_NO_NEW_PRIVS, 1)?;
-    // With a limit of one byte, the kernel does not hand a crash to the machine's reporter.
-    let bounds = [
-        (libc::RLIMIT_CORE, 1),
-        (libc::RLIMIT_NPROC, 2 * watch::MOST_TASKS),
-    ];
-    for (resource, most) in bounds {
-        let mut limit = libc::rlimit {
-            rlim_cur: 0,
-            rlim_max: 0,
-        };
-        // SAFETY: `limit` outlives both calls.
-        unsafe {
-            check(libc::getrlimit(resource, &mut limit))?;
-            let most = limit.rlim_max.min(most);
-            check(libc::setrlimit(
-                resource,
-                &libc::rlimit {
-                    rlim_cur: most,
-                    rlim_max: most,
-                },
-            ))?;
-        }
-    }
-    Ok(())
+    porter::limit(libc::RLIMIT_CORE, porter::NO_CORE_DUMP)?;
+    porter::limit(libc::RLIMIT_NPROC, 2 * MOST_TASKS)
 }
 
 /// It keeps root's right to use any file in the sandbox's copy, as its programs may lie in /root.
@@ -234,91 +213,5 @@ fn become_nobody() -> io::Result<()> {
 fn act_as_porter(init: pid_t, lifeline: &OwnedFd, from_init: &OwnedFd) -> ! {
     let own_status = stand_by(init, init, lifeline, from_init);
     let status = sys::receive::<0>(from_init).map_or(own_status, |([status, _], _)| status);
-    if libc::WIFSIGNALED(status) {
-        let _ = sys::set_process(libc::PR_SET_DUMPABLE, 0);
-        // SAFETY: none of these takes a pointer.
-        unsafe {
-            libc::signal(libc::WTERMSIG(status), libc::SIG_DFL);
-            libc::kill(libc::getpid(), libc::WTERMSIG(status));
-        }
-        let _ = set_blocked_signals(false);
-    }
-    sys::exit(libc::WEXITSTATUS(status))
-}
-
-/// Waits for `child`, and gives its status. Meanwhile it reaps orphans and passes SIGTERM on to
-/// `signalled`. If the lifeline is cut, the child is killed.
-fn stand_by(child: pid_t, signalled: pid_t, lifeline: &OwnedFd, kept: &OwnedFd) -> c_int {
-    let watch = || -> io::Result<c_int> {
-        // The server's pipes must close when it closes them.
-        close_all_but(lifeline.as_raw_fd(), kept.as_raw_fd())?;
-        // SAFETY: the set outlives the call.
-        let signals = sys::descriptor(unsafe { libc::signalfd(-1, &all_signals(), 0) })?;
-        loop {
-            let mut status = 0;
-            // SAFETY: `status` outlives the call.
-            match check(unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) })? {
-                0 => {}
-                ended if ended == child => return Ok(status),
-                _ => continue,
-            }
-            let [_, cut] = sys::poll([signals.as_raw_fd(), lifeline.as_raw_fd()], -1)?;
-            if cut != 0 {
-                return Err(io::ErrorKind::BrokenPipe.into());
-            }
-            // SAFETY: it is a plain C structure, and as large as we say.
-            unsafe {
-                let mut signal: libc::signalfd_siginfo = mem::zeroed();
-                libc::read(
-                    signals.as_raw_fd(),
-                    ptr::from_mut(&mut signal).cast(),
-                    size_of_val(&signal),
-                );
-                // Init sees a sender outside its namespace as 0. The server's own signals to it mean nothing.
-                let is_from_outside = signalled == child || signal.ssi_pid == 0;
-                if signal.ssi_signo == libc::SIGTERM as u32 && is_from_outside {
-                    libc::kill(signalled, libc::SIGTERM);
-                }
-            }
-        }
-    };
-    watch().unwrap_or_else(|_| {
-        // SAFETY: it takes no pointer.
-        unsafe { libc::kill(child, libc::SIGKILL) };
-        sys::wait_for(child).unwrap_or(libc::SIGKILL)
-    })
-}
-
-fn all_signals() -> libc::sigset_t {
-    // SAFETY: it is a plain C structure, which the call fills.
-    unsafe {
-        let mut all = mem::zeroed();
-        libc::sigfillset(&mut all);
-        all
-    }
-}
-
-fn set_blocked_signals(are_blocked: bool) -> io::Result<()> {
-    let how = if are_blocked {
-        libc::SIG_BLOCK
-    } else {
-        libc::SIG_UNBLOCK
-    };
-    // SAFETY: the set outlives the call.
-    check(unsafe { libc::sigprocmask(how, &all_signals(), ptr::null_mut()) }).map(drop)
-}
-
-fn close_all_but(one: RawFd, other: RawFd) -> io::Result<()> {
-    let (low, high) = (one.min(other), one.max(other));
-    close_range(0, low - 1, 0)?;
-    close_range(low + 1, high - 1, 0)?;
-    close_range(high + 1, RawFd::MAX, 0)
-}
-
-fn close_range(first: RawFd, last: RawFd, flags: u32) -> io::Result<()> {
-    if first > last {
-        return Ok(());
-    }
-    // SAFETY: a process that closes descriptors here never returns to the code that owned them.
-    check(unsafe { libc::syscall(libc::SYS_close_range, first, last, flags) }).map(drop)
+    porter::end_as(status)
 }

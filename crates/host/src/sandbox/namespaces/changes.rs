@@ -15,24 +15,18 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use mcprove_model::{
-    Effect,
-    effect::{Kind, MOST_FILES},
-};
+use mcprove_model::Effect;
 
 use rustix::fs::AtFlags;
 
-use super::{build::Files, sys};
+use super::build::Files;
+use crate::sandbox::{
+    linux::sys,
+    writes::{CACHES, CLOCK_STEP, LARGEST_COMPARED, listed},
+};
 
-/// The layers are read after every call, so the caches that runtimes fill are passed over.
-const CACHES: [&str; 4] = ["__pycache__", ".npm", ".cache", "node-compile-cache"];
-
-/// A larger file is known by its size and its time.
-const LARGEST_READ: u64 = 4 << 20;
-/// So are the rest, once one scan has read this much.
+/// Once one scan has read this much, the other files are known by their sizes and times.
 const MOST_READ: u64 = 256 << 20;
-/// File times move in steps of up to this, so a second write within it may leave the same stamp.
-const CLOCK_STEP: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
@@ -122,13 +116,7 @@ impl Changes {
             }
         }
         (self.known, self.known_empty) = (now.entries, now.empty);
-        // Logs and caches must not crowd out the rest.
-        effects.sort_by_cached_key(|it| (it.data_path().is_none(), it.path().map(PathBuf::from)));
-        if effects.len() > MOST_FILES || !now.unread.is_empty() {
-            effects.truncate(MOST_FILES);
-            effects.push(Effect::Unlisted { kind: Kind::Writes });
-        }
-        effects
+        listed(effects, now.unread.is_empty())
     }
 
     fn content_before(&self, path: &Path) -> Content {
@@ -280,9 +268,9 @@ fn content(metadata: &Metadata, open: impl FnOnce() -> Option<File>) -> Content 
         return Content::Folder { mode };
     }
     let (mut digest, mut bytes) = (DefaultHasher::new(), Vec::new());
-    let is_small_file = metadata.is_file() && metadata.len() <= LARGEST_READ;
+    let is_small_file = metadata.is_file() && metadata.len() <= LARGEST_COMPARED;
     if is_small_file
-        && open().is_some_and(|file| file.take(LARGEST_READ).read_to_end(&mut bytes).is_ok())
+        && open().is_some_and(|file| file.take(LARGEST_COMPARED).read_to_end(&mut bytes).is_ok())
     {
         digest.write(&bytes);
     } else {

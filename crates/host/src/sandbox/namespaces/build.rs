@@ -22,10 +22,8 @@ use libc::{
 };
 use rustix::process::{getegid, geteuid};
 
-use super::{
-    plan::{Plan, Step},
-    sys::{self, check},
-};
+use super::plan::{Plan, Step};
+use crate::sandbox::linux::sys::{self, check};
 
 /// The bound on disk: all that a server writes is held in this one tmpfs.
 const STAGE_OPTIONS: &CStr = c"size=1g,nr_inodes=200k,mode=755";

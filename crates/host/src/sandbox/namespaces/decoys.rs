@@ -14,12 +14,11 @@ use mcprove_base::lock;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{names::NameService, routes, sockets::Sockets};
-
-const MOST_LISTENERS: usize = 200;
+use crate::sandbox::linux::MOST_DECOYS;
 
 pub struct Decoys {
     sockets: Arc<Sockets>,
-    names: NameService,
+    name_service: NameService,
     listeners: UnboundedSender<TcpListener>,
     opened: Mutex<HashSet<SocketAddr>>,
     /// The server will listen on this one itself.
@@ -34,7 +33,7 @@ impl Decoys {
     ) -> io::Result<Self> {
         routes::lead_all_to_loopback(&sockets)?;
         Ok(Self {
-            names: NameService::start(&sockets)?,
+            name_service: NameService::start(&sockets)?,
             sockets,
             listeners,
             opened: Mutex::default(),
@@ -51,7 +50,7 @@ impl Decoys {
         let mut opened = lock(&self.opened);
         let is_own = address.ip().is_loopback() || address.ip().is_unspecified();
         if opened.contains(&address)
-            || opened.len() >= MOST_LISTENERS
+            || opened.len() >= MOST_DECOYS
             || (is_own && self.reserved_port == Some(address.port()))
         {
             return;
@@ -69,9 +68,6 @@ impl Decoys {
 
     /// By the name that the server looked up, if it did.
     pub fn describe(&self, address: SocketAddr) -> String {
-        match self.names.name_of(address.ip()) {
-            Some(name) => format!("{name}:{}", address.port()),
-            None => address.to_string(),
-        }
+        self.name_service.names.describe(address)
     }
 }

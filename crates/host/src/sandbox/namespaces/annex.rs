@@ -14,17 +14,15 @@ use std::{
 use mcprove_base::lock;
 use rustix::process::{getegid, geteuid};
 
-use super::{Sandbox, State, build, enter::NOBODY, plan, sys};
-use crate::services::Contents;
+use super::{Namespaces, State, build, enter::NOBODY, plan};
+use crate::{
+    sandbox::{DatabaseAnnex, linux::sys},
+    services::Contents,
+};
 
-impl Sandbox {
-    /// It starts from the machine's files again, and what happens in it is no effect of this one.
-    pub(crate) fn annex(&self) -> io::Result<Self> {
-        self.annex_with(self.additions.clone(), false)
-    }
-
+impl Namespaces {
     /// One whose processes are never root's, and whose user has a name.
-    pub(crate) fn unprivileged_annex(&self) -> io::Result<Self> {
+    pub(super) fn unprivileged_annex(&self) -> io::Result<Self> {
         let (user, group) = match geteuid().is_root() {
             true => (NOBODY, NOBODY),
             false => (geteuid().as_raw(), getegid().as_raw()),
@@ -33,7 +31,7 @@ impl Sandbox {
         self.annex_with(vec![("/etc/passwd", account)], geteuid().is_root())
     }
 
-    fn annex_with(&self, additions: Vec<plan::Addition>, leaves_root: bool) -> io::Result<Self> {
+    pub(super) fn annex_with(&self, additions: Vec<plan::Addition>, leaves_root: bool) -> io::Result<Self> {
         let files = build::again(&self.network, plan::of(&self.writable, &additions)?)?;
         Ok(Self {
             writable: self.writable.clone(),
@@ -49,8 +47,10 @@ impl Sandbox {
         })
     }
 
-    /// No process may be running. Links are left out.
-    pub(crate) fn read_folder(&self, path: &Path) -> io::Result<Contents> {
+}
+
+impl DatabaseAnnex for Namespaces {
+    fn read_folder(&self, path: &Path) -> io::Result<Contents> {
         let opened = self.open_folder(path)?;
         let top = path_of(&opened);
         let (mut contents, mut waiting) = (Contents::new(), vec![PathBuf::new()]);
@@ -69,8 +69,7 @@ impl Sandbox {
         Ok(contents)
     }
 
-    /// Makes the folder if it is not there. All of it is private to the user who runs here.
-    pub(crate) fn write_folder(&self, path: &Path, contents: &Contents) -> io::Result<()> {
+    fn write_folder(&self, path: &Path, contents: &Contents) -> io::Result<()> {
         let owner = self.leaves_root.then_some(NOBODY);
         self.make_folder(path, owner)?;
         let root = lock(&self.state).files.clone();
@@ -87,7 +86,9 @@ impl Sandbox {
         }
         Ok(())
     }
+}
 
+impl Namespaces {
     fn make_folder(&self, path: &Path, owner: Option<u32>) -> io::Result<()> {
         let parent = self.open_folder(path.parent().unwrap_or(path))?;
         let path = path_of(&parent).join(path.file_name().unwrap_or_default());

@@ -14,10 +14,8 @@ use libc::c_int;
 use mcprove_base::lock;
 use socket2::{Domain, Socket, Type};
 
-use super::{
-    build::{self, Network},
-    sys,
-};
+use super::build::{self, Network};
+use crate::sandbox::linux::sys;
 
 /// One fork makes this many.
 const BATCH: usize = 8;
