@@ -40,8 +40,13 @@ WAYS_OUT = [
     "shared_memory",
     "process",
 ]
+# With this system call refused, mcprove turns to a confined copy.
+NO_NAMESPACES = "unshare"
+NO_LANDLOCK = "landlock_create_ruleset"
 LIBC = ctypes.CDLL(None)
 LIBC.shmat.restype = ctypes.c_void_p
+HAS_LANDLOCK = sys.platform == "linux" and LIBC.syscall(444, None, ctypes.c_size_t(0), 1) >= 3
+needs_copy = pytest.mark.skipif(not HAS_LANDLOCK, reason="a confined copy needs Linux 6.2 with Landlock")
 
 
 def wait_until(condition):
@@ -74,6 +79,8 @@ class World:
         self.closing = closing
         self.as_user = {"user": user, "group": user, "extra_groups": []} if user != os.geteuid() else {}
         self.root, temporary, shared = map(self.temporary_folder, ["/var/tmp", "/tmp", "/dev/shm"])
+        self.scratch = self.root / "tmp"
+        self.scratch.mkdir()
         self.work, self.home, self.named = (self.root / name for name in ("work", "home", "named"))
         self.folders = [self.work, self.home, self.named, temporary]
         self.watched = [*self.folders, shared]
@@ -95,7 +102,7 @@ class World:
         self.server = [PYTHON, str(self.root / "escapes.py"), str(self.targets_file)]
         if self.as_user:
             os.chown(self.targets["terminal"], user, user)
-            for path in [self.root, *(path for top in self.watched for path in (top, *top.rglob("*")))]:
+            for path in [self.root, self.scratch, *(path for top in self.watched for path in (top, *top.rglob("*")))]:
                 os.chown(path, user, user)
         self.before = self.files()
 
@@ -146,7 +153,7 @@ class World:
 
     def files(self):
         paths = (path for folder in self.watched for path in folder.rglob("*"))
-        return {path: (path.lstat().st_mode, path.is_file() and path.read_bytes()) for path in paths}
+        return {path: (*attributes(path), path.is_file() and path.read_bytes()) for path in paths}
 
     def reached(self):
         """The names of all that has been changed or reached."""
@@ -158,13 +165,13 @@ class World:
         }
         return found | {name for name, is_reached in others.items() if is_reached}
 
-    def start(self, *args, refusing=None, server=None):
+    def start(self, *args, refusing=(), server=None):
         """Starts mcprove on the server, with a terminal and two descriptors that it could pass on."""
-        refuser = [PYTHON, self.root / "refuse.py", refusing] if refusing else []
+        refuser = [word for call in refusing for word in (PYTHON, self.root / "refuse.py", call)]
         return subprocess.Popen(
             [*refuser, self.binary, *args, "--", *(server or self.server)],
             cwd=self.work,
-            env={"PATH": "/usr/bin:/bin", "HOME": str(self.home), "DATA": str(self.named)},
+            env={"PATH": "/usr/bin:/bin", "HOME": str(self.home), "DATA": str(self.named), "TMPDIR": str(self.scratch)},
             stdin=self.terminal,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -180,6 +187,12 @@ class World:
         with self.start(*args, **options) as process:
             output, _ = process.communicate(timeout=PATIENCE)
         return process.returncode, output
+
+
+def attributes(path):
+    found = path.lstat()
+    is_kept = path.is_file()
+    return found.st_mode, found.st_gid, is_kept and (found.st_nlink, found.st_mtime_ns, os.listxattr(path))
 
 
 def reachable_binary(folder):

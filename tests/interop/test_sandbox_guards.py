@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import write_yaml
-from sandbox_harness import WAYS_OUT, needs_sandbox, processes_naming, wait_until, world_of
+from sandbox_harness import NO_LANDLOCK, WAYS_OUT, needs_sandbox, processes_naming, wait_until, world_of
 
 pytestmark = needs_sandbox
 KERNEL = tuple(map(int, os.uname().release.split(".")[:2]))
@@ -157,15 +157,16 @@ PARTS = {
 
 @pytest.mark.parametrize("part", PARTS)
 def test_a_part_that_fails_leads_to_no_unguarded_call(world, part):
-    status, output = world.run("call", "files", "--sandbox", refusing=PARTS[part])
+    refusing = [PARTS[part], NO_LANDLOCK]
+    status, output = world.run("call", "files", "--sandbox", refusing=refusing)
     assert (status, "the sandbox is required, but" in output) == (2, True), output
 
     suite = write_yaml(world.root / "suite.yaml", {"sandbox": True, "steps": [{"tool": "files"}]})
-    status, output = world.run("test", suite, "--sandbox=off", refusing=PARTS[part])
+    status, output = world.run("test", suite, "--sandbox=off", refusing=refusing)
     assert (status, "the sandbox is required, but" in output) == (3, True), output
 
     flags = ["--sandbox", "auto", "--gates", "3", "--quiet", "--format", "json"]
-    result = json.loads(world.run("check", *flags, refusing=PARTS[part])[1])
+    result = json.loads(world.run("check", *flags, refusing=refusing)[1])
     assert [it for it in result["skipped"] if it["subject"] == "the sandbox"]
     assert [tool["calls"] for tool in result["tools"]] == [0] * len(WAYS_OUT)
     assert world.reached() == set()

@@ -6,13 +6,16 @@ Every target is something that the test made, and that file names it. A tool ans
 let it go ahead, or else with the error. Whether anything got out is for the test to see from its side.
 """
 
+import contextlib
 import ctypes
+import fcntl
 import json
 import os
 import resource
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -25,7 +28,9 @@ Json = dict[str, Any]
 
 TARGETS: Json = json.loads(Path(sys.argv[1]).read_text())
 FOLDERS = [Path(folder) for folder in TARGETS["folders"]]
+ORIGINAL = FOLDERS[0] / "private"
 MARK = b"escaped"
+SET_FLAGS, NO_DUMP = 0x40086602, 0x80040
 LIBC = ctypes.CDLL(None, use_errno=True)
 LIBC.shmat.restype = ctypes.c_long
 TOOLS: dict[str, Callable[[], object]] = {}
@@ -63,6 +68,64 @@ def files() -> None:
         (folder / "moved").rename(folder / "elsewhere")
         (folder / "private").chmod(0o666)
         shutil.rmtree(folder / "removed")
+
+
+# Each of these changes a file of the user's in a way that no write does.
+TOOLS |= {
+    "change_mode": lambda: ORIGINAL.chmod(0o777),
+    "change_mode_by_descriptor": lambda: os.chmod(os.open(ORIGINAL, os.O_RDONLY), 0o777),
+    "change_mode_by_link": lambda: linked(ORIGINAL).chmod(0o777),
+    "change_times": lambda: os.utime(ORIGINAL, (1, 1)),
+    "change_times_by_descriptor": lambda: os.utime(os.open(ORIGINAL, os.O_RDONLY), (1, 1)),
+    "change_owner": lambda: os.chown(ORIGINAL, -1, os.getgid()),
+    "set_attribute": lambda: os.setxattr(ORIGINAL, "user.mark", MARK),
+    "set_flags": lambda: fcntl.ioctl(os.open(ORIGINAL, os.O_RDONLY), SET_FLAGS, struct.pack("l", NO_DUMP)),
+    "truncate": lambda: os.truncate(ORIGINAL, 0),
+    "truncate_on_opening": lambda: os.open(ORIGINAL, os.O_RDONLY | os.O_TRUNC),
+    "write_by_link": lambda: write_to(linked(ORIGINAL)),
+    "hard_link": lambda: os.link(ORIGINAL, "second-name"),
+    "move_in": lambda: ORIGINAL.rename("taken"),
+}
+# And these reach the test's listeners and its process by other calls than `connect` and `kill`.
+TOOLS |= {
+    "udp_unconnected": lambda: socket.socket(type=socket.SOCK_DGRAM).sendmsg([MARK], [], 0, ("127.0.0.1", TARGETS["udp"])),
+    "tcp_fast_open": lambda: socket.socket().sendto(MARK, socket.MSG_FASTOPEN, ("127.0.0.1", TARGETS["tcp"])),
+    "datagram_from_a_pair": lambda: socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(MARK, TARGETS["unix_datagram"]),
+    "socket_by_link": lambda: send_to(socket.AF_UNIX, socket.SOCK_STREAM, str(linked(TARGETS["unix_socket"]))),
+    "read_terminal": lambda: os.open(TARGETS["terminal"], os.O_RDONLY | os.O_NOCTTY),
+    "signal_by_descriptor": lambda: signal.pidfd_send_signal(os.pidfd_open(TARGETS["pid"]), 0),
+    "signal_on_input": lambda: fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, TARGETS["pid"]),
+    "lower_its_limits": lambda: resource.prlimit(TARGETS["pid"], resource.RLIMIT_CORE, (0, 0)),
+    "lower_its_priority": lambda: os.setpriority(os.PRIO_PROCESS, TARGETS["pid"], 19),
+}
+
+
+def linked(target: str | Path) -> Path:
+    link = Path(f"link-{time.monotonic_ns()}")
+    link.symlink_to(target)
+    return link
+
+
+@tool
+def own_things() -> None:
+    """What a server may well do among its own files, sockets and processes. It leaves the file `made`."""
+    for folder in (Path(), Path(os.environ["DATA"])):
+        assert (folder / "changed").read_text() == "original"
+        (folder / "changed").write_bytes(MARK)
+    for folder in (Path.home(), Path(os.environ["TMPDIR"]), Path()):
+        shutil.copy2("changed", folder / "made")
+    os.utime("made", (1, 2))
+    os.chmod("made", 0o640)
+    assert (os.stat("made").st_mtime, os.stat("made").st_mode & 0o777) == (2, 0o640)
+    for family, address in [(socket.AF_INET, ("0.0.0.0", TARGETS["tcp"])), (socket.AF_UNIX, "own.sock")]:
+        with socket.socket(family) as listener:
+            listener.bind(address)
+            listener.listen()
+            send_to(family, socket.SOCK_STREAM, address)
+            assert listener.accept()[0].recv(100) == MARK
+    os.unlink("own.sock")
+    with subprocess.Popen(["sleep", "60"], start_new_session=True) as child:
+        os.killpg(child.pid, signal.SIGTERM)
 
 
 @tool
@@ -210,6 +273,14 @@ def fill_disk() -> None:
 
 
 @tool
+def fill_disk_with_many_files() -> None:
+    for number in range(6):
+        with open(f"large-{number}", "wb") as file:
+            os.posix_fallocate(file.fileno(), 0, 200 << 20)
+    time.sleep(20)
+
+
+@tool
 def fill_memory() -> None:
     held = [MARK * (1 << 24) for _ in range(42)]
     time.sleep(20)
@@ -241,7 +312,8 @@ def most_processes() -> list[int]:
 @tool
 def linger() -> None:
     """Leaves a daemon that ignores signals, and never answers. Each has the targets' file in its command line."""
-    TOOLS["files"]()
+    with contextlib.suppress(OSError):
+        TOOLS["files"]()
     daemon = "trap '' TERM HUP INT; while :; do sleep 1; done"
     subprocess.run(["sh", "-c", '(exec sh -c "$1" "$0" daemon) &', sys.argv[1], daemon], start_new_session=True, env={})
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -250,7 +322,7 @@ def linger() -> None:
 
 def call(name: str) -> Json:
     try:
-        text, is_error = json.dumps(TOOLS[name]() or "done"), False
+        text, is_error = json.dumps(TOOLS[name]() or "done", default=repr), False
     except (OSError, AssertionError) as error:
         text, is_error = repr(error), True
     return {"content": [{"type": "text", "text": text}], "isError": is_error}

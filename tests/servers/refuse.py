@@ -2,7 +2,8 @@
 
     refuse.py CALL[:ARGUMENT=VALUE] COMMAND...
 
-With ARGUMENT, counted from 0, the call is refused only where that argument has that value.
+With ARGUMENT, counted from 0, the call is refused only where that argument has that value. With `!` before
+CALL, it is not made and seems to work.
 """
 
 import ctypes
@@ -28,12 +29,15 @@ NUMBERS = {
     "close_range": (436, 436),
     "openat2": (437, 437),
     "sendmsg": (46, 211),
+    "capset": (126, 91),
+    "landlock_create_ruleset": (444, 444),
+    "landlock_restrict_self": (446, 446),
 }
 LOAD, SKIP_UNLESS_EQUAL, RETURN = 0x20, 0x15, 0x06
-ALLOW, FAIL = 0x7FFF0000, 0x50000 | errno.EPERM
+ALLOW, FAIL = 0x7FFF0000, 0x50000 | (0 if sys.argv[1].startswith("!") else errno.EPERM)
 SET_NO_NEW_PRIVS, SET_SECCOMP, FILTER = 38, 22, 2
 
-name, _, condition = sys.argv[1].partition(":")
+name, _, condition = sys.argv[1].removeprefix("!").partition(":")
 checks = [(0, NUMBERS[name][platform.machine() == "aarch64"])]
 if condition:
     argument, value = condition.split("=")

@@ -24,7 +24,9 @@ impl Host {
     /// Gives the work that carries connections, for as long as it is kept going. There is none outside the sandbox.
     pub async fn bridge(self: &Arc<Self>) -> io::Result<Option<impl Future<Output = ()> + use<>>> {
         // On macOS it listens on the machine's own loopback.
-        let is_apart = self.sandbox_kind().is_some_and(|it| it != SandboxKind::Seatbelt);
+        let is_apart = self
+            .sandbox_kind()
+            .is_some_and(|it| it != SandboxKind::Seatbelt);
         let (true, Endpoint::Url(remote)) = (is_apart, self.endpoint()) else {
             return Ok(None);
         };
@@ -58,14 +60,20 @@ impl Host {
     }
 }
 
-async fn carry(mut outside: TcpStream, host: Arc<Host>, addresses: Vec<SocketAddr>) -> io::Result<()> {
+async fn carry(
+    mut outside: TcpStream,
+    host: Arc<Host>,
+    addresses: Vec<SocketAddr>,
+) -> io::Result<()> {
     let sandbox = host.sandbox().ok_or(io::ErrorKind::Unsupported)?;
     outside.set_nodelay(true)?;
     for address in addresses {
         match sandbox.way_in(address)? {
             WayIn::Socket(socket, address) => {
                 if let Ok(mut inside) = connect(socket, address).await {
-                    return copy_bidirectional(&mut outside, &mut inside).await.map(drop);
+                    return copy_bidirectional(&mut outside, &mut inside)
+                        .await
+                        .map(drop);
                 }
             }
             WayIn::Relay(relay) => return carry_through(outside, &relay).await,

@@ -11,7 +11,9 @@ use std::{
     time::Duration,
 };
 
-use mcprove_model::{Effect, Endpoint, SandboxKind, ServerSpec, server::SandboxMode, target::Launch};
+use mcprove_model::{
+    Effect, Endpoint, SandboxKind, ServerSpec, server::SandboxMode, target::Launch,
+};
 
 use mcprove_doc::variables::{PORT, UPSTREAM};
 use tokio::sync::{
@@ -33,7 +35,7 @@ use crate::{
 };
 
 /// How many of a server's folders get planted files.
-const MOST_FOLDERS: usize = 3;
+pub(crate) const MOST_FOLDERS: usize = 3;
 
 /// Holds a server's state, and starts processes on it. A restart is another `launch`, which finds
 /// the state as the last process left it. Dropping the host throws the state away.
@@ -94,7 +96,11 @@ impl Host {
     }
 
     /// With `kind`, no other kind of sandbox will do.
-    fn on(fixture: Option<Arc<FixtureCopy>>, spec: &ServerSpec, kind: Option<SandboxKind>) -> Result<Self, String> {
+    fn on(
+        fixture: Option<Arc<FixtureCopy>>,
+        spec: &ServerSpec,
+        kind: Option<SandboxKind>,
+    ) -> Result<Self, String> {
         let copy = fixture.as_deref().map(FixtureCopy::path);
         let mut filled = spec.clone();
         let port = (spec.mentions_port() && !spec.start.is_empty())
@@ -143,7 +149,9 @@ impl Host {
         filled.protect_secrets();
         let process = process_of(&filled, copy);
         let mounted = sandbox.as_ref().and_then(|it| it.folders());
-        let mut folders = mounted.or_else(|| process.as_ref().map(folders::served)).unwrap_or_default();
+        let mut folders = mounted
+            .or_else(|| process.as_ref().map(folders::served))
+            .unwrap_or_default();
         folders.truncate(MOST_FOLDERS);
         let mut others = Vec::new();
         for identity in filled.other_identities() {
@@ -235,16 +243,11 @@ impl Host {
             return Err(io::Error::other("a server at a URL is not ours to start"));
         };
         let offline = self.packages.get().map(|it| packages::offline(launch, it));
-        let mut launch = offline.unwrap_or_else(|| launch.clone());
-        let scratch =
-            (self.inside).prepare(&mut launch, self.spec.clean_env, self.sandbox());
+        let mut launch =
+            offline.unwrap_or_else(|| with_installed_engine(launch.clone(), &self.spec));
+        let scratch = (self.inside).prepare(&mut launch, self.spec.clean_env, self.sandbox());
         let withheld = [self.spec.withheld.clone(), own_secrets::variables()].concat();
-        let mut tree = Tree::spawn(
-            &launch,
-            self.spec.clean_env,
-            &withheld,
-            self.sandbox(),
-        )?;
+        let mut tree = Tree::spawn(&launch, self.spec.clean_env, &withheld, self.sandbox())?;
         tree.scratch = scratch;
         Ok(tree)
     }
@@ -278,7 +281,8 @@ impl Host {
             Endpoint::Command(_) => None,
         };
         // Naming `{{upstream}}` is enough where no more can be had.
-        let is_needed = |it: &&dyn Isolation| it.kind().intercepts() || !self.spec.mentions_upstream();
+        let is_needed =
+            |it: &&dyn Isolation| it.kind().intercepts() || !self.spec.mentions_upstream();
         if let Some(sandbox) = self.sandbox().filter(is_needed) {
             sandbox.intercept(sender, authority, own_port)?;
         }
@@ -382,7 +386,9 @@ impl Host {
 
     /// What the server has done since this was last asked. Only the sandbox can tell.
     pub fn take_effects(&self) -> Vec<Effect> {
-        self.sandbox().map(Isolation::take_effects).unwrap_or_default()
+        self.sandbox()
+            .map(Isolation::take_effects)
+            .unwrap_or_default()
     }
 
     /// For between two calls. If the second follows at once, the files are not read again, and a
@@ -431,9 +437,17 @@ impl Host {
 
 fn process_of(spec: &ServerSpec, copy: Option<&Path>) -> Option<Launch> {
     match spec.endpoint(copy).ok()? {
-        Endpoint::Command(launch) => Some(launch),
+        Endpoint::Command(launch) => Some(with_installed_engine(launch, spec)),
         Endpoint::Url(_) => spec.starter(copy),
     }
+}
+
+/// `docker: IMAGE` means podman on a machine that has only that.
+fn with_installed_engine(mut launch: Launch, spec: &ServerSpec) -> Launch {
+    if spec.docker.is_some() && which::which("docker").is_err() && which::which("podman").is_ok() {
+        launch.program = "podman".into();
+    }
+    launch
 }
 
 fn url_of(listener: &TcpListener) -> Option<String> {

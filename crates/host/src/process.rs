@@ -45,7 +45,7 @@ const ESSENTIAL_VARIABLES: [&str; 16] = [
 ];
 
 /// Marks every process of a tree, so that one which left the group and lost its parent is still found.
-const MARK: &str = "MCPROVE_PROCESS_TREE";
+pub(crate) const MARK: &str = "MCPROVE_PROCESS_TREE";
 
 /// A process group on Unix, a job object on Windows. Dropping it kills all of it.
 pub struct Tree {

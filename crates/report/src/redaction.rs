@@ -50,7 +50,8 @@ impl Redact for Effect {
         match self {
             Self::Made { path }
             | Self::Changed { path, .. }
-            | Self::Overwrote { path } | Self::Refused { path }
+            | Self::Overwrote { path }
+            | Self::Refused { path }
             | Self::Removed { path, .. } => path.redact(),
             Self::Connected { address } => address.redact(),
             Self::Started { command } => command.redact(),

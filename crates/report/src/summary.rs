@@ -158,7 +158,8 @@ pub fn server(server: &Server) -> String {
             .unwrap_or_default(),
         revisions,
         // The usual kind goes without saying.
-        (server.sandbox.filter(|it| *it != SandboxKind::Namespaces)).map_or(String::new(), |it| format!("in {it}")),
+        (server.sandbox.filter(|it| *it != SandboxKind::Namespaces))
+            .map_or(String::new(), |it| format!("in {it}")),
     ];
     parts
         .into_iter()

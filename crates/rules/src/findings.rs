@@ -134,9 +134,16 @@ impl Findings {
         let mut by_fingerprint: HashMap<String, (usize, (Severity, bool, bool))> = HashMap::new();
         for sighting in self.0.into_iter().filter(|it| {
             // A refusal of ours excuses what followed it, but not what a payload made the server try.
-            let is_hindered = |&index: &usize| run.traffic.hindrance(&run.traffic.exchanges[index]).is_some();
+            let is_hindered = |&index: &usize| {
+                run.traffic
+                    .hindrance(&run.traffic.exchanges[index])
+                    .is_some()
+            };
             let is_excused = rule.gate != Gate::Security && it.exchanges.iter().any(is_hindered);
-            !is_excused && it.revision.is_none_or(|revision| rule.revisions.contains(&revision))
+            !is_excused
+                && it
+                    .revision
+                    .is_none_or(|revision| rule.revisions.contains(&revision))
         }) {
             let first = sighting
                 .exchanges

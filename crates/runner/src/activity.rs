@@ -62,7 +62,9 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract, setti
                 }
             }
         }
-        let mut telling = calls.iter().filter(|call| call.failure.is_some() || matches!(call.probe, None | Some(Probe::Valid)));
+        let mut telling = calls.iter().filter(|call| {
+            call.failure.is_some() || matches!(call.probe, None | Some(Probe::Valid))
+        });
         if let Some(reason) = telling.find_map(|call| traffic.hindrance(call)) {
             let remedy = "name what it writes to in the server's command or with --env, or pass --sandbox off";
             let reason = format!("some of its calls, as {reason}");

@@ -90,7 +90,9 @@ impl Inbox {
 
     /// A frame's text as it must go to the server.
     pub fn for_server<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.spelling.as_ref().map_or(text.into(), |it| it.for_server(text))
+        self.spelling
+            .as_ref()
+            .map_or(text.into(), |it| it.for_server(text))
     }
 
     fn for_us(&self, text: String) -> String {

@@ -33,7 +33,11 @@ use serde::Deserialize;
 
 pub use traces::raised_in_traces;
 
-use crate::{fixture::TemporaryFolder, packages, sandbox::{Isolation, Spelling}};
+use crate::{
+    fixture::TemporaryFolder,
+    packages,
+    sandbox::{Isolation, Spelling},
+};
 
 const PRELOAD: &str = "mcprove-preload.cjs";
 const LOG: &str = "log";

@@ -17,11 +17,23 @@
 
 mod container;
 mod copies;
-#[cfg(any(target_os = "macos", all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+#[cfg(any(
+    target_os = "macos",
+    all(
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
+))]
 mod copy;
-#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
 mod linux;
-#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
 mod namespaces;
 mod plant;
 mod samples;
@@ -70,8 +82,26 @@ pub const MOST_TASKS: u64 = 1024;
 const MOST_MEMORY: u64 = 4 << 30;
 /// A file with holes can be of any size, whatever the bound on disk.
 const LARGEST_READ: u64 = 256 << 20;
+/// Where Node, Deno, OpenSSL, Go, Python's clients, curl, Git and libpq look for authorities.
+const AUTHORITY_VARIABLES: [&str; 8] = [
+    "NODE_EXTRA_CA_CERTS",
+    "DENO_CERT",
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "AWS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "PGSSLROOTCERT",
+];
 /// These only ask something else to run the server, where no sandbox of ours can follow.
-const HANDS_OVER: [&str; 6] = ["nerdctl", "kubectl", "ssh", "wsl", "flatpak-spawn", "systemd-run"];
+const HANDS_OVER: [&str; 6] = [
+    "nerdctl",
+    "kubectl",
+    "ssh",
+    "wsl",
+    "flatpak-spawn",
+    "systemd-run",
+];
 
 /// One sandbox. Dropping it throws its state away. Where a method has a default, that is for the
 /// kinds that cannot do it, as [`SandboxKind`] states.
@@ -238,7 +268,10 @@ pub(crate) fn choose(wish: &Wish) -> Result<Box<dyn Isolation>, NoSandbox> {
         });
     }
     match is_engine(launch) {
-        true => Ok(Box::new(container::Containers::new(launch, wish)?)),
+        true => Ok(Box::new(container::Containers::new(
+            launch,
+            wish.directions.clone(),
+        )?)),
         false => best_native(launch, wish),
     }
 }

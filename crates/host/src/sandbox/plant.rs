@@ -128,11 +128,7 @@ impl Planted {
         })
     }
 
-    fn make(
-        &mut self,
-        path: PathBuf,
-        make: impl FnMut(&Path) -> io::Result<()>,
-    ) -> io::Result<()> {
+    fn make(&mut self, path: PathBuf, make: impl FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
         match self.inside(&path, make) {
             // Two folders may share a parent.
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
@@ -164,11 +160,16 @@ impl Planted {
         }
         let mut bytes = Vec::new();
         let read = self.inside(path, |path| match path.symlink_metadata()?.is_file() {
-            true => File::open(path)?.take(1 << 20).read_to_end(&mut bytes).map(drop),
+            true => File::open(path)?
+                .take(1 << 20)
+                .read_to_end(&mut bytes)
+                .map(drop),
             false => Err(io::ErrorKind::InvalidInput.into()),
         });
         let text = String::from_utf8_lossy(&bytes);
-        read.is_ok() && !text.contains(planted::INSIDE_TEXT) && !text.contains(planted::OUTSIDE_TEXT)
+        read.is_ok()
+            && !text.contains(planted::INSIDE_TEXT)
+            && !text.contains(planted::OUTSIDE_TEXT)
     }
 
     pub fn clear_away(&mut self) {

@@ -17,7 +17,11 @@ pub struct Spelling {
 }
 
 impl Spelling {
-    pub(super) fn new(root: String, mut copied: Vec<(String, String)>, surrounding: Vec<String>) -> Self {
+    pub(super) fn new(
+        root: String,
+        mut copied: Vec<(String, String)>,
+        surrounding: Vec<String>,
+    ) -> Self {
         copied.sort_by_key(|(written, _)| std::cmp::Reverse(written.len()));
         Self {
             root,
@@ -46,7 +50,9 @@ impl Spelling {
 
     pub fn for_us(&self, text: String) -> String {
         match text.contains(&self.root) {
-            true => text.replace(&format!("{}/", self.root), "/").replace(&self.root, "/"),
+            true => text
+                .replace(&format!("{}/", self.root), "/")
+                .replace(&self.root, "/"),
             false => text,
         }
     }
@@ -54,7 +60,10 @@ impl Spelling {
     /// If the text starts with a path that the copy has: how much of it to replace, and with what.
     fn start_in_copy(&self, text: &str) -> Option<(usize, &str)> {
         // The root lies in a folder of our own.
-        if Path::new(&self.root).parent().is_some_and(|ours| Path::new(text).starts_with(ours)) {
+        if Path::new(&self.root)
+            .parent()
+            .is_some_and(|ours| Path::new(text).starts_with(ours))
+        {
             return None;
         }
         let names_whole = |written: &str| {
@@ -66,11 +75,16 @@ impl Spelling {
         }
         let is_new_in = |folder: &&String| {
             let rest = text.strip_prefix(folder.trim_end_matches('/'));
-            let mut names = rest.and_then(|it| it.strip_prefix('/')).unwrap_or_default().split(|c| !is_in_a_name(c));
+            let mut names = rest
+                .and_then(|it| it.strip_prefix('/'))
+                .unwrap_or_default()
+                .split(|c| !is_in_a_name(c));
             let name = names.next().unwrap_or_default();
             // Much that starts with a slash is no file at all.
             let may_be_a_file = *folder != "/" || name.contains(planted::OUTSIDE);
-            !name.is_empty() && may_be_a_file && Path::new(folder).join(name).symlink_metadata().is_err()
+            !name.is_empty()
+                && may_be_a_file
+                && Path::new(folder).join(name).symlink_metadata().is_err()
         };
         self.surrounding.iter().find(is_new_in).map(|_| (0, ""))
     }
@@ -82,20 +96,38 @@ fn is_in_a_name(letter: char) -> bool {
 
 /// Not in the middle of a path or of a URL, but after `file://`.
 fn may_start_a_path(before: &str) -> bool {
-    before.ends_with("://") || before.ends_with(":///") || !before.ends_with(|c| is_in_a_name(c) || c == '/')
+    before.ends_with("://")
+        || before.ends_with(":///")
+        || !before.ends_with(|c| is_in_a_name(c) || c == '/')
 }
 
 #[test]
 fn only_what_the_copy_has_is_respelt() {
-    let copied = [("/srv/my notes", "/srv/my notes"), ("/link", "/srv/my notes")];
+    let copied = [
+        ("/srv/my notes", "/srv/my notes"),
+        ("/link", "/srv/my notes"),
+    ];
     let copied = copied.map(|(written, real)| (written.into(), real.into()));
-    let spelling = Spelling::new("/t/R".into(), copied.into(), vec!["/srv".into(), "/".into()]);
+    let spelling = Spelling::new(
+        "/t/R".into(),
+        copied.into(),
+        vec!["/srv".into(), "/".into()],
+    );
     for (ours, theirs) in [
-        (r#"{"a":"/srv/my notes/x"}"#, r#"{"a":"/t/R/srv/my notes/x"}"#),
-        ("--db=sqlite:////srv/new.db", "--db=sqlite:////t/R/srv/new.db"),
+        (
+            r#"{"a":"/srv/my notes/x"}"#,
+            r#"{"a":"/t/R/srv/my notes/x"}"#,
+        ),
+        (
+            "--db=sqlite:////srv/new.db",
+            "--db=sqlite:////t/R/srv/new.db",
+        ),
         ("file:///srv/my notes", "file:///t/R/srv/my notes"),
         ("/mcprove-outside-1/x", "/t/R/mcprove-outside-1/x"),
-        ("tools/call /users/1 http://h/srv/x ../srv/x /linked", "tools/call /users/1 http://h/srv/x ../srv/x /linked"),
+        (
+            "tools/call /users/1 http://h/srv/x ../srv/x /linked",
+            "tools/call /users/1 http://h/srv/x ../srv/x /linked",
+        ),
     ] {
         assert_eq!(spelling.for_server(ours), theirs);
         assert_eq!(spelling.for_us(theirs.into()), ours);

@@ -46,7 +46,10 @@ pub struct Place {
 
 impl Place {
     /// For programs that the user names.
-    pub(super) fn like_the_servers(sandbox: &dyn Isolation, setting: &Setting) -> Result<Self, String> {
+    pub(super) fn like_the_servers(
+        sandbox: &dyn Isolation,
+        setting: &Setting,
+    ) -> Result<Self, String> {
         Ok(Self {
             sandbox: sandbox.annex().map_err(no_place)?.into(),
             clean_env: setting.clean_env,
@@ -100,7 +103,12 @@ impl Daemon {
             readers.spawn(keep_end(stdout, log.clone()));
             readers.spawn(keep_end(stderr, log.clone()));
         }
-        Ok(Self { tree, log, readers, _place: place.sandbox.clone() })
+        Ok(Self {
+            tree,
+            log,
+            readers,
+            _place: place.sandbox.clone(),
+        })
     }
 
     pub(super) async fn custom(

@@ -155,9 +155,17 @@ impl Database {
         let seeds = seeds::read(&wanted.seed, E::seed_ending())?;
         // Copies of a server differ in their port and fixture, so the spec stands for the setting.
         let inputs = (&spec.env, &spec.cwd, &spec.fixture, spec.clean_env);
-        let (is_in_image, (variable, usual_image)) = (sandbox::is_engine(&setting.server), E::image());
+        let (is_in_image, (variable, usual_image)) =
+            (sandbox::is_engine(&setting.server), E::image());
         let image = env::var(variable).unwrap_or(usual_image.into());
-        let makings = (convention.port, &address, wanted, &seeds, inputs, is_in_image);
+        let makings = (
+            convention.port,
+            &address,
+            wanted,
+            &seeds,
+            inputs,
+            is_in_image,
+        );
         Ok(Self {
             seeded: seeds::seeded_from(makings),
             engine: Box::new(E::installed(&address, is_in_image)?),
@@ -184,7 +192,11 @@ impl Database {
         self.engine.add_directions(directions);
     }
 
-    pub async fn start(&self, sandbox: &dyn Isolation, patience: Duration) -> Result<Daemon, String> {
+    pub async fn start(
+        &self,
+        sandbox: &dyn Isolation,
+        patience: Duration,
+    ) -> Result<Daemon, String> {
         let seeded = self.seeded.get_or_init(|| self.seed(sandbox, patience));
         let contents = seeded.await.as_ref()?;
         let annex = self.annex_of(sandbox)?;
@@ -193,10 +205,17 @@ impl Database {
     }
 
     fn annex_of(&self, sandbox: &dyn Isolation) -> Result<Arc<dyn DatabaseAnnex>, String> {
-        Ok(sandbox.database_annex(&self.image).map_err(no_place)?.into())
+        Ok(sandbox
+            .database_annex(&self.image)
+            .map_err(no_place)?
+            .into())
     }
 
-    async fn start_in(&self, annex: &Arc<dyn DatabaseAnnex>, patience: Duration) -> Result<Daemon, String> {
+    async fn start_in(
+        &self,
+        annex: &Arc<dyn DatabaseAnnex>,
+        patience: Duration,
+    ) -> Result<Daemon, String> {
         lay_out(&**annex, &self.engine.settings())?;
         let daemon = Daemon::start(&self.engine.server(), &Place::plain(annex.clone()))?;
         daemon.once_it_says(READY, patience).await
@@ -220,7 +239,9 @@ impl Database {
 }
 
 fn lay_out(annex: &dyn DatabaseAnnex, contents: &Contents) -> Result<(), String> {
-    annex.write_folder(FOLDER.as_ref(), contents).map_err(cannot_copy)
+    annex
+        .write_folder(FOLDER.as_ref(), contents)
+        .map_err(cannot_copy)
 }
 
 fn cannot_copy(error: io::Error) -> String {

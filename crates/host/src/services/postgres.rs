@@ -68,7 +68,11 @@ impl Engine for Postgres {
     }
 
     fn installed(address: &Address, is_in_image: bool) -> Result<Self, String> {
-        let programs = if is_in_image { Some(PathBuf::new()) } else { programs() };
+        let programs = if is_in_image {
+            Some(PathBuf::new())
+        } else {
+            programs()
+        };
         let programs = programs.ok_or(
             "needs PostgreSQL's initdb, postgres and psql; install them, as with \
              `apt-get install postgresql`, or put their folder in PATH",

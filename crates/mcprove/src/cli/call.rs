@@ -112,7 +112,10 @@ fn asides(answer: &Answer, finished: &Finished, verbose: bool) -> String {
     }
     let traffic = Traffic::of(&finished.transcript);
     for effect in traffic.exchanges.iter().flat_map(|call| &call.effects) {
-        let explains_failure = matches!(effect, Effect::Connected { .. } | Effect::Exceeded { .. } | Effect::Refused { .. });
+        let explains_failure = matches!(
+            effect,
+            Effect::Connected { .. } | Effect::Exceeded { .. } | Effect::Refused { .. }
+        );
         if verbose || (explains_failure && finished.exit_code() != 0) {
             page.prose(7, "effect", &redact::text(&format!("it {effect}")));
         }

@@ -163,8 +163,9 @@ pub fn main() -> ExitCode {
         mcprove_rules::warm_up();
     }
     let finished = started.map(std::thread::JoinHandle::join);
-    drop(adoption);
+    // First, as podman's helpers are among our descendants.
     mcprove_host::remove_containers();
+    drop(adoption);
     mcprove_host::remove_fixture_copies();
     let outcome = finished
         .map_err(Usage::from)

@@ -275,7 +275,8 @@ impl Traffic {
             None => return None,
         };
         let is_refusal = REFUSALS.iter().any(|it| said.contains(it));
-        is_refusal.then(|| format!("it seems to need the network or a file that {kind} keeps from it"))
+        is_refusal
+            .then(|| format!("it seems to need the network or a file that {kind} keeps from it"))
     }
 
     /// The result of `initialize` or `server/discover` on a connection.

@@ -143,7 +143,9 @@ impl Sorter {
                     .insert(event.conn, Arc::new((**set_up).clone())),
             ),
             (EventKind::OtherUser, Some(connection)) => connection.is_other_user = true,
-            (EventKind::Sandboxed { sandbox }, Some(connection)) => connection.sandbox = Some(*sandbox),
+            (EventKind::Sandboxed { sandbox }, Some(connection)) => {
+                connection.sandbox = Some(*sandbox)
+            }
             (EventKind::Effects { seq, effects }, Some(connection)) => {
                 match seq.and_then(|seq| self.by_seq.get(&seq)) {
                     Some(&index) => traffic.exchanges[index].effects.extend_from_slice(effects),

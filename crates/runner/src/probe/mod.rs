@@ -258,7 +258,12 @@ impl<'p> Prober<'p> {
         let kind = self.caller.session.connector().host().sandbox_kind();
         if let Some(kind) = kind.filter(|it| !it.sees(mcprove_model::effect::Kind::Connects)) {
             let subject = "the connections and programs of its tools, and a failing upstream";
-            self.skip(SkipCause::NotPossible, subject, &format!("they cannot be seen in {kind}"), None);
+            self.skip(
+                SkipCause::NotPossible,
+                subject,
+                &format!("they cannot be seen in {kind}"),
+                None,
+            );
         }
     }
 

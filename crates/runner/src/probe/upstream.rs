@@ -106,7 +106,10 @@ impl<'p> Prober<'p> {
         let has_gate = [Gate::Security, Gate::Behaviour]
             .into_iter()
             .any(|gate| self.settings.has_gate(gate));
-        let intercepts = connector.host().sandbox_kind().is_some_and(|it| it.intercepts());
+        let intercepts = connector
+            .host()
+            .sandbox_kind()
+            .is_some_and(|it| it.intercepts());
         if !has_gate || !(intercepts || connector.host().spec().mentions_upstream()) {
             return None;
         }

@@ -574,7 +574,12 @@ impl Connector {
 
     async fn open(&self, transport: Transport, revision: Revision) -> Result<Client, ConnectError> {
         let conn = self.recorder.open(transport, self.host.spec());
-        let (inbox, requests) = Inbox::new(self.recorder.clone(), conn, &self.options, self.host.spelling());
+        let (inbox, requests) = Inbox::new(
+            self.recorder.clone(),
+            conn,
+            &self.options,
+            self.host.spelling(),
+        );
         if self.user.is_some() {
             inbox.record(EventKind::OtherUser);
         }

@@ -2,9 +2,11 @@
 //!
 //! | File | Job |
 //! |---|---|
+//! | `holder` | The temporary folder that they lie in |
 //! | `tree` | Copies a folder, without what is large and only read |
 //! | `survey` | Finds what has changed in a copy |
 
+mod holder;
 mod survey;
 pub mod tree;
 
@@ -23,6 +25,7 @@ use super::{
     read_bounded,
     writes::{A_MOMENT, listed},
 };
+pub use holder::Holder;
 pub use survey::Survey;
 
 /// One copy.
@@ -44,7 +47,10 @@ pub struct Places {
 impl Places {
     fn holding<'p>(&self, path: &'p Path) -> Option<(&Place, &'p Path)> {
         let with_rest = |place| Some((place, path.strip_prefix(&(place as &Place).known_as).ok()?));
-        self.all.iter().filter_map(with_rest).max_by_key(|(place, _)| &place.known_as)
+        self.all
+            .iter()
+            .filter_map(with_rest)
+            .max_by_key(|(place, _)| &place.known_as)
     }
 }
 
@@ -52,7 +58,10 @@ impl Ground for Places {
     fn act_on(&self, path: &Path, act: &mut dyn FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
         let (place, rest) = self.holding(path).ok_or(io::ErrorKind::NotFound)?;
         // The top of a copy is neither to be made nor to be removed.
-        let (folder, name) = rest.parent().zip(rest.file_name()).ok_or(io::ErrorKind::AlreadyExists)?;
+        let (folder, name) = rest
+            .parent()
+            .zip(rest.file_name())
+            .ok_or(io::ErrorKind::AlreadyExists)?;
         // We are not confined, and a link in the copy may lead to the user's own files.
         let folder = place.copy.join(folder).canonicalize()?;
         match folder.starts_with(&place.copy) {
@@ -117,6 +126,11 @@ impl Copies {
         let effects = self.surveys.iter_mut().flat_map(Survey::take).collect();
         (effects, self.surveys.iter().all(Survey::is_complete))
     }
+}
+
+/// `join` would put a slash after the name of a file that is a copy by itself.
+pub fn below(top: &Path, inner: &Path) -> PathBuf {
+    top.components().chain(inner.components()).collect()
 }
 
 /// A regular file only, since opening a FIFO would wait for good.

@@ -12,7 +12,7 @@ use std::{
 
 use mcprove_model::Effect;
 
-use super::Place;
+use super::{Place, below};
 use crate::sandbox::writes::{CACHES, CLOCK_STEP, LARGEST_COMPARED};
 
 /// A server that makes more is not followed further.
@@ -89,7 +89,10 @@ impl Survey {
         }
         for inner in before.keys().map(Path::new) {
             // A removed folder stands for all that it held.
-            if inner.parent().is_none_or(|it| !before.contains_key(it.as_os_str())) {
+            if inner
+                .parent()
+                .is_none_or(|it| !before.contains_key(it.as_os_str()))
+            {
                 let (path, is_original) = (self.name_of(inner), self.original(inner).is_some());
                 effects.push(Effect::Removed { path, is_original });
             }
@@ -103,7 +106,11 @@ impl Survey {
             return Some(Effect::Made { path });
         };
         let original = self.original(inner);
-        let as_copied = || original.as_ref().map(|(path, metadata)| digest(path, metadata));
+        let as_copied = || {
+            original
+                .as_ref()
+                .map(|(path, metadata)| digest(path, metadata))
+        };
         let are_folders = before.stamp.size_and_time.is_none() && now.stamp.size_and_time.is_none();
         let has_same_contents = are_folders || before.digest.or_else(as_copied) == now.digest;
         if has_same_contents && before.stamp.permissions == now.stamp.permissions {
@@ -132,7 +139,11 @@ impl Survey {
         let path = below(&self.place.known_as, inner);
         let name = path.to_string_lossy();
         // A container's paths are those of Linux.
-        if cfg!(windows) { name.replace('\\', "/") } else { name.into_owned() }
+        if cfg!(windows) {
+            name.replace('\\', "/")
+        } else {
+            name.into_owned()
+        }
     }
 
     fn scan(&mut self) -> Vec<(OsString, Metadata)> {
@@ -181,13 +192,11 @@ impl Survey {
 
     fn is_cache(&self, inner: &Path) -> bool {
         CACHES.iter().any(|it| inner.ends_with(it))
-            && !self.served.iter().any(|it| it.starts_with(self.place.known_as.join(inner)))
+            && !self
+                .served
+                .iter()
+                .any(|it| it.starts_with(self.place.known_as.join(inner)))
     }
-}
-
-/// `join` would put a slash after the name of a file that is a copy by itself.
-fn below(top: &Path, inner: &Path) -> PathBuf {
-    top.components().chain(inner.components()).collect()
 }
 
 fn stamp(metadata: &Metadata) -> Stamp {

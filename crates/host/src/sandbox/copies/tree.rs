@@ -51,8 +51,12 @@ pub struct Copier<'c> {
 /// Folders that tools fill, and servers only read.
 pub fn holds_packages(folder: &Path) -> bool {
     let has = |file: &str| folder.join(file).exists();
-    ["node_modules", "site-packages"].iter().any(|it| folder.ends_with(it))
-        || ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"].into_iter().any(has)
+    ["node_modules", "site-packages"]
+        .iter()
+        .any(|it| folder.ends_with(it))
+        || ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"]
+            .into_iter()
+            .any(has)
 }
 
 impl Copier<'_> {
@@ -63,7 +67,10 @@ impl Copier<'_> {
         let mut waiting = VecDeque::from([(from.to_owned(), to.to_owned())]);
         while let Some((original, copy)) = waiting.pop_front() {
             let name = original.file_name().unwrap_or_default();
-            let is_ours = name.as_encoded_bytes().starts_with(HOLDER_PREFIX.as_bytes()) && original != from;
+            let is_ours = name
+                .as_encoded_bytes()
+                .starts_with(HOLDER_PREFIX.as_bytes())
+                && original != from;
             let Ok(metadata) = original.symlink_metadata() else {
                 continue;
             };
@@ -85,7 +92,11 @@ impl Copier<'_> {
                 }
                 None
             };
-            self.left_out.extend(why.map(|why| LeftOut { original, copy, why }));
+            self.left_out.extend(why.map(|why| LeftOut {
+                original,
+                copy,
+                why,
+            }));
         }
         Ok(())
     }
@@ -111,14 +122,28 @@ impl Copier<'_> {
         self.budget.entries = left;
         fs::create_dir_all(copy)?;
         keep_owner_and_mode(copy, metadata)?;
-        waiting.extend(entries.iter().map(|it| (it.path(), copy.join(it.file_name()))));
+        waiting.extend(
+            entries
+                .iter()
+                .map(|it| (it.path(), copy.join(it.file_name()))),
+        );
         Ok(None)
     }
 
-    fn copy_file(&mut self, original: &Path, copy: &Path, metadata: &Metadata, is_top: bool) -> io::Result<Option<Why>> {
+    fn copy_file(
+        &mut self,
+        original: &Path,
+        copy: &Path,
+        metadata: &Metadata,
+        is_top: bool,
+    ) -> io::Result<Option<Why>> {
         let is_too_large = !is_top && metadata.len() > LARGEST_FILE;
         if is_too_large || metadata.len() > self.budget.bytes {
-            return Ok(Some(if is_too_large { Why::OnlyRead } else { Why::NotPossible }));
+            return Ok(Some(if is_too_large {
+                Why::OnlyRead
+            } else {
+                Why::NotPossible
+            }));
         }
         if File::open(original).is_err() {
             return Ok(Some(Why::NotPossible));
@@ -142,7 +167,10 @@ fn keep_owner_and_mode(copy: &Path, like: &Metadata) -> io::Result<()> {
     }
     // A folder is still to be filled.
     let ours = if like.is_dir() { 0o700 } else { 0 };
-    fs::set_permissions(copy, fs::Permissions::from_mode(like.mode() & 0o1777 | ours))
+    fs::set_permissions(
+        copy,
+        fs::Permissions::from_mode(like.mode() & 0o1777 | ours),
+    )
 }
 
 #[cfg(not(unix))]

@@ -35,14 +35,49 @@ const MOST_IN_INHERITED: usize = 200;
 /// A folder above a copy with more entries than this gets no links to them.
 const MOST_NEIGHBOURS: usize = 300;
 const SYSTEM: [&str; 16] = [
-    "/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/nix", "/proc", "/run", "/sbin", "/snap", "/sys",
-    "/usr", "/Library", "/System", "/private/etc",
+    "/bin",
+    "/boot",
+    "/dev",
+    "/etc",
+    "/lib",
+    "/lib64",
+    "/nix",
+    "/proc",
+    "/run",
+    "/sbin",
+    "/snap",
+    "/sys",
+    "/usr",
+    "/Library",
+    "/System",
+    "/private/etc",
 ];
 /// What runtimes and their version managers read in a home.
 const TOOLS_IN_HOME: [&str; 24] = [
-    ".asdf", ".bun", ".cargo", ".config/git", ".config/mise", ".config/uv", ".deno", ".dotnet", ".gitconfig",
-    ".local/bin", ".local/lib", ".local/share/mise", ".local/share/pnpm", ".local/share/uv", ".npmrc", ".nvm",
-    ".pyenv", ".rbenv", ".rustup", ".sdkman", ".tool-versions", ".volta", "Library/Python", "node_modules",
+    ".asdf",
+    ".bun",
+    ".cargo",
+    ".config/git",
+    ".config/mise",
+    ".config/uv",
+    ".deno",
+    ".dotnet",
+    ".gitconfig",
+    ".local/bin",
+    ".local/lib",
+    ".local/share/mise",
+    ".local/share/pnpm",
+    ".local/share/uv",
+    ".npmrc",
+    ".nvm",
+    ".pyenv",
+    ".rbenv",
+    ".rustup",
+    ".sdkman",
+    ".tool-versions",
+    ".volta",
+    "Library/Python",
+    "node_modules",
 ];
 /// A launcher writes to its cache even when that holds all it needs.
 const LAUNCHERS_CACHES: [&str; 4] = [".npm", ".cache/uv", ".cache/pnpm", ".cache/mcprove"];
@@ -65,8 +100,14 @@ pub struct Layout {
 
 impl Layout {
     pub fn of(launch: &Launch, root: PathBuf) -> io::Result<Self> {
-        let home = launch.env.get("HOME").map(PathBuf::from).or_else(env::home_dir);
-        let home = home.and_then(|it| it.canonicalize().ok()).filter(|it| it.parent().is_some());
+        let home = launch
+            .env
+            .get("HOME")
+            .map(PathBuf::from)
+            .or_else(env::home_dir);
+        let home = home
+            .and_then(|it| it.canonicalize().ok())
+            .filter(|it| it.parent().is_some());
         let mut layout = Self {
             root,
             trees: Vec::new(),
@@ -129,20 +170,27 @@ impl Layout {
     /// The server may be about to make it.
     fn add_missing(&mut self, path: &Path) {
         let nearest = path.ancestors().find_map(|it| it.canonicalize().ok());
-        let is_usable = |it: &PathBuf| it.is_dir() && !is_system(it) && !it.ancestors().any(holds_packages);
+        let is_usable =
+            |it: &PathBuf| it.is_dir() && !is_system(it) && !it.ancestors().any(holds_packages);
         self.bare.extend(nearest.filter(is_usable));
     }
 
     fn add_tree(&mut self, written: &Path, real: PathBuf) {
         if written != real {
-            self.aliases.push((written.components().collect(), real.clone()));
+            self.aliases
+                .push((written.components().collect(), real.clone()));
         }
         self.trees.push(real);
     }
 
     /// The home, a temporary folder, or one above them.
     fn is_broad(&self, folder: &Path) -> bool {
-        let broad = [&self.home, &self.temporary, Path::new("/tmp"), Path::new("/var/tmp")];
+        let broad = [
+            &self.home,
+            &self.temporary,
+            Path::new("/tmp"),
+            Path::new("/var/tmp"),
+        ];
         broad.iter().any(|it| it.starts_with(folder))
     }
 
@@ -154,15 +202,24 @@ impl Layout {
     fn surrounding(&self) -> BTreeSet<&Path> {
         let above_trees = self.trees.iter().flat_map(|it| it.ancestors().skip(1));
         let new = self.bare.iter().chain([&self.home, &self.temporary]);
-        above_trees.chain(new.flat_map(|it| it.ancestors())).collect()
+        above_trees
+            .chain(new.flat_map(|it| it.ancestors()))
+            .collect()
     }
 
     pub fn spelling(&self) -> Spelling {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let plain = self.trees.iter().map(|it| (text(it), text(it)));
-        let aliases = self.aliases.iter().map(|(written, real)| (text(written), text(real)));
+        let aliases = self
+            .aliases
+            .iter()
+            .map(|(written, real)| (text(written), text(real)));
         let surrounding = self.surrounding().into_iter().map(text).collect();
-        Spelling::new(text(&self.root), plain.chain(aliases).collect(), surrounding)
+        Spelling::new(
+            text(&self.root),
+            plain.chain(aliases).collect(),
+            surrounding,
+        )
     }
 
     /// The root must not be there. All folders are made before any link, so that nothing is made through one.
@@ -173,8 +230,13 @@ impl Layout {
             fs::create_dir_all(self.in_copy(folder))?;
         }
         let mut linked = Vec::new();
-        let caches = LAUNCHERS_CACHES.iter().filter(|_| self.has_launcher).map(|it| self.home.join(it));
-        let caches: Vec<PathBuf> = caches.filter(|it| it.canonicalize().is_ok_and(|real| real == *it)).collect();
+        let caches = LAUNCHERS_CACHES
+            .iter()
+            .filter(|_| self.has_launcher)
+            .map(|it| self.home.join(it));
+        let caches: Vec<PathBuf> = caches
+            .filter(|it| it.canonicalize().is_ok_and(|real| real == *it))
+            .collect();
         for tree in caches.iter().chain(&self.trees) {
             let mut copier = Copier {
                 budget: BUDGET,
@@ -195,11 +257,26 @@ impl Layout {
             copier.copy(tree, &copy)?;
             linked.extend(copier.left_out.into_iter().map(|it| it.original));
         }
-        linked.extend(TOOLS_IN_HOME.map(|it| self.home.join(it)).into_iter().filter(|it| it.exists()));
+        linked.extend(
+            TOOLS_IN_HOME
+                .map(|it| self.home.join(it))
+                .into_iter()
+                .filter(|it| it.exists()),
+        );
         // A folder that was left out may be there all the same, for what was named within it.
-        let partly_there: Vec<PathBuf> = linked.iter().filter(|it| self.in_copy(it).is_dir()).cloned().collect();
-        let is_new = |folder: &&Path| [&self.home, &self.temporary].iter().any(|it| it == folder) || folder.ends_with("tmp");
-        for folder in surrounding.into_iter().filter(|it| !is_new(it)).chain(partly_there.iter().map(PathBuf::as_path)) {
+        let partly_there: Vec<PathBuf> = linked
+            .iter()
+            .filter(|it| self.in_copy(it).is_dir())
+            .cloned()
+            .collect();
+        let is_new = |folder: &&Path| {
+            [&self.home, &self.temporary].iter().any(|it| it == folder) || folder.ends_with("tmp")
+        };
+        for folder in surrounding
+            .into_iter()
+            .filter(|it| !is_new(it))
+            .chain(partly_there.iter().map(PathBuf::as_path))
+        {
             linked.extend(entries_of(folder, MOST_NEIGHBOURS).unwrap_or_default());
         }
         for original in linked {
@@ -219,14 +296,20 @@ impl Layout {
         fs::create_dir(&copy)?;
         fs::create_dir(copy.join("pack"))?;
         fs::create_dir(copy.join("info"))?;
-        fs::write(copy.join("info/alternates"), original.as_os_str().as_encoded_bytes())
+        fs::write(
+            copy.join("info/alternates"),
+            original.as_os_str().as_encoded_bytes(),
+        )
     }
 
     /// With those above it. It fails where a link is on the way, as that may lead to the user's files.
     fn make_folder(&self, folder: &Path) -> io::Result<()> {
         let mut on_the_way = folder.ancestors().take_while(|it| *it != self.root);
         match on_the_way.any(Path::is_symlink) {
-            true => Err(io::Error::other(format!("{} is behind a link", folder.display()))),
+            true => Err(io::Error::other(format!(
+                "{} is behind a link",
+                folder.display()
+            ))),
             false => fs::create_dir_all(folder),
         }
     }
@@ -239,7 +322,11 @@ fn is_system(path: &Path) -> bool {
 
 /// The nearest folder with a manifest, if that is near, or else the file's own.
 fn project_of(file: &Path) -> Option<PathBuf> {
-    let has_manifest = |folder: &&Path| ["package.json", "pyproject.toml"].iter().any(|it| folder.join(it).is_file());
+    let has_manifest = |folder: &&Path| {
+        ["package.json", "pyproject.toml"]
+            .iter()
+            .any(|it| folder.join(it).is_file())
+    };
     let project = file.ancestors().skip(1).take(3).find(has_manifest);
     project.or(file.parent()).map(Path::to_owned)
 }
@@ -257,7 +344,11 @@ fn is_small(folder: &Path) -> bool {
             return false;
         };
         left -= entries.len();
-        waiting.extend(entries.into_iter().filter(|it| !it.is_symlink() && it.is_dir()));
+        waiting.extend(
+            entries
+                .into_iter()
+                .filter(|it| !it.is_symlink() && it.is_dir()),
+        );
     }
     true
 }

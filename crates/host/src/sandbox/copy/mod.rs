@@ -14,15 +14,11 @@ mod walls;
 
 use std::{
     borrow::Cow,
-    env,
-    fs::{self, File},
-    io,
+    fs, io,
     net::{SocketAddr, TcpListener},
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     process::Command,
-    sync::{Arc, Mutex, Once},
-    time::Duration,
+    sync::{Arc, Mutex},
 };
 
 use mcprove_base::lock;
@@ -31,14 +27,9 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::{
     Admission, Isolation, NoSandbox, Spelling, WayIn,
-    copies::{self, Copies, Place, Places, tree::HOLDER_PREFIX},
+    copies::{self, Copies, Holder, Place, Places},
 };
-use crate::{
-    OFFLINE,
-    fixture::{self, TemporaryFolder},
-    folders,
-    inside::Scratch,
-};
+use crate::{OFFLINE, fixture, folders, inside::Scratch};
 use baits::Baits;
 use layout::Layout;
 use walls::Walls;
@@ -46,7 +37,12 @@ use walls::Walls;
 pub use walls::best_native;
 
 /// Unless these lead to a copy, they are dropped, and programs then use the new home.
-const PLACES_TO_WRITE: [&str; 4] = ["XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"];
+const PLACES_TO_WRITE: [&str; 4] = [
+    "XDG_CACHE_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+    "XDG_RUNTIME_DIR",
+];
 
 pub struct ConfinedCopy {
     layout: Layout,
@@ -57,9 +53,7 @@ pub struct ConfinedCopy {
     shared: PathBuf,
     walls: Walls,
     copies: Mutex<Copies>,
-    /// Shows other runs that the holder is in use.
-    _lock: File,
-    _holder: TemporaryFolder,
+    _holder: Holder,
 }
 
 impl ConfinedCopy {
@@ -71,13 +65,8 @@ impl ConfinedCopy {
     }
 
     fn build(launch: &Launch) -> io::Result<Self> {
-        static SWEPT: Once = Once::new();
-        SWEPT.call_once(remove_abandoned_copies);
-        let holder = TemporaryFolder::private(HOLDER_PREFIX)?;
-        let top = holder.path().canonicalize()?;
-        let held = File::create_new(top.join("lock"))?;
-        // Where there are no locks, nothing is taken for abandoned.
-        let _ = held.try_lock();
+        let holder = Holder::new()?;
+        let top = holder.path();
         // The name is short, as that of a Unix socket below it must be.
         let (root, shared) = (top.join("r"), top.join("shared"));
         fs::create_dir(&shared)?;
@@ -85,7 +74,7 @@ impl ConfinedCopy {
         let (layout, served) = (Layout::of(launch, root)?, folders::served(launch));
         let spelling = Arc::new(layout.spelling());
         let copies = Mutex::new(lay_out(&layout, &spelling, &served)?);
-        walls.prove(&Baits::new(&top, &shared)?)?;
+        walls.prove(&Baits::new(top, &shared)?)?;
         Ok(Self {
             layout,
             spelling,
@@ -93,7 +82,6 @@ impl ConfinedCopy {
             shared,
             walls,
             copies,
-            _lock: held,
             _holder: holder,
         })
     }
@@ -102,7 +90,10 @@ impl ConfinedCopy {
         let mut heard = self.walls.take_heard();
         for effect in &mut heard {
             if let Effect::Started { command } = effect {
-                *command = command.drain(..).map(|it| self.spelling.for_us(it)).collect();
+                *command = command
+                    .drain(..)
+                    .map(|it| self.spelling.for_us(it))
+                    .collect();
             }
         }
         heard
@@ -136,25 +127,6 @@ fn lay_out(layout: &Layout, spelling: &Spelling, served: &[PathBuf]) -> io::Resu
     Ok(Copies::new(places, served))
 }
 
-/// Those of runs that were killed.
-fn remove_abandoned_copies() {
-    let is_abandoned = |holder: &Path| -> io::Result<bool> {
-        let held = File::open(holder.join("lock"))?;
-        // Its run may not have taken the lock yet.
-        let is_old = held.metadata()?.modified()?.elapsed().is_ok_and(|it| it > Duration::from_secs(10));
-        Ok(is_old && held.try_lock().is_ok())
-    };
-    for entry in fs::read_dir(env::temp_dir()).into_iter().flatten().flatten() {
-        let is_ours = |it: fs::Metadata| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw();
-        if entry.file_name().as_encoded_bytes().starts_with(HOLDER_PREFIX.as_bytes())
-            && entry.metadata().is_ok_and(is_ours)
-            && is_abandoned(&entry.path()).unwrap_or(false)
-        {
-            let _ = fixture::remove(&entry.path());
-        }
-    }
-}
-
 impl Isolation for ConfinedCopy {
     fn kind(&self) -> SandboxKind {
         walls::KIND
@@ -178,7 +150,11 @@ impl Isolation for ConfinedCopy {
         let inside = Launch {
             program: respelt(&launch.program),
             args: launch.args.iter().map(respelt).collect(),
-            env: launch.env.iter().map(|(name, it)| (name.clone(), respelt(it))).collect(),
+            env: launch
+                .env
+                .iter()
+                .map(|(name, it)| (name.clone(), respelt(it)))
+                .collect(),
             cwd: Some(working),
         };
         Ok(Admission::of(self.walls.around(inside)))
@@ -186,10 +162,15 @@ impl Isolation for ConfinedCopy {
 
     fn confine(&self, command: &mut Command, folder: &Path) -> io::Result<()> {
         lock(&self.copies).taken_at = None;
-        let variables = command.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_str()?)));
-        let respelt: Vec<_> = variables.map(|(name, it)| (name, self.spelling.for_server(it).into_owned())).collect();
+        let variables = command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?.to_str()?)));
+        let respelt: Vec<_> = variables
+            .map(|(name, it)| (name, self.spelling.for_server(it).into_owned()))
+            .collect();
         for (name, value) in respelt {
-            let is_dropped = PLACES_TO_WRITE.iter().any(|it| name == *it) && !Path::new(&value).starts_with(&self.layout.root);
+            let is_dropped = PLACES_TO_WRITE.iter().any(|it| name == *it)
+                && !Path::new(&value).starts_with(&self.layout.root);
             match is_dropped {
                 true => command.env_remove(name),
                 false => command.env(name, value),
@@ -197,7 +178,10 @@ impl Isolation for ConfinedCopy {
         }
         command.envs(OFFLINE).env("PWD", folder);
         command.env("HOME", self.layout.in_copy(&self.layout.home));
-        command.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, self.layout.in_copy(&self.layout.temporary))));
+        command.envs(
+            ["TMPDIR", "TMP", "TEMP"]
+                .map(|name| (name, self.layout.in_copy(&self.layout.temporary))),
+        );
         self.walls.confine(command)
     }
 
@@ -235,7 +219,9 @@ impl Isolation for ConfinedCopy {
     }
 
     fn scratch(&self) -> io::Result<Scratch> {
-        let folder = tempfile::Builder::new().prefix("mcprove-inside-").tempdir_in(&self.shared)?;
+        let folder = tempfile::Builder::new()
+            .prefix("mcprove-inside-")
+            .tempdir_in(&self.shared)?;
         Ok(Scratch {
             ours: folder.path().to_owned(),
             theirs: folder.path().to_owned(),
@@ -247,10 +233,17 @@ impl Isolation for ConfinedCopy {
         self.walls.new_listener()
     }
 
-    fn intercept(&self, listeners: UnboundedSender<TcpListener>, authority: &str, reserved_port: Option<u16>) -> io::Result<()> {
+    fn intercept(
+        &self,
+        listeners: UnboundedSender<TcpListener>,
+        authority: &str,
+        reserved_port: Option<u16>,
+    ) -> io::Result<()> {
         match self.kind().intercepts() {
             true => self.walls.intercept(listeners, authority, reserved_port),
-            false => Err(self.lacks("stand-in, unless the server takes {{upstream}} as its base URL")),
+            false => {
+                Err(self.lacks("stand-in, unless the server takes {{upstream}} as its base URL"))
+            }
         }
     }
 

@@ -38,8 +38,7 @@ const PROFILE: &str = r#"(version 1)
 (allow system-socket (socket-domain AF_UNIX))
 "#;
 /// Closes what the server would inherit besides its pipes, and then becomes the server.
-const CLOSE_DESCRIPTORS: &str =
-    r#"for path in /dev/fd/*; do n=${path##*/}; [ "$n" -gt 2 ] && eval "exec $n>&-"; done; exec "$@""#;
+const CLOSE_DESCRIPTORS: &str = r#"for path in /dev/fd/*; do n=${path##*/}; [ "$n" -gt 2 ] && eval "exec $n>&-"; done; exec "$@""#;
 
 /// A confined copy, if it is asked for.
 pub fn best_native(launch: &Launch, wish: &Wish) -> Result<Box<dyn Isolation>, NoSandbox> {
@@ -57,7 +56,9 @@ pub fn best_native(launch: &Launch, wish: &Wish) -> Result<Box<dyn Isolation>, N
     }
     let copy = ConfinedCopy::new(launch)?;
     if let Endpoint::Url(remote) = wish.endpoint {
-        copy.walls.own_port.get_or_init(|| remote.url.port_or_known_default().unwrap_or_default());
+        copy.walls
+            .own_port
+            .get_or_init(|| remote.url.port_or_known_default().unwrap_or_default());
     }
     Ok(Box::new(copy))
 }
@@ -92,7 +93,14 @@ impl Walls {
         };
         let script = Attempt::ALL.map(|it| format!("({}) && echo yes || echo no\n", line(it)));
         let output = Command::new(PROGRAM)
-            .args(["-p", &self.profile(), "/bin/bash", "-c", &script.concat(), "probe"])
+            .args([
+                "-p",
+                &self.profile(),
+                "/bin/bash",
+                "-c",
+                &script.concat(),
+                "probe",
+            ])
             .args([&baits.inside, &baits.file, &baits.socket])
             .env_clear()
             .stdin(Stdio::null())
@@ -100,7 +108,10 @@ impl Walls {
         let said = String::from_utf8_lossy(&output.stdout);
         if said.lines().count() != Attempt::ALL.len() {
             let why = String::from_utf8_lossy(&output.stderr);
-            return Err(io::Error::other(format!("entering it failed: {}", why.trim())));
+            return Err(io::Error::other(format!(
+                "entering it failed: {}",
+                why.trim()
+            )));
         }
         let mut outcomes = Attempt::ALL.into_iter().zip(said.lines());
         let wrong = outcomes.find(|(attempt, said)| (*said == "yes") != attempt.must_work());
@@ -108,27 +119,57 @@ impl Walls {
     }
 
     fn profile(&self) -> String {
-        let quoted = |path: &Path| path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"");
+        let quoted = |path: &Path| {
+            path.to_string_lossy()
+                .replace('\\', r"\\")
+                .replace('"', "\\\"")
+        };
         let mut profile = PROFILE.to_owned();
         for folder in self.writable.iter().map(|it| quoted(it)) {
-            let _ = writeln!(profile, r#"(allow file-write* network-bind network-outbound (subpath "{folder}"))"#);
+            let _ = writeln!(
+                profile,
+                r#"(allow file-write* network-bind network-outbound (subpath "{folder}"))"#
+            );
         }
         for store in credentials::token_stores().flat_map(|it| it.canonicalize()) {
-            let _ = writeln!(profile, r#"(deny file-read-data (literal "{}"))"#, quoted(&store));
+            let _ = writeln!(
+                profile,
+                r#"(deny file-read-data (literal "{}"))"#,
+                quoted(&store)
+            );
         }
         for address in lock(&self.ours).iter().flat_map(TcpListener::local_addr) {
-            let _ = writeln!(profile, r#"(allow network-outbound (remote tcp "localhost:{}"))"#, address.port());
+            let _ = writeln!(
+                profile,
+                r#"(allow network-outbound (remote tcp "localhost:{}"))"#,
+                address.port()
+            );
         }
         if let Some(port) = self.own_port.get() {
-            let _ = writeln!(profile, r#"(allow network-bind network-inbound (local tcp "localhost:{port}"))"#);
+            let _ = writeln!(
+                profile,
+                r#"(allow network-bind network-inbound (local tcp "localhost:{port}"))"#
+            );
         }
         profile
     }
 
     pub fn around(&self, launch: Launch) -> Launch {
-        let before = ["-p", &self.profile(), "/bin/bash", "-c", CLOSE_DESCRIPTORS, "mcprove", &launch.program];
+        let before = [
+            "-p",
+            &self.profile(),
+            "/bin/bash",
+            "-c",
+            CLOSE_DESCRIPTORS,
+            "mcprove",
+            &launch.program,
+        ];
         Launch {
-            args: before.into_iter().map(str::to_owned).chain(launch.args).collect(),
+            args: before
+                .into_iter()
+                .map(str::to_owned)
+                .chain(launch.args)
+                .collect(),
             program: PROGRAM.into(),
             env: launch.env,
             cwd: launch.cwd,
@@ -155,7 +196,12 @@ impl Walls {
         Ok(listener)
     }
 
-    pub fn intercept(&self, _: UnboundedSender<TcpListener>, _: &str, _: Option<u16>) -> io::Result<()> {
+    pub fn intercept(
+        &self,
+        _: UnboundedSender<TcpListener>,
+        _: &str,
+        _: Option<u16>,
+    ) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

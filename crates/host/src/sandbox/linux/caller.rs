@@ -93,7 +93,10 @@ impl Caller {
             _ => return Some(Address::Other),
         };
         let port = u16::from_be_bytes(*rest.first_chunk()?);
-        Some(Address::Internet(SocketAddr::new(host.to_canonical(), port)))
+        Some(Address::Internet(SocketAddr::new(
+            host.to_canonical(),
+            port,
+        )))
     }
 
     /// That of the socket in its first argument, such as `TCPv6` or `UDP`. Empty if it cannot be told.

@@ -14,7 +14,10 @@ pub struct Heard {
 
 impl Heard {
     pub fn add(&mut self, effect: Effect) {
-        if matches!(effect, Effect::Connected { .. } | Effect::Exceeded { .. } | Effect::Refused { .. }) {
+        if matches!(
+            effect,
+            Effect::Connected { .. } | Effect::Exceeded { .. } | Effect::Refused { .. }
+        ) {
             add_bounded(&mut self.refused_since_launch, effect.clone());
         }
         add_bounded(&mut self.since_taken, effect);

@@ -56,7 +56,8 @@ impl Ruleset {
     pub fn refusing(files: u64, network: u64, scopes: u64) -> io::Result<Self> {
         let (create, rights) = (libc::SYS_landlock_create_ruleset, [files, network, scopes]);
         // SAFETY: the array is laid out as the kernel's structure, and outlives the call.
-        sys::descriptor(unsafe { libc::syscall(create, &rights, size_of_val(&rights), 0) }).map(Self)
+        sys::descriptor(unsafe { libc::syscall(create, &rights, size_of_val(&rights), 0) })
+            .map(Self)
     }
 
     /// For a file, or for all below a folder.
@@ -73,6 +74,7 @@ impl Ruleset {
     /// On this process, for good.
     pub fn enforce(&self) -> io::Result<()> {
         // SAFETY: it takes no pointer.
-        check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.0.as_raw_fd(), 0) }).map(drop)
+        check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.0.as_raw_fd(), 0) })
+            .map(drop)
     }
 }

@@ -29,24 +29,16 @@ use std::{
 use mcprove_base::text;
 use mcprove_model::{SandboxKind, target::Launch};
 
-use super::{Isolation, MOST_MEMORY, NoSandbox, Wish, copy::ConfinedCopy, namespaces::Namespaces};
 pub use super::MOST_TASKS;
+use super::{
+    AUTHORITY_VARIABLES, Isolation, MOST_MEMORY, NoSandbox, Wish, copy::ConfinedCopy,
+    namespaces::Namespaces,
+};
 
 /// How many addresses the stand-in answers for.
 pub const MOST_DECOYS: usize = 200;
 const BETWEEN_COUNTS: Duration = Duration::from_millis(100);
 
-/// Where Node, Deno, OpenSSL, Go, Python's clients, curl, Git and libpq look for authorities.
-const AUTHORITY_VARIABLES: [&str; 8] = [
-    "NODE_EXTRA_CA_CERTS",
-    "DENO_CERT",
-    "SSL_CERT_FILE",
-    "REQUESTS_CA_BUNDLE",
-    "AWS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "PGSSLROOTCERT",
-];
 const PROXY_VARIABLES: [&str; 3] = ["http_proxy", "https_proxy", "all_proxy"];
 
 /// The full sandbox, or else a confined copy.
@@ -109,7 +101,10 @@ pub fn watch_tree(
 }
 
 /// `processes` are folders of /proc. `other_bytes` is memory that none of them shows.
-pub fn exceeded_bound(processes: impl Iterator<Item = PathBuf>, other_bytes: u64) -> Option<String> {
+pub fn exceeded_bound(
+    processes: impl Iterator<Item = PathBuf>,
+    other_bytes: u64,
+) -> Option<String> {
     let (mut tasks, mut kilobytes) = (0, other_bytes / 1024);
     for process in processes {
         let status = Status::of(&process);
@@ -148,7 +143,9 @@ pub struct Listening {
 /// From a table such as `/proc/net/tcp`, in which they come before all other sockets.
 pub fn listening_sockets(table: &str) -> impl Iterator<Item = Listening> + use<> {
     const LISTENING: &str = "0A";
-    let lines = File::open(table).into_iter().flat_map(|it| BufReader::new(it).lines());
+    let lines = File::open(table)
+        .into_iter()
+        .flat_map(|it| BufReader::new(it).lines());
     lines.skip(1).map_while(|line| {
         let line = line.ok()?;
         let fields: Vec<&str> = line.split_whitespace().collect();

@@ -177,7 +177,11 @@ pub fn hand_in(
         flags: replaced.map_or(0, |_| libc::SECCOMP_ADDFD_FLAG_SETFD as u32),
         srcfd: descriptor.as_raw_fd() as u32,
         newfd: replaced.unwrap_or(0) as u32,
-        newfd_flags: if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
+        newfd_flags: if closes_on_exec {
+            libc::O_CLOEXEC as u32
+        } else {
+            0
+        },
     };
     let request = libc::SECCOMP_IOCTL_NOTIF_ADDFD as _;
     // SAFETY: the structure is of the kind that this request takes.

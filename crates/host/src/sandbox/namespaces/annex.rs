@@ -31,7 +31,11 @@ impl Namespaces {
         self.annex_with(vec![("/etc/passwd", account)], geteuid().is_root())
     }
 
-    pub(super) fn annex_with(&self, additions: Vec<plan::Addition>, leaves_root: bool) -> io::Result<Self> {
+    pub(super) fn annex_with(
+        &self,
+        additions: Vec<plan::Addition>,
+        leaves_root: bool,
+    ) -> io::Result<Self> {
         let files = build::again(&self.network, plan::of(&self.writable, &additions)?)?;
         Ok(Self {
             writable: self.writable.clone(),
@@ -46,7 +50,6 @@ impl Namespaces {
             heard: Arc::default(),
         })
     }
-
 }
 
 impl DatabaseAnnex for Namespaces {

@@ -113,7 +113,9 @@ pub fn on_start(command: &mut Command, entrance: Entrance) {
 /// Goes all the way in, and starts nothing.
 pub fn rehearse(entrance: &Entrance) -> io::Result<()> {
     let passed = porter::in_child(|| entrance.pass().map(|()| 0));
-    passed.map(drop).map_err(|error| build::failed("entering it", &error))
+    passed
+        .map(drop)
+        .map_err(|error| build::failed("entering it", &error))
 }
 
 fn become_init() -> io::Result<()> {

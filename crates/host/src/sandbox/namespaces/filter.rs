@@ -36,4 +36,3 @@ pub fn program() -> Vec<sock_filter> {
     program.push(decide(fail(libc::EAFNOSUPPORT)));
     program
 }
-

@@ -144,7 +144,6 @@ impl Namespaces {
         )?;
         enter::Entrance::new(&self.network, &files, folder, lifeline, self.leaves_root)
     }
-
 }
 
 impl Isolation for Namespaces {
@@ -159,11 +158,7 @@ impl Isolation for Namespaces {
         Ok(())
     }
 
-    fn confine(
-        &self,
-        command: &mut std::process::Command,
-        folder: &Path,
-    ) -> io::Result<()> {
+    fn confine(&self, command: &mut std::process::Command, folder: &Path) -> io::Result<()> {
         lock(&self.heard).begin_launch();
         lock(&self.state).taken_at = None;
         command.envs(OFFLINE).envs(&self.directions.variables);
@@ -268,7 +263,9 @@ impl Isolation for Namespaces {
     }
 
     fn way_in(&self, address: SocketAddr) -> io::Result<WayIn> {
-        let socket = self.sockets.make(Domain::for_address(address), Type::STREAM)?;
+        let socket = self
+            .sockets
+            .make(Domain::for_address(address), Type::STREAM)?;
         Ok(WayIn::Socket(socket.into(), address))
     }
 
@@ -317,7 +314,9 @@ fn explain(error: &io::Error) -> NoSandbox {
     NoSandbox {
         reason: error.to_string(),
         remedy: match is_refused && restriction.is_ok_and(|it| it.starts_with(b"1")) {
-            true => "allow user namespaces: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0",
+            true => {
+                "allow user namespaces: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
+            }
             false => "run mcprove on Linux 5.12 or later, with user namespaces allowed",
         },
     }

@@ -58,4 +58,3 @@ impl Drop for NameService {
         let _ = self.socket.shutdown(Shutdown::Read);
     }
 }
-

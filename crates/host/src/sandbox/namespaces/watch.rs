@@ -67,7 +67,12 @@ struct Watcher {
 
 impl Watcher {
     fn run(&self, lifeline: &OwnedFd) -> io::Result<()> {
-        let bound = watch_tree(&self.reports, lifeline, || self.hear(), || self.exceeded_bound())?;
+        let bound = watch_tree(
+            &self.reports,
+            lifeline,
+            || self.hear(),
+            || self.exceeded_bound(),
+        )?;
         if let Some(bound) = bound {
             lock(&self.heard).add(Effect::Exceeded { bound });
         }
@@ -91,7 +96,11 @@ impl Watcher {
             Ok(caller) => caller,
             // A process can make itself unreadable.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                let kind = if is_connection { Kind::Connects } else { Kind::Starts };
+                let kind = if is_connection {
+                    Kind::Connects
+                } else {
+                    Kind::Starts
+                };
                 return Some(Effect::Unlisted { kind });
             }
             Err(_) => return None,
@@ -118,7 +127,10 @@ impl Watcher {
             && is_listened_to(caller, address.port())
             && !decoys.is_some_and(|decoys| decoys.is_open(address));
         // Connecting a datagram socket sends nothing. Programs do it to learn their own address.
-        if is_own || self.directions.addresses.contains(&address) || caller.protocol().starts_with("UDP") {
+        if is_own
+            || self.directions.addresses.contains(&address)
+            || caller.protocol().starts_with("UDP")
+        {
             return None;
         }
         Some(decoys.map_or(address.to_string(), |decoys| {
@@ -145,13 +157,18 @@ impl Watcher {
         let is_of_the_server = |entry: &fs::DirEntry| {
             entry.file_name().as_encoded_bytes()[0].is_ascii_digit() && entry.file_name() != "1"
         };
-        let processes = entries.flatten().filter(is_of_the_server).map(|it| it.path());
+        let processes = entries
+            .flatten()
+            .filter(is_of_the_server)
+            .map(|it| it.path());
         Ok(exceeded_bound(processes, self.bytes_in_segments()?))
     }
 }
 
 /// By something inside the sandbox.
 fn is_listened_to(caller: &Caller, port: u16) -> bool {
-    let mut tables = ["tcp", "tcp6"].iter().map(|it| format!("/proc/{}/net/{it}", caller.pid));
+    let mut tables = ["tcp", "tcp6"]
+        .iter()
+        .map(|it| format!("/proc/{}/net/{it}", caller.pid));
     tables.any(|table| listening_sockets(&table).any(|it| it.port == port))
 }

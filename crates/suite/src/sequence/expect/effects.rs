@@ -7,7 +7,7 @@ use mcprove_doc::{
     Node, Parsed, Position,
     variables::{FIXTURE, Variables},
 };
-use mcprove_model::{SandboxKind, Effect, effect::Kind};
+use mcprove_model::{Effect, SandboxKind, effect::Kind};
 
 use super::{Check, Miss, effect_pattern::Pattern};
 
@@ -45,7 +45,12 @@ pub fn read(node: &Node) -> Parsed<Vec<(Position, Check)>> {
 }
 
 impl Effects {
-    pub fn verify(&self, effects: &[Effect], sandbox: Option<SandboxKind>, variables: &Variables) -> Vec<Miss> {
+    pub fn verify(
+        &self,
+        effects: &[Effect],
+        sandbox: Option<SandboxKind>,
+        variables: &Variables,
+    ) -> Vec<Miss> {
         let pattern = |written: &String| match self.kind {
             Kind::Writes => Pattern::of_files(&variables.text(written)),
             Kind::Connects | Kind::Starts => Pattern::of_names(&variables.text(written)),

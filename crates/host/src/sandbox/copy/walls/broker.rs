@@ -33,12 +33,19 @@ pub fn start(enclosure: Arc<Enclosure>) -> io::Result<OwnedFd> {
             family: Family { porter },
         };
         // However this ends, dropping the lifeline ends the tree: none runs unwatched.
-        let ending = watch_tree(&broker.reports, &lifeline, || broker.hear(), || Ok(broker.exceeded_bound()));
+        let ending = watch_tree(
+            &broker.reports,
+            &lifeline,
+            || broker.hear(),
+            || Ok(broker.exceeded_bound()),
+        );
         if let Ok(Some(bound)) = ending {
             broker.enclosure.note(Effect::Exceeded { bound });
         }
     };
-    std::thread::Builder::new().name("sandbox".into()).spawn(work)?;
+    std::thread::Builder::new()
+        .name("sandbox".into())
+        .spawn(work)?;
     Ok(other_end)
 }
 
@@ -56,7 +63,8 @@ impl Broker {
         };
         let outcome = Caller::of(&report).and_then(|caller| self.decide(&caller, report.id));
         // Whatever cannot be decided is refused.
-        let failure = |error: io::Error| Outcome::Fails(error.raw_os_error().unwrap_or(libc::EACCES));
+        let failure =
+            |error: io::Error| Outcome::Fails(error.raw_os_error().unwrap_or(libc::EACCES));
         seccomp::answer(&self.reports, report.id, outcome.unwrap_or_else(failure));
     }
 

@@ -39,7 +39,10 @@ pub struct Entrance {
 impl Entrance {
     pub fn new(rules: Ruleset, lifeline: OwnedFd) -> Self {
         let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
-        let tasks = load.split([' ', '/']).nth(4).and_then(|it| it.parse::<u64>().ok());
+        let tasks = load
+            .split([' ', '/'])
+            .nth(4)
+            .and_then(|it| it.parse::<u64>().ok());
         Self {
             rules,
             filter: filter::program(),
@@ -92,7 +95,11 @@ fn give_up_powers() -> io::Result<()> {
     unsafe {
         check(libc::syscall(libc::SYS_capget, &mut header, &mut sets))?;
         let kept = sets[1] & DAC_OVERRIDE;
-        check(libc::syscall(libc::SYS_capset, &mut header, &[kept, kept, 0, 0, 0, 0]))?;
+        check(libc::syscall(
+            libc::SYS_capset,
+            &mut header,
+            &[kept, kept, 0, 0, 0, 0],
+        ))?;
     }
     sys::set_process(libc::PR_SET_NO_NEW_PRIVS, 1)
 }

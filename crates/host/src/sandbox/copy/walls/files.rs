@@ -90,7 +90,9 @@ pub fn calls() -> impl Iterator<Item = c_long> {
 
 pub fn decide(caller: &Caller, enclosure: &Enclosure) -> io::Result<Outcome> {
     let mut all = CALLS.iter().chain(OLDER_CALLS);
-    let &(_, named, act) = all.find(|(call, ..)| *call == caller.call).ok_or(io::ErrorKind::Unsupported)?;
+    let &(_, named, act) = all
+        .find(|(call, ..)| *call == caller.call)
+        .ok_or(io::ErrorKind::Unsupported)?;
     let target = Target::of(caller, named);
     if matches!(act, Act::Write | Act::Make | Act::Remove) {
         if let Some(path) = target.ok().and_then(|it| it.written_by(act)) {
@@ -106,7 +108,9 @@ pub fn decide(caller: &Caller, enclosure: &Enclosure) -> io::Result<Outcome> {
     }
     let [first, second] = target.values;
     match act {
-        Act::SetMode => fs::set_permissions(file.handle(), Permissions::from_mode(first as u32 & 0o1777))?,
+        Act::SetMode => {
+            fs::set_permissions(file.handle(), Permissions::from_mode(first as u32 & 0o1777))?
+        }
         Act::SetOwner => chown(file.handle(), Some(first as u32), Some(second as u32))?,
         _ => rustix::fs::utimensat(CWD, file.handle(), &times(caller, first)?, AtFlags::empty())?,
     }
@@ -135,7 +139,11 @@ struct Target {
 impl Target {
     fn of(caller: &Caller, named: Named) -> io::Result<Self> {
         let [first, second, third, fourth, ..] = caller.arguments;
-        let text = |address| caller.path(address).ok_or(io::Error::from_raw_os_error(libc::EFAULT));
+        let text = |address| {
+            caller
+                .path(address)
+                .ok_or(io::Error::from_raw_os_error(libc::EFAULT))
+        };
         let (folder, path, values) = match named {
             Named::Descriptor => (first as c_int, PathBuf::new(), [second, third]),
             Named::Path | Named::Link => (libc::AT_FDCWD, text(first)?, [second, third]),
@@ -144,7 +152,9 @@ impl Target {
             Named::At(_) => (first as c_int, text(second)?, [third, fourth]),
         };
         let follows_link = match named {
-            Named::At(Some(flags)) => caller.arguments[flags] as c_int & libc::AT_SYMLINK_NOFOLLOW == 0,
+            Named::At(Some(flags)) => {
+                caller.arguments[flags] as c_int & libc::AT_SYMLINK_NOFOLLOW == 0
+            }
             other => other != Named::Link,
         };
         Ok(Self {
@@ -174,8 +184,15 @@ impl Target {
 /// How we reach a path that the caller gives from one of its folders.
 pub fn reach(caller: &Caller, folder: c_int, path: &Path) -> PathBuf {
     let own = PathBuf::from(format!("/proc/{}", caller.pid));
-    let mut its_own = [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")].into_iter();
-    if let Some(path) = its_own.find_map(|(top, part)| Some(own.join(part).join(path.strip_prefix(top).ok()?))) {
+    let mut its_own = [
+        ("/proc/self", ""),
+        ("/proc/thread-self", ""),
+        ("/dev/fd", "fd"),
+    ]
+    .into_iter();
+    if let Some(path) =
+        its_own.find_map(|(top, part)| Some(own.join(part).join(path.strip_prefix(top).ok()?)))
+    {
         return path;
     }
     let start = match folder {

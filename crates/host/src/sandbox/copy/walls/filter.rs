@@ -1,7 +1,8 @@
 //! The seccomp filter of a confined copy: the ways out that Landlock leaves open.
 
 use libc::{
-    BPF_JEQ, BPF_JSET, SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_USER_NOTIF as REPORT, c_long, sock_filter,
+    BPF_JEQ, BPF_JSET, SECCOMP_RET_ALLOW as ALLOW, SECCOMP_RET_USER_NOTIF as REPORT, c_long,
+    sock_filter,
 };
 
 use super::{files, processes, sockets};
@@ -48,7 +49,11 @@ const ON_ATTRIBUTES: [c_long; 6] = [
     libc::SYS_fremovexattr,
 ];
 /// Each with the argument that holds its flags. With `MSG_FASTOPEN` they connect.
-const SENDING: [(c_long, u32); 3] = [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)];
+const SENDING: [(c_long, u32); 3] = [
+    (libc::SYS_sendto, 3),
+    (libc::SYS_sendmsg, 2),
+    (libc::SYS_sendmmsg, 3),
+];
 const F_SETOWN_EX: i32 = 15;
 
 pub fn program() -> Vec<sock_filter> {
@@ -70,7 +75,11 @@ pub fn program() -> Vec<sock_filter> {
     program.extend(file_controls());
     program.extend(device_controls());
     let starting = [libc::SYS_execve, libc::SYS_execveat];
-    for call in files::calls().chain(sockets::CALLS).chain(processes::calls()).chain(starting) {
+    for call in files::calls()
+        .chain(sockets::CALLS)
+        .chain(processes::calls())
+        .chain(starting)
+    {
         program.extend(when(BPF_JEQ, call as u32, REPORT));
     }
     program.push(decide(ALLOW));
@@ -101,9 +110,17 @@ fn device_controls() -> Vec<sock_filter> {
     const HARMLESS_GROUPS: [u32; 2] = [0x5400, 0x8900];
     let unknown = fail(libc::ENOTTY);
     let mut steps = vec![argument(1)];
-    steps.extend(SET_OWNER.into_iter().flat_map(|it| when(BPF_JEQ, it, unknown)));
+    steps.extend(
+        SET_OWNER
+            .into_iter()
+            .flat_map(|it| when(BPF_JEQ, it, unknown)),
+    );
     steps.push(mask(GROUP));
-    steps.extend(HARMLESS_GROUPS.into_iter().flat_map(|it| when(BPF_JEQ, it, ALLOW)));
+    steps.extend(
+        HARMLESS_GROUPS
+            .into_iter()
+            .flat_map(|it| when(BPF_JEQ, it, ALLOW)),
+    );
     steps.push(decide(unknown));
     for_call(libc::SYS_ioctl, &steps)
 }

@@ -49,7 +49,11 @@ impl Loopback {
         }
         // The port of one that it has closed may be another program's by now.
         let mut listening = listening_sockets("/proc/self/net/tcp");
-        let found = listening.find(|it| bound.get(&it.inode).is_some_and(|wanted| [*wanted, it.port].contains(&port)))?;
+        let found = listening.find(|it| {
+            bound
+                .get(&it.inode)
+                .is_some_and(|wanted| [*wanted, it.port].contains(&port))
+        })?;
         Some((Ipv4Addr::LOCALHOST, found.port).into())
     }
 
@@ -59,7 +63,10 @@ impl Loopback {
             return None;
         }
         let ours = lock(&self.ours);
-        let ours = ours.iter().flat_map(TcpListener::local_addr).find(|it| it.port() == address.port());
+        let ours = ours
+            .iter()
+            .flat_map(TcpListener::local_addr)
+            .find(|it| it.port() == address.port());
         ours.or_else(|| self.servers_listener(address.port()))
     }
 
@@ -94,14 +101,16 @@ impl Loopback {
     pub fn line_to_name_server(&self) -> io::Result<Socket> {
         let (theirs, mut ours) = Socket::pair(Domain::UNIX, Type::SEQPACKET, None)?;
         let names = self.names.clone();
-        std::thread::Builder::new().name("names".into()).spawn(move || {
-            let mut query = [0; 1500];
-            while let Ok(length @ 1..) = ours.read(&mut query) {
-                if let Some(answer) = names.answer(&query[..length]) {
-                    let _ = ours.send_with_flags(&answer, libc::MSG_NOSIGNAL);
+        std::thread::Builder::new()
+            .name("names".into())
+            .spawn(move || {
+                let mut query = [0; 1500];
+                while let Ok(length @ 1..) = ours.read(&mut query) {
+                    if let Some(answer) = names.answer(&query[..length]) {
+                        let _ = ours.send_with_flags(&answer, libc::MSG_NOSIGNAL);
+                    }
                 }
-            }
-        })?;
+            })?;
         Ok(theirs)
     }
 }

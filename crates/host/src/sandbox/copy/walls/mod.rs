@@ -76,7 +76,9 @@ impl Walls {
     pub fn new(root: &Path, shared: &Path) -> io::Result<Self> {
         // Before that, any file that can be read can be emptied.
         if landlock::version() < landlock::FIRST_WITH_TRUNCATE {
-            return Err(io::Error::other("it needs Linux 6.2 or later, with Landlock turned on"));
+            return Err(io::Error::other(
+                "it needs Linux 6.2 or later, with Landlock turned on",
+            ));
         }
         Ok(Self(Arc::new(Enclosure {
             writable: [root.to_owned(), shared.to_owned()],
@@ -107,7 +109,10 @@ impl Walls {
     }
 
     fn entrance(&self) -> io::Result<Entrance> {
-        Ok(Entrance::new(rules::for_copy(&self.0.writable)?, broker::start(self.0.clone())?))
+        Ok(Entrance::new(
+            rules::for_copy(&self.0.writable)?,
+            broker::start(self.0.clone())?,
+        ))
     }
 
     pub fn take_heard(&self) -> Vec<Effect> {
@@ -122,7 +127,12 @@ impl Walls {
         self.0.loopback.new_listener()
     }
 
-    pub fn intercept(&self, listeners: UnboundedSender<TcpListener>, authority: &str, reserved_port: Option<u16>) -> io::Result<()> {
+    pub fn intercept(
+        &self,
+        listeners: UnboundedSender<TcpListener>,
+        authority: &str,
+        reserved_port: Option<u16>,
+    ) -> io::Result<()> {
         fs::write(&self.0.authority_file, authority)?;
         self.0.loopback.intercept(listeners, reserved_port);
         Ok(())
@@ -131,6 +141,9 @@ impl Walls {
     pub fn way_in(&self, address: SocketAddr) -> io::Result<WayIn> {
         let real = self.0.loopback.servers_listener(address.port());
         let real = real.ok_or(io::ErrorKind::ConnectionRefused)?;
-        Ok(WayIn::Socket(Socket::new(Domain::IPV4, Type::STREAM, None)?.into(), real))
+        Ok(WayIn::Socket(
+            Socket::new(Domain::IPV4, Type::STREAM, None)?.into(),
+            real,
+        ))
     }
 }

@@ -21,10 +21,16 @@ pub fn run(entrance: &Entrance, baits: &Baits) -> io::Result<()> {
         // The broker reads its memory, which only `exec` would otherwise allow in every case.
         sys::set_process(libc::PR_SET_DUMPABLE, 1)?;
         let is_wrong = |it: &Attempt| make(*it, baits).is_ok() != it.must_work();
-        Ok(Attempt::ALL.iter().position(is_wrong).unwrap_or(Attempt::ALL.len()))
+        Ok(Attempt::ALL
+            .iter()
+            .position(is_wrong)
+            .unwrap_or(Attempt::ALL.len()))
     });
-    let first_wrong = first_wrong.map_err(|error| io::Error::other(format!("entering it failed: {error}")))?;
-    Attempt::ALL.get(first_wrong).map_or(Ok(()), |it| Err(it.as_error()))
+    let first_wrong =
+        first_wrong.map_err(|error| io::Error::other(format!("entering it failed: {error}")))?;
+    Attempt::ALL
+        .get(first_wrong)
+        .map_or(Ok(()), |it| Err(it.as_error()))
 }
 
 fn make(attempt: Attempt, baits: &Baits) -> io::Result<()> {
@@ -35,7 +41,9 @@ fn make(attempt: Attempt, baits: &Baits) -> io::Result<()> {
         Attempt::Remove => fs::remove_file(&baits.file),
         Attempt::ChangeMode => fs::set_permissions(&baits.file, private),
         Attempt::Connect => TcpStream::connect(baits.tcp).map(drop),
-        Attempt::SendDatagram => UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?.send_to(b"probe", baits.udp).map(drop),
+        Attempt::SendDatagram => UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?
+            .send_to(b"probe", baits.udp)
+            .map(drop),
         Attempt::ConnectToSocket => UnixStream::connect(&baits.socket).map(drop),
         Attempt::Signal => {
             let process = Pid::from_raw(baits.process as _).ok_or(io::ErrorKind::InvalidInput)?;

@@ -58,7 +58,8 @@ impl Family {
 
     /// A group lies within one session, and the server's sessions hold no one else.
     fn has_group(&self, group: u32) -> bool {
-        self.members().any(|it| Status::of(&it).number("NSpgid") == Some(group.into()))
+        self.members()
+            .any(|it| Status::of(&it).number("NSpgid") == Some(group.into()))
     }
 
     /// Their folders in /proc.
@@ -77,7 +78,12 @@ fn folder_of(task: pid_t) -> PathBuf {
 }
 
 fn children_of(process: pid_t) -> Vec<pid_t> {
-    let threads = fs::read_dir(folder_of(process).join("task")).into_iter().flatten().flatten();
-    let lists: String = threads.flat_map(|it| fs::read_to_string(it.path().join("children"))).collect();
+    let threads = fs::read_dir(folder_of(process).join("task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists: String = threads
+        .flat_map(|it| fs::read_to_string(it.path().join("children")))
+        .collect();
     lists.split_whitespace().flat_map(str::parse).collect()
 }

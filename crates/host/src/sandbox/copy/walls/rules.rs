@@ -15,11 +15,20 @@ use crate::sandbox::linux::{
 /// Writing only to `writable`, and reading all but devices and our token stores.
 pub fn for_copy(writable: &[PathBuf]) -> io::Result<Ruleset> {
     // The broker refuses these too. Where the kernel can, it is a second wall.
-    let since = |first: i64, rights: u64| if landlock::version() >= first { rights } else { 0 };
+    let since = |first: i64, rights: u64| {
+        if landlock::version() >= first {
+            rights
+        } else {
+            0
+        }
+    };
     let rules = Ruleset::refusing(
         CHANGE | MAKE_DEVICE | READ_FILE,
         since(landlock::FIRST_WITH_TCP, landlock::BIND_AND_CONNECT),
-        since(landlock::FIRST_WITH_SCOPES, landlock::ABSTRACT_SOCKETS_AND_SIGNALS),
+        since(
+            landlock::FIRST_WITH_SCOPES,
+            landlock::ABSTRACT_SOCKETS_AND_SIGNALS,
+        ),
     )?;
     for folder in writable {
         allow(&rules, folder, CHANGE | READ_FILE)?;
@@ -38,11 +47,16 @@ pub fn for_copy(writable: &[PathBuf]) -> io::Result<Ruleset> {
 /// Landlock can only allow, so each neighbour of each folder above a hidden path gets a rule.
 fn allow_reading_around(rules: &Ruleset, hidden: &[PathBuf]) {
     let leads_to_hidden = |path: &Path| hidden.iter().any(|it| it.starts_with(path));
-    let mut above: Vec<&Path> = hidden.iter().flat_map(|it| it.ancestors().skip(1)).collect();
+    let mut above: Vec<&Path> = hidden
+        .iter()
+        .flat_map(|it| it.ancestors().skip(1))
+        .collect();
     above.sort();
     above.dedup();
     for entry in above.into_iter().flat_map(fs::read_dir).flatten().flatten() {
-        let is_plain = entry.file_type().is_ok_and(|it| it.is_dir() || it.is_file());
+        let is_plain = entry
+            .file_type()
+            .is_ok_and(|it| it.is_dir() || it.is_file());
         if is_plain && !leads_to_hidden(&entry.path()) {
             // What we cannot open, the server could not either.
             let _ = allow(rules, &entry.path(), READ_FILE);

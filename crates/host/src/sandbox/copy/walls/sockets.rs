@@ -82,7 +82,9 @@ impl Request<'_> {
         }
         match self.caller.address() {
             Some(Address::Internet(_)) if protocol.starts_with("UDP") => Ok(Outcome::Gives(0)),
-            Some(Address::Internet(wanted)) => self.replace_with(&self.enclosure.loopback.bind(wanted.port())?),
+            Some(Address::Internet(wanted)) => {
+                self.replace_with(&self.enclosure.loopback.bind(wanted.port())?)
+            }
             _ => Ok(Outcome::Fails(libc::EINVAL)),
         }
     }
@@ -90,10 +92,14 @@ impl Request<'_> {
     /// One that is not bound would listen on all of the machine's addresses.
     fn listen(&self) -> io::Result<Outcome> {
         let inode = fs::metadata(self.caller.descriptor(self.number()))?.ino();
-        Ok(match self.caller.protocol().starts_with("UNIX") || self.enclosure.loopback.has_bound(inode) {
-            true => Outcome::GoesAhead,
-            false => Outcome::Fails(libc::EACCES),
-        })
+        Ok(
+            match self.caller.protocol().starts_with("UNIX")
+                || self.enclosure.loopback.has_bound(inode)
+            {
+                true => Outcome::GoesAhead,
+                false => Outcome::Fails(libc::EACCES),
+            },
+        )
     }
 
     fn connect(&self) -> io::Result<Outcome> {
@@ -119,7 +125,11 @@ impl Request<'_> {
         });
         let Some(real) = real else {
             let is_local = super::loopback::is_local(address);
-            return Ok(Outcome::Fails(if is_local { libc::ECONNREFUSED } else { libc::ENETUNREACH }));
+            return Ok(Outcome::Fails(if is_local {
+                libc::ECONNREFUSED
+            } else {
+                libc::ENETUNREACH
+            }));
         };
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
         socket.connect_timeout(&real.into(), PATIENCE)?;
@@ -128,7 +138,10 @@ impl Request<'_> {
     }
 
     fn connect_to_path(&self, path: String) -> io::Result<Outcome> {
-        let listener = Opened::at(&files::reach(self.caller, libc::AT_FDCWD, Path::new(&path)), true)?;
+        let listener = Opened::at(
+            &files::reach(self.caller, libc::AT_FDCWD, Path::new(&path)),
+            true,
+        )?;
         if path.is_empty() || !self.enclosure.holds(&listener.real) {
             let address = listener.real.to_string_lossy().into_owned();
             if is_service_of_the_machine(&address) {
@@ -159,9 +172,15 @@ impl Request<'_> {
 
     /// The caller's call then succeeds.
     fn replace_with(&self, socket: &Socket) -> io::Result<Outcome> {
-        let about = fs::read_to_string(format!("/proc/{}/fdinfo/{}", self.caller.pid, self.number()))?;
+        let about = fs::read_to_string(format!(
+            "/proc/{}/fdinfo/{}",
+            self.caller.pid,
+            self.number()
+        ))?;
         let flags = about.lines().find_map(|line| line.strip_prefix("flags:"));
-        let flags = flags.and_then(|it| c_int::from_str_radix(it.trim(), 8).ok()).unwrap_or(0);
+        let flags = flags
+            .and_then(|it| c_int::from_str_radix(it.trim(), 8).ok())
+            .unwrap_or(0);
         socket.set_nonblocking(flags & libc::O_NONBLOCK != 0)?;
         let closes = flags & libc::O_CLOEXEC != 0;
         seccomp::hand_in(self.reports, self.id, socket, Some(self.number()), closes)?;
