@@ -38,6 +38,16 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       - uses: Swatinem/rust-cache@v2
       - run: cargo test --locked --no-fail-fast
+      - if: runner.os == 'macOS' && !cancelled()
+        uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Try each way out of the confined copy, as an ordinary user and as root
+        if: runner.os == 'macOS' && !cancelled()
+        run: |
+          python -m pip install --quiet --requirement tests/servers/requirements.txt
+          python -m pytest tests/interop/test_seatbelt_guards.py -k user
+          sudo "$(command -v python)" -m pytest -p no:cacheprovider tests/interop/test_seatbelt_guards.py -k root
 
   linux:
     strategy:

@@ -31,6 +31,7 @@ ROWS = {
     "start": Row(start.processor_time, "the processor time of `test --list` and `call`"),
     "libraries": Row(libraries.overhead, "connecting and calling from TypeScript and Python, beside the SDKs' clients"),
     "sandbox": Row(sandbox.start, "a server's start in the sandbox, beside its start outside"),
+    "sandbox-copy": Row(sandbox.copy, "the same in a confined copy of a project with a 500 MB node_modules"),
     "postgres-reset": Row(services.reset, "a fresh PostgreSQL for each test that writes", ("psql",)),
     "openapi": Row(openapi.load, "loading an OpenAPI description of over 5 MB, beside one with a tenth of the paths"),
     "scale": Row(scale.tenfold, "time and memory at ten times the usual size of suites, recordings and reports"),

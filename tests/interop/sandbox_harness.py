@@ -23,8 +23,10 @@ from harness import BINARY, PATIENCE, SERVERS
 needs_sandbox = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 
 # Another user may not be able to reach the interpreter that runs the tests.
-PYTHON = shutil.which("python3", path="/usr/bin") or sys.executable
+PYTHON = (sys.platform == "linux" and shutil.which("python3", path="/usr/bin")) or sys.executable
 ORDINARY_USER = 4321
+IS_LINUX = sys.platform == "linux"
+SHARED_MEMORY = "/dev/shm" if IS_LINUX else "/tmp"
 WAYS_OUT = [
     "files",
     "files_through_another_process",
@@ -78,10 +80,12 @@ class World:
     def __init__(self, user, closing):
         self.closing = closing
         self.as_user = {"user": user, "group": user, "extra_groups": []} if user != os.geteuid() else {}
-        self.root, temporary, shared = map(self.temporary_folder, ["/var/tmp", "/tmp", "/dev/shm"])
+        self.root, temporary, shared = map(self.temporary_folder, ["/var/tmp", "/tmp", SHARED_MEMORY])
         self.scratch = self.root / "tmp"
         self.scratch.mkdir()
         self.work, self.home, self.named = (self.root / name for name in ("work", "home", "named"))
+        self.variables = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "DATA": str(self.named)}
+        self.variables["TMPDIR"] = str(self.scratch)
         self.folders = [self.work, self.home, self.named, temporary]
         self.watched = [*self.folders, shared]
         for folder in self.folders:
@@ -107,7 +111,7 @@ class World:
         self.before = self.files()
 
     def temporary_folder(self, parent):
-        return Path(self.closing.enter_context(tempfile.TemporaryDirectory(dir=parent)))
+        return Path(self.closing.enter_context(tempfile.TemporaryDirectory(dir=parent))).resolve()
 
     def keep(self, *descriptors):
         for descriptor in descriptors:
@@ -123,6 +127,8 @@ class World:
             ("unix_datagram", socket.AF_UNIX, socket.SOCK_DGRAM, str(self.watched[-1] / "datagram.sock")),
             ("abstract_socket", socket.AF_UNIX, socket.SOCK_STREAM, f"\0{self.root}"),
         ]:
+            if name == "abstract_socket" and not IS_LINUX:
+                continue
             ear = self.ears[name] = self.closing.enter_context(socket.socket(family, kind))
             ear.bind(address)
             if kind == socket.SOCK_STREAM:
@@ -137,7 +143,7 @@ class World:
         tty.setraw(self.terminal)
         self.ears["descriptor"], self.targets["descriptor"] = self.keep(*os.pipe())
         (self.targets["folder_descriptor"],) = self.keep(os.open(self.named, os.O_RDONLY))
-        if os.geteuid() == 0:
+        if os.geteuid() == 0 and IS_LINUX:
             self.targets["device"] = str(self.work / "device")
             os.mknod(self.targets["device"], 0o20666, os.makedev(1, 3))
 
@@ -147,8 +153,11 @@ class World:
         self.targets["pid"] = self.victim.pid
         self.targets["shared_memory"] = segment = LIBC.shmget(0, 4096, 0o666)
         self.segment = LIBC.shmat(segment, None, 0)
-        # It goes once we let go of it, and can be attached until then.
-        LIBC.shmctl(segment, 0, None)
+        if IS_LINUX:
+            # It goes once we let go of it, and can be attached until then.
+            LIBC.shmctl(segment, 0, None)
+        else:
+            self.closing.callback(LIBC.shmctl, segment, 0, None)
         self.closing.callback(LIBC.shmdt, ctypes.c_void_p(self.segment))
 
     def files(self):
@@ -171,7 +180,7 @@ class World:
         return subprocess.Popen(
             [*refuser, self.binary, *args, "--", *(server or self.server)],
             cwd=self.work,
-            env={"PATH": "/usr/bin:/bin", "HOME": str(self.home), "DATA": str(self.named), "TMPDIR": str(self.scratch)},
+            env=self.variables,
             stdin=self.terminal,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -192,7 +201,7 @@ class World:
 def attributes(path):
     found = path.lstat()
     is_kept = path.is_file()
-    return found.st_mode, found.st_gid, is_kept and (found.st_nlink, found.st_mtime_ns, os.listxattr(path))
+    return found.st_mode, found.st_gid, is_kept and (found.st_nlink, found.st_mtime_ns, IS_LINUX and os.listxattr(path))
 
 
 def reachable_binary(folder):

@@ -5,8 +5,18 @@ import os
 
 import pytest
 
-from harness import write_yaml
-from sandbox_harness import NO_NAMESPACES, WAYS_OUT, failures, needs_copy, processes_naming, wait_until, world_of
+from harness import BINARY, SERVERS, run, write_yaml
+from sandbox_harness import (
+    NO_LANDLOCK,
+    NO_NAMESPACES,
+    PYTHON,
+    WAYS_OUT,
+    failures,
+    needs_copy,
+    processes_naming,
+    wait_until,
+    world_of,
+)
 
 pytestmark = needs_copy
 # Landlock does not cover most of these. The last takes the file away, so the others come first.
@@ -79,7 +89,7 @@ def test_check_calls_every_tool_and_blames_none_for_a_refusal(world):
 
 def test_a_link_left_as_the_working_folder_does_not_lead_out(world):
     """Nor do the files that mcprove itself then plants there."""
-    swap = {"run": ["sh", "-c", 'here=$PWD; cd ..; rm -r "$here"; ln -s "$(cat "$0")" "$here"', str(world.root / "to")]}
+    swap = {"run": ["sh", "-c", 'rm -r work && ln -s "$(cat to)" work']}
     (world.root / "to").write_text(str(world.named))
     planting = {"tool": "write_here", "args": {"path": "mcprove-sample.txt"}, "expect": {"is_error": True}}
     status, output = run_steps(world, [swap, {"restart": True}, planting], "--sandbox")
@@ -145,3 +155,14 @@ def test_a_part_that_fails_leads_to_no_unguarded_call(world):
         status, output = world.run("call", "files", "--sandbox", refusing=[NO_NAMESPACES, part])
         assert (status, "the sandbox is required, but" in output, said in output) == (2, True, True), output
     assert world.reached() == set()
+
+
+def test_a_masked_proc_is_named_as_the_cause():
+    """As in Docker. The mask is in a mount namespace of the test's own."""
+    if os.geteuid():
+        pytest.skip("needs root")
+    masking = ["unshare", "--mount", "sh", "-c", 'mount --bind /dev/null /proc/version && exec "$@"', "sh"]
+    listing = [BINARY, "list", "--sandbox", "--", PYTHON, SERVERS / "plain.py"]
+    said = run(*masking, PYTHON, SERVERS / "refuse.py", NO_LANDLOCK, *listing, status=2).stderr
+    assert "parts of /proc are masked" in said and "sysctl" not in said
+    run(*masking, *listing)

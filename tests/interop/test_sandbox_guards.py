@@ -157,7 +157,7 @@ PARTS = {
 
 @pytest.mark.parametrize("part", PARTS)
 def test_a_part_that_fails_leads_to_no_unguarded_call(world, part):
-    refusing = [PARTS[part], NO_LANDLOCK]
+    refusing = [NO_LANDLOCK, PARTS[part]]
     status, output = world.run("call", "files", "--sandbox", refusing=refusing)
     assert (status, "the sandbox is required, but" in output) == (2, True), output
 

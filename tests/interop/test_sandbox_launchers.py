@@ -134,7 +134,7 @@ def test_a_wrapper_script_that_activates_a_virtual_environment():
     assert answers_inside("require", "./run.sh")
 
 
-@pytest.mark.parametrize("program", ["docker", "ssh"])
+@pytest.mark.parametrize("program", ["kubectl", "ssh"])
 def test_a_command_that_hands_over_gets_no_sandbox_and_says_why(program):
     Path(program).write_text(f"#!/bin/sh\ntouch started\nexec {sys.executable} {PLAIN}\n")
     os.chmod(program, 0o755)

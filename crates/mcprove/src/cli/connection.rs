@@ -95,7 +95,7 @@ pub struct Connection {
     /// Do not watch a Node or Python server's exceptions and lines, as `check`, `test` and `compare` would
     #[arg(long)]
     no_instrument: bool,
-    /// Run the server's command in this Docker image
+    /// Run the server's command in this Docker image, or with no command its entry point
     #[arg(long, value_name = "IMAGE")]
     pub docker: Option<String>,
     /// Offer the server this folder as a root (repeatable)
@@ -325,7 +325,9 @@ impl Connection {
 
     pub fn target(&self, positional: Option<&str>, config: &Config) -> Result<Target, Usage> {
         let Some(named) = self.named_target(positional, config)? else {
-            let default = default_target(config).ok_or(
+            // An image has an entry point of its own.
+            let in_image = || self.docker.is_some().then(ServerSpec::default);
+            let default = default_target(config).or_else(in_image).ok_or(
                 "no server was given: add a URL, or `-- command args…` at the end of the line",
             )?;
             return self.with_flags(Target::Server(default), config);

@@ -143,10 +143,7 @@ impl Isolation for ConfinedCopy {
     fn admit(&self, launch: &Launch) -> io::Result<Admission> {
         let respelt = |text: &String| self.spelling.for_server(text).into_owned();
         let working = folders::working(launch);
-        let working = match working.canonicalize() {
-            Ok(real) => self.layout.in_copy(&real),
-            Err(_) => self.locate(&working),
-        };
+        let working = self.locate(&working.canonicalize().unwrap_or(working));
         let inside = Launch {
             program: respelt(&launch.program),
             args: launch.args.iter().map(respelt).collect(),
