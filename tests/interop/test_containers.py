@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ENV, SERVERS, findings, mcprove, report, write_yaml
+from harness import BINARY, ENV, SERVERS, findings, mcprove, report, run, write_yaml
 from sandbox_harness import PYTHON, WAYS_OUT, failures, wait_until, world_of
 
 pytestmark = [
@@ -71,7 +71,8 @@ def image(tmp_path_factory):
         files.add(SERVERS / "backed.py", "servers/backed.py")
         archive.with_name("notes.json").write_text(NO_NOTES)
         files.add(archive.with_name("notes.json"), "notes.json")
-    settings = [f"ENV PATH={postgres}/bin:/usr/bin", f"ENTRYPOINT {json.dumps([*NOTES, '/notes.json'])}"]
+        files.add(archive.with_name("notes.json"), "declared/notes.json")
+    settings = ["VOLUME /declared", f"ENV PATH={postgres}/bin:/usr/bin", f"ENTRYPOINT {json.dumps([*NOTES, '/notes.json'])}"]
     podman("import", "--quiet", *(f"--change={it}" for it in settings), archive, name)
     archive.unlink()
     yield name
@@ -128,10 +129,11 @@ def test_no_container_outlives_mcprove_when_it_is_killed(world, image):
 
 
 def test_check_runs_the_images_own_entry_point(image):
-    result = report("check", "--budget=15s", "--gates=1,3", "--docker", image, status=0)
+    result = report("check", "--budget=15s", "--gates=3", "--docker", image, status=0)
     assert result["servers"][0]["sandbox"] == "container"
     assert all(tool["answered"] for tool in result["tools"]) and findings(result, "error") == []
-    assert "/notes.json" in [effect["path"] for tool in result["tools"] for effect in tool.get("effects", [])]
+    effects = {(effect["did"], effect["path"]) for tool in result["tools"] for effect in tool.get("effects", [])}
+    assert effects == {("changed", "/notes.json")}
 
 
 def test_state_outlasts_a_restart_and_not_a_test_and_volumes_are_copied(image):
@@ -147,6 +149,45 @@ def test_state_outlasts_a_restart_and_not_a_test_and_volumes_are_copied(image):
         assert kept.read_text() == NO_NOTES
     finally:
         podman("volume", "rm", volume)
+
+
+def test_a_volume_that_was_made_with_no_name_is_kept_and_none_is_added(image):
+    """Podman's `rm --volumes` would remove it."""
+    maker = podman("create", image).strip()
+    volume = podman("inspect", "--format={{(index .Mounts 0).Name}}", maker).strip()
+    podman("rm", maker)
+    try:
+        serving = ["--entrypoint=python3", image, *NOTES[1:], "/declared/notes.json"]
+        for option in (f"--volume={volume}:/data", f"--volume={volume[:20]}:/data", "--tmpfs=/declared"):
+            mcprove("call", "create_note", "text=new", "--sandbox", "--", "podman", "run", "-i", option, *serving)
+            assert podman("volume", "ls", "--quiet", f"--filter=name=^{volume[:20]}").split() == [volume]
+    finally:
+        podman("volume", "rm", "--force", volume)
+
+
+def test_no_container_outlives_mcprove_when_it_is_interrupted_as_one_is_made(image):
+    """This engine takes its time over `create`."""
+    Path("podman").write_text('#!/bin/sh\n/usr/bin/podman "$@" || exit\n[ "$1" != create ] || { touch made; sleep 3; }\n')
+    Path("podman").chmod(0o755)
+    with subprocess.Popen([BINARY, "list", "--sandbox", "--", Path("podman").resolve(), "run", "-i", image], env=ENV) as running:
+        wait_until(Path("made").exists)
+        running.terminate()
+    assert containers_of(image) == []
+
+
+def test_our_own_secrets_stay_outside(image):
+    secrets = {"MCPROVE_SERVE_TOKEN": "ours", "MCPROVE_DASHBOARD_TOKEN": "ours", "THEIRS": "theirs"}
+    script = f'test "$MCPROVE_SERVE_TOKEN$MCPROVE_DASHBOARD_TOKEN$THEIRS" = theirs && exec {" ".join(NOTES)} /notes.json'
+    passing = ["--env=MCPROVE_SERVE_TOKEN", "--env=MCPROVE_D*", "--env=THEIRS"]
+    mcprove("list", "--sandbox", "--", "podman", "run", "-i", *passing, "--entrypoint=sh", image, "-c", script, env=secrets)
+
+
+def test_a_mount_within_packages_is_not_passed_on(image):
+    """It would stay writable. It is in a mount namespace of the test's own."""
+    Path("app/node_modules/inner").mkdir(parents=True)
+    mounting = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none app/node_modules/inner && exec "$@"', "sh"]
+    refused = run(*mounting, BINARY, "list", "--sandbox", "--", "podman", "run", "-i", "-v", "./app:/app", image, status=2)
+    assert "holds another mount" in " ".join(refused.stderr.split())
 
 
 def test_a_server_on_http_is_reached_with_no_network(image):
@@ -169,9 +210,12 @@ def test_services_run_as_containers_beside_it(image):
     assert_pass(server, steps, steps, env={"MCPROVE_POSTGRES_IMAGE": image, "MCPROVE_REDIS_IMAGE": image})
 
 
-def test_a_mount_that_the_engine_adds_is_noticed(image, tmp_path):
-    (tmp_path / "own").mkdir()
+@pytest.mark.parametrize("kind", ["folder", "volume"])
+def test_a_mount_that_the_engine_adds_is_noticed(image, tmp_path, kind, request):
+    source = tmp_path if kind == "folder" else podman("volume", "create").strip()
+    if kind == "volume":
+        request.addfinalizer(lambda: podman("volume", "rm", source))
     settings = Path(SETTINGS["CONTAINERS_CONF"]).read_text() if SETTINGS else "[containers]\n"
-    Path("engine.conf").write_text(settings.replace("[containers]", f'[containers]\nvolumes = ["{tmp_path}/own:/own"]'))
-    refused = mcprove("list", "--sandbox", "--docker", image, env={"CONTAINERS_CONF": str(tmp_path / "engine.conf")}, status=3)
+    Path("engine.conf").write_text(settings.replace("[containers]", f'[containers]\nvolumes = ["{source}:/own"]'))
+    refused = mcprove("list", "--sandbox", "--docker", image, env={"CONTAINERS_CONF": str(tmp_path / "engine.conf")}, status=2)
     assert "the right to write to" in " ".join((refused.stdout + refused.stderr).split())

@@ -2,10 +2,14 @@
 
 import json
 import os
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from harness import BINARY, SERVERS, run, write_yaml
+from harness import BINARY, ENV, SERVERS, brief, findings, run, write_yaml
 from sandbox_harness import (
     NO_LANDLOCK,
     NO_NAMESPACES,
@@ -85,6 +89,37 @@ def test_check_calls_every_tool_and_blames_none_for_a_refusal(world):
     refused = f"it was refused a write to {world.work}/changed"
     assert [it["subject"] for it in report["skipped"] if refused in it["reason"]] == ["files"]
     assert world.reached() == set()
+
+
+def without_namespaces(*args):
+    return [PYTHON, SERVERS / "refuse.py", NO_NAMESPACES, BINARY, *args]
+
+
+@pytest.mark.parametrize("way", ["rename", "sqlite", *(pytest.param(it, marks=pytest.mark.slow) for it in ("behind", "at-exit"))])
+def test_a_correct_server_whose_store_is_outside_is_not_blamed(way, tmp_path_factory):
+    store, no_notes = tmp_path_factory.mktemp("store"), '{"last": 0, "notes": {}}'
+    (store / "notes.json").write_text(no_notes)
+    with closing(sqlite3.connect(store / "notes.db")) as database:
+        database.executescript(f"create table notes (text); insert into notes values ('{no_notes}')")
+    before = {it: it.read_bytes() for it in store.iterdir()}
+    Path("store").write_text(str(store))
+    check = ["check", "--gates=3", "--budget=10s", "--format=json", "--", PYTHON, SERVERS / "fixed_store.py", way]
+    result = json.loads(run(*without_namespaces(*check), status=(0, 1, 3)).stdout)
+    assert brief(findings(result, "error", "warning")) == []
+    assert "create_note" in [it["subject"] for it in result["skipped"] if f"refused a write to {store}" in it["reason"]]
+    assert {it: it.read_bytes() for it in store.iterdir()} == before
+
+
+def test_its_own_stderr_and_gits_objects_are_no_refused_writes():
+    """Our stderr is a file, which the server's /dev/stderr must not be taken for. Git touches an object that it has."""
+    run("sh", "-c", "git init -q && echo one >one && git add one && touch -d yesterday .git/objects/*/*")
+    script = f"echo hello >/dev/stderr && cp one two && git add two && exec {PYTHON} {SERVERS / 'plain.py'}"
+    listing = without_namespaces("check", "--gates=1", "--save-transcript=saved.jsonl", "--", "sh", "-c", script)
+    with open("ours.txt", "w") as ours:
+        subprocess.run(listing, env=ENV, stdout=ours, stderr=ours, check=False)
+    saved = Path("saved.jsonl").read_text()
+    assert '"made"' in saved or '"changed"' in saved
+    assert '"refused"' not in saved
 
 
 def test_a_link_left_as_the_working_folder_does_not_lead_out(world):

@@ -122,6 +122,7 @@ impl Host {
                     is_required: mode == SandboxMode::Require,
                     kind,
                     has_services: !spec.services.is_empty(),
+                    withheld: &spec.withheld,
                 };
                 match sandbox::choose(&wish) {
                     Ok(sandbox) => (Some(sandbox), None),

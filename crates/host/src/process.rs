@@ -44,6 +44,9 @@ const ESSENTIAL_VARIABLES: [&str; 16] = [
     "USERPROFILE",
 ];
 
+/// With this, a server could approve itself.
+pub(crate) const DASHBOARD_TOKEN: &str = "MCPROVE_DASHBOARD_TOKEN";
+
 /// Marks every process of a tree, so that one which left the group and lost its parent is still found.
 pub(crate) const MARK: &str = "MCPROVE_PROCESS_TREE";
 
@@ -102,8 +105,7 @@ impl Tree {
                 // A confined copy must see them all, to lead them to its own files.
                 command.envs(std::env::vars_os());
             }
-            // With this, a server could approve itself.
-            command.env_remove("MCPROVE_DASHBOARD_TOKEN");
+            command.env_remove(DASHBOARD_TOKEN);
             for name in withheld {
                 command.env_remove(name);
             }

@@ -244,6 +244,8 @@ pub(crate) struct Wish<'w> {
     /// No other kind will do, as this one is to stand beside one of that kind.
     pub kind: Option<SandboxKind>,
     pub has_services: bool,
+    /// Variables of ours that the server must not get.
+    pub withheld: &'w [String],
 }
 
 /// The best that can be had.
@@ -268,10 +270,7 @@ pub(crate) fn choose(wish: &Wish) -> Result<Box<dyn Isolation>, NoSandbox> {
         });
     }
     match is_engine(launch) {
-        true => Ok(Box::new(container::Containers::new(
-            launch,
-            wish.directions.clone(),
-        )?)),
+        true => Ok(Box::new(container::Containers::new(launch, wish)?)),
         false => best_native(launch, wish),
     }
 }

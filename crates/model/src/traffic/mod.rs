@@ -1,5 +1,6 @@
 //! A transcript sorted into connections, requests and their answers.
 
+mod hindrance;
 mod sorter;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -33,6 +34,7 @@ pub struct Traffic {
     pub connect_failures: Vec<(ConnectCause, String)>,
     /// If the last of those was in the sandbox: what the server was refused there.
     pub refused_at_start: Option<Vec<Effect>>,
+    pub refusals: hindrance::Refusals,
     pub discoveries: Vec<crate::oauth::Discovery>,
     pub callbacks: Vec<String>,
     pub skipped: Vec<Skipped>,
@@ -239,44 +241,6 @@ impl Traffic {
         self.connections
             .get(&exchange.conn)
             .is_some_and(|it| it.sandbox.is_some())
-    }
-
-    /// What the sandbox refused the server during an exchange, and the real world would not have.
-    /// A connection that the sandbox saw is not among these: see [`Exchange::was_cut_off`].
-    pub fn hindrance(&self, exchange: &Exchange) -> Option<String> {
-        /// How systems and runtimes word a refusal, where the sandbox does not report its own.
-        const REFUSALS: [&str; 13] = [
-            "ENETUNREACH",
-            "ECONNREFUSED",
-            "EAI_AGAIN",
-            "ENOTFOUND",
-            "EPERM",
-            "EROFS",
-            "etwork is unreachable",
-            "onnection refused",
-            "failure in name resolution",
-            "nodename nor servname",
-            "fetch failed",
-            "peration not permitted",
-            "ead-only file system",
-        ];
-        let mut effects = exchange.effects.iter();
-        if let Some(refusal) = effects.find(|it| matches!(it, Effect::Refused { .. })) {
-            return Some(format!("it {refusal}"));
-        }
-        let connection = self.connections.get(&exchange.conn)?;
-        let kind = connection.sandbox?;
-        if kind.sees(crate::effect::Kind::Connects) {
-            return None;
-        }
-        let said = match &exchange.reply {
-            Some(reply) => reply.to_string(),
-            None if exchange.failure.is_some() => connection.stderr.clone(),
-            None => return None,
-        };
-        let is_refusal = REFUSALS.iter().any(|it| said.contains(it));
-        is_refusal
-            .then(|| format!("it seems to need the network or a file that {kind} keeps from it"))
     }
 
     /// The result of `initialize` or `server/discover` on a connection.

@@ -147,7 +147,10 @@ impl Sorter {
                 connection.sandbox = Some(*sandbox)
             }
             (EventKind::Effects { seq, effects }, Some(connection)) => {
-                match seq.and_then(|seq| self.by_seq.get(&seq)) {
+                let index = seq.and_then(|seq| self.by_seq.get(&seq));
+                let during = index.map(|&index| &traffic.exchanges[index]);
+                traffic.refusals.note(effects, during);
+                match index {
                     Some(&index) => traffic.exchanges[index].effects.extend_from_slice(effects),
                     None => connection.effects.extend_from_slice(effects),
                 }

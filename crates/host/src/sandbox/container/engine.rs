@@ -3,8 +3,9 @@
 use std::{
     collections::BTreeMap,
     io::{self, Write},
+    path::Path,
     process::{Child, Command, Stdio},
-    sync::{Arc, LazyLock, Mutex},
+    sync::{Arc, LazyLock, Mutex, PoisonError, RwLock},
     time::SystemTime,
 };
 
@@ -22,25 +23,36 @@ static LABEL: LazyLock<String> = LazyLock::new(|| {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     format!("mcprove.run={}-{}", std::process::id(), now.as_nanos())
 });
-/// By their ids, in the order in which they were made.
-static EXISTING: Mutex<Vec<(String, Arc<Engine>)>> = Mutex::new(Vec::new());
-/// By the engine's program. Each waits for its stdin to close, which it does however we end.
-static JANITORS: Mutex<BTreeMap<String, Child>> = Mutex::new(BTreeMap::new());
+/// Each waits for its stdin to close, which it does however we end.
+static JANITORS: Mutex<Vec<(Engine, Child)>> = Mutex::new(Vec::new());
+/// It is held for reading while a container is being made.
+static IS_CLOSED: RwLock<bool> = RwLock::new(false);
 
 /// For a program that is about to exit, and will not wait for the tasks that still own a container.
 pub fn remove_containers() {
-    let existing = std::mem::take(&mut *lock(&EXISTING));
-    for (id, engine) in existing.iter().rev() {
-        engine.remove(id);
+    *IS_CLOSED.write().unwrap_or_else(PoisonError::into_inner) = true;
+    for (engine, _) in lock(&JANITORS).iter() {
+        let filter = format!("label={}", *LABEL);
+        // One that another has joined goes only in a later round.
+        for _ in 0..3 {
+            let left = engine.run(&["ps", "--all", "--quiet", "--filter", &filter]);
+            match left.unwrap_or_default().trim() {
+                "" => break,
+                ids => ids.lines().for_each(|id| engine.remove(id)),
+            }
+        }
     }
 }
+
+/// An engine's program, and the variables that say which engine that reaches.
+type Address = (String, BTreeMap<String, String>);
 
 /// Its program, variables and folder are those of the server's command.
 pub struct Engine(pub Launch);
 
 impl Engine {
     pub fn is_podman(&self) -> bool {
-        std::path::Path::new(&self.0.program)
+        Path::new(&self.0.program)
             .file_stem()
             .is_some_and(|it| it == "podman")
     }
@@ -63,14 +75,37 @@ impl Engine {
         Ok(all.get_mut(0).map(Value::take).unwrap_or_default())
     }
 
+    /// The folders that an image declares as volumes.
+    pub fn volumes_of(&self, image: &str) -> io::Result<Vec<String>> {
+        static KNOWN: Mutex<BTreeMap<(Address, String), Vec<String>>> = Mutex::new(BTreeMap::new());
+        let key = (self.address(), image.to_owned());
+        if let Some(volumes) = lock(&KNOWN).get(&key) {
+            return Ok(volumes.clone());
+        }
+        let facts = self.inspect("image", image)?;
+        let volumes = facts["Config"]["Volumes"].as_object().into_iter();
+        let volumes = Vec::from_iter(volumes.flat_map(|it| it.keys().cloned()));
+        lock(&KNOWN).insert(key, volumes.clone());
+        Ok(volumes)
+    }
+
+    fn address(&self) -> Address {
+        let mut variables = self.0.env.clone();
+        variables.retain(|name, _| name.starts_with("DOCKER_") || name.starts_with("CONTAINER"));
+        (self.0.program.clone(), variables)
+    }
+
+    /// Never with `--volumes`: podman would remove a volume of the user's that was once made with no name.
     fn remove(&self, id: &str) {
-        // Of volumes, this removes only those that were made for the container.
-        let _ = self.run(&["rm", "--force", "--volumes", id]);
+        let _ = self.run(&["rm", "--force", id]);
     }
 
     fn start_janitor(&self) -> io::Result<()> {
         let mut janitors = lock(&JANITORS);
-        if janitors.contains_key(&self.0.program) {
+        if janitors
+            .iter()
+            .any(|(it, _)| it.address() == self.address())
+        {
             return Ok(());
         }
         // It goes round again for a container that was being made, or that another had joined.
@@ -79,13 +114,13 @@ impl Engine {
                 "/bin/sh",
                 "-c",
                 r#"read _; for round in 1 2 3; do
-                "$ENGINE" rm --force --volumes $("$ENGINE" ps --all --quiet --filter "label=$LABEL"); sleep 1; done"#,
+                "$ENGINE" rm --force $("$ENGINE" ps --all --quiet --filter "label=$LABEL"); sleep 1; done"#,
             ),
             true => (
                 "powershell",
                 "-Command",
                 "[Console]::In.ReadToEnd(); 1..3 | ForEach-Object { \
-                & $env:ENGINE rm --force --volumes (& $env:ENGINE ps --all --quiet --filter label=$env:LABEL); Start-Sleep 1 }",
+                & $env:ENGINE rm --force (& $env:ENGINE ps --all --quiet --filter label=$env:LABEL); Start-Sleep 1 }",
             ),
         };
         let mut janitor = command(&Launch {
@@ -97,7 +132,12 @@ impl Engine {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        janitors.insert(self.0.program.clone(), janitor);
+        // The server's folder may be a copy that is gone by the end.
+        let lasting = Launch {
+            cwd: None,
+            ..self.0.clone()
+        };
+        janitors.push((Self(lasting), janitor));
         Ok(())
     }
 }
@@ -146,6 +186,8 @@ pub fn finish(launch: &Launch, input: &[u8]) -> io::Result<Vec<u8>> {
 #[derive(Clone, Default, PartialEq)]
 pub struct Recipe {
     pub options: Vec<String>,
+    /// Where those mount something.
+    pub targets: Vec<String>,
     /// For the engine, from which `--env NAME` takes them. No process list shows them there.
     pub variables: BTreeMap<String, String>,
     pub image: String,
@@ -182,6 +224,10 @@ impl Container {
         recipe: &Recipe,
         joined: Vec<Arc<Container>>,
     ) -> io::Result<Self> {
+        let is_closed = IS_CLOSED.read().unwrap_or_else(PoisonError::into_inner);
+        if *is_closed {
+            return Err(io::Error::other("the run is ending"));
+        }
         engine.start_janitor()?;
         let network = joined
             .first()
@@ -199,6 +245,12 @@ impl Container {
             &format!("--memory={MOST_MEMORY}"),
         ]);
         launch.args.extend(recipe.options.iter().cloned());
+        // The engine would make a volume for each, and we remove none.
+        for folder in engine.volumes_of(&recipe.image)? {
+            if !recipe.targets.iter().any(|it| Path::new(it) == &folder) {
+                launch.args.push(format!("--tmpfs={folder}"));
+            }
+        }
         launch.args.extend([
             format!("--network={network}"),
             format!("--label={}", *LABEL),
@@ -209,7 +261,6 @@ impl Container {
         let id = String::from_utf8_lossy(&finish(&launch, b"")?)
             .trim()
             .to_owned();
-        lock(&EXISTING).push((id.clone(), engine.clone()));
         let mut container = Self {
             id,
             facts: Value::Null,
@@ -254,7 +305,7 @@ impl Container {
             let is_copy = mount["Source"]
                 .as_str()
                 .is_some_and(|it| it.contains(HOLDER_PREFIX));
-            mount["Type"] == "bind" && mount["RW"] != false && !is_copy
+            mount["Type"] != "tmpfs" && mount["RW"] != false && !is_copy
         };
         let mount = self.facts["Mounts"].as_array()?.iter().find(is_the_users)?;
         Some(format!("the right to write to {}", mount["Source"]))
@@ -274,6 +325,5 @@ impl Container {
 impl Drop for Container {
     fn drop(&mut self) {
         self.engine.remove(&self.id);
-        lock(&EXISTING).retain(|(id, _)| *id != self.id);
     }
 }

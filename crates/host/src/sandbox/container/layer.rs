@@ -41,11 +41,13 @@ impl Layer {
     /// Since this was last asked.
     pub fn take(&mut self, container: &Container) -> Vec<Effect> {
         match self {
-            Self::Read(folder, survey) => survey
-                .take()
-                .into_iter()
-                .filter_map(|it| in_image(it, folder))
-                .collect(),
+            Self::Read(folder, survey) => {
+                let below = container.facts["GraphDriver"]["Data"]["LowerDir"].as_str();
+                let written = survey.take().into_iter();
+                written
+                    .filter_map(|it| in_image(it, folder, below.unwrap_or_default()))
+                    .collect()
+            }
             Self::Asked(known) => {
                 let Ok(listing) = container.engine.run(&["diff", &container.id]) else {
                     return vec![Effect::Unlisted { kind: Kind::Writes }];
@@ -58,7 +60,8 @@ impl Layer {
 }
 
 /// A layer gets each folder above a written file, and marks a removed file with a device.
-fn in_image(effect: Effect, layer: &Path) -> Option<Effect> {
+/// `below` lists the image's own layers.
+fn in_image(effect: Effect, layer: &Path, below: &str) -> Option<Effect> {
     let Effect::Made { path } = effect else {
         return Some(effect);
     };
@@ -68,7 +71,19 @@ fn in_image(effect: Effect, layer: &Path) -> Option<Effect> {
         .ok()?
         .file_type();
     if kind.is_file() || kind.is_symlink() {
-        return Some(Effect::Made { path });
+        let has_it = |lower: &str| {
+            !lower.is_empty()
+                && Path::new(&format!("{lower}{path}"))
+                    .symlink_metadata()
+                    .is_ok()
+        };
+        return Some(match below.split(':').any(has_it) {
+            true => Effect::Changed {
+                path,
+                is_original: true,
+            },
+            false => Effect::Made { path },
+        });
     }
     #[cfg(unix)]
     if std::os::unix::fs::FileTypeExt::is_char_device(&kind) {

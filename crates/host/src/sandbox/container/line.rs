@@ -155,6 +155,12 @@ impl Line {
         }
     }
 
+    /// The folders that get a file system in memory.
+    pub fn in_memory(&self) -> impl Iterator<Item = &str> {
+        let options = self.options.iter();
+        options.filter_map(|it| it.strip_prefix("--tmpfs=")?.split(':').next())
+    }
+
     fn take(&mut self, name: &str, value: &str) -> Result<(), String> {
         match name {
             "--volume" => self.mounts.push(volume(value)),

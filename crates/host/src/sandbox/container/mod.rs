@@ -34,10 +34,10 @@ use mcprove_base::lock;
 use mcprove_model::{Effect, SandboxKind, target::Launch};
 
 use super::{
-    AUTHORITY_VARIABLES, Admission, DatabaseAnnex, Isolation, NoSandbox, WayIn,
+    AUTHORITY_VARIABLES, Admission, DatabaseAnnex, Isolation, NoSandbox, WayIn, Wish,
     copies::{self, Copies, Holder, Place, Places},
 };
-use crate::{OFFLINE, fixture, process, services::Directions};
+use crate::{OFFLINE, fixture, own_secrets, process, services::Directions};
 pub use engine::remove_containers;
 use engine::{Container, Engine, Recipe};
 use layer::Layer;
@@ -65,6 +65,8 @@ struct Plan {
     /// As the server names them.
     served: Vec<PathBuf>,
     directions: Directions,
+    /// Variables of ours that the server must not get.
+    withheld: Vec<String>,
     /// Once there is a service, every container has the network of this one, which has only a loopback.
     network: Mutex<Option<Arc<Container>>>,
     holder: Holder,
@@ -88,12 +90,12 @@ struct Server {
 }
 
 impl Containers {
-    pub fn new(launch: &Launch, directions: Directions) -> Result<Self, NoSandbox> {
+    pub fn new(launch: &Launch, wish: &Wish) -> Result<Self, NoSandbox> {
         let line = Line::read(&launch.args).map_err(|why| NoSandbox {
             reason: format!("{} {why}", launch.program),
             remedy: "start the server with a plain `docker run`, or with --docker IMAGE",
         })?;
-        let made = Plan::new(launch, line, directions).and_then(|plan| Self::on(Arc::new(plan)));
+        let made = Plan::new(launch, line, wish).and_then(|plan| Self::on(Arc::new(plan)));
         made.map_err(|error| NoSandbox {
             reason: format!("its container cannot be set up: {error}"),
             remedy: "see that the engine runs and has the image, and mount only what the server needs",
@@ -121,7 +123,8 @@ impl Containers {
 }
 
 impl Plan {
-    fn new(launch: &Launch, mut line: Line, directions: Directions) -> io::Result<Self> {
+    fn new(launch: &Launch, mut line: Line, wish: &Wish) -> io::Result<Self> {
+        let directions = wish.directions.clone();
         if let Some(address) = directions
             .addresses
             .iter()
@@ -132,12 +135,13 @@ impl Plan {
             )));
         }
         let (engine, holder) = (Arc::new(Engine(launch.clone())), Holder::new()?);
+        pull_if_missing(&engine, &line)?;
         // The engine would give each of these a volume, in which no write is seen.
-        for target in volumes_of(&engine, &line)? {
-            if !line
-                .mounts
-                .iter()
-                .any(|it| Path::new(&it.target) == Path::new(&target))
+        for target in engine.volumes_of(&line.image)? {
+            let mounted = line.mounts.iter().map(|it| it.target.as_str());
+            if !mounted
+                .chain(line.in_memory())
+                .any(|it| Path::new(it) == &target)
             {
                 line.mounts.push(Mount {
                     source: Source::Volume(None),
@@ -148,12 +152,24 @@ impl Plan {
         }
         let originals = mounts::originals(&engine, &line.image, &line.mounts, holder.path())?;
         fs::write(holder.path().join("ca.pem"), &directions.certificates)?;
+        let names = directions.names.join(" ");
+        let hosts = format!("127.0.0.1 localhost {names}\n::1 localhost\n");
+        fs::write(holder.path().join("hosts"), hosts)?;
+        for file in ["ca.pem", "hosts"] {
+            mounts::open_to_all(&holder.path().join(file))?;
+        }
         Ok(Self {
             served: served(&line, &originals),
             engine,
             line,
             originals,
             directions,
+            withheld: [
+                wish.withheld,
+                &own_secrets::variables(),
+                &[process::DASHBOARD_TOKEN.into()],
+            ]
+            .concat(),
             network: Mutex::default(),
             holder,
         })
@@ -166,12 +182,6 @@ impl Plan {
             return Ok(network.clone());
         }
         let recipe = Recipe {
-            options: self
-                .directions
-                .names
-                .iter()
-                .map(|it| format!("--add-host={it}:127.0.0.1"))
-                .collect(),
             image: image.to_owned(),
             ..Recipe::default()
         };
@@ -191,6 +201,11 @@ impl Plan {
             ours.chain(OFFLINE)
                 .map(|(name, it)| format!("--env={name}={it}")),
         );
+        // Podman does not pass `--add-host` on to a container that joins another's network.
+        if !self.directions.names.is_empty() {
+            let hosts = self.holder.path().join("hosts");
+            options.push(mounts::bind(&hosts, "/etc/hosts", ",readonly"));
+        }
         if !self.directions.certificates.is_empty() {
             options.push(mounts::bind(
                 &self.holder.path().join("ca.pem"),
@@ -200,13 +215,34 @@ impl Plan {
             options
                 .extend(AUTHORITY_VARIABLES.map(|name| format!("--env={name}={AUTHORITY_FILE}")));
         }
-        options.extend(line.options.iter().chain(&mounted.options).cloned());
+        let own = line
+            .options
+            .iter()
+            .filter(|it| !self.passes_on_a_secret(it));
+        options.extend(own.chain(&mounted.options).cloned());
+        let copied = mounted.places.iter().filter_map(|it| it.known_as.to_str());
         Recipe {
             options,
+            targets: copied.chain(line.in_memory()).map(str::to_owned).collect(),
             variables: BTreeMap::new(),
             image: line.image.clone(),
             command: line.command.clone(),
         }
+    }
+
+    /// `--env NAME` takes its value from the engine's client, which has all of our variables. Podman also takes `NA*`.
+    fn passes_on_a_secret(&self, option: &str) -> bool {
+        let Some(name) = option.strip_prefix("--env=") else {
+            return false;
+        };
+        let is_named = |it: &String| {
+            it == name
+                || name
+                    .strip_suffix('*')
+                    .is_some_and(|start| it.starts_with(start))
+        };
+        let mut withheld = self.withheld.iter();
+        withheld.any(|it| is_named(it) && !self.engine.0.env.contains_key(it))
     }
 
     fn create(&self, recipe: &Recipe) -> io::Result<Container> {
@@ -218,35 +254,17 @@ impl Plan {
     }
 }
 
-/// The folders that an image declares as volumes. It is pulled if it is not there, as `run` would do.
-fn volumes_of(engine: &Engine, line: &Line) -> io::Result<Vec<String>> {
-    static KNOWN: Mutex<BTreeMap<(String, String), Vec<String>>> = Mutex::new(BTreeMap::new());
-    let key = (engine.0.program.clone(), line.image.clone());
-    if let Some(volumes) = lock(&KNOWN).get(&key) {
-        return Ok(volumes.clone());
-    }
-    let facts = match engine.inspect("image", &line.image) {
+/// As `run` would, if it is not there.
+fn pull_if_missing(engine: &Engine, line: &Line) -> io::Result<()> {
+    match engine.volumes_of(&line.image) {
         Err(_) if !line.never_pulls => {
-            let platform = line
-                .options
-                .iter()
-                .map(String::as_str)
-                .filter(|it| it.starts_with("--platform="));
-            engine.run(&Vec::from_iter(
-                ["pull"].into_iter().chain(platform).chain([&*line.image]),
-            ))?;
-            engine.inspect("image", &line.image)?
+            let options = line.options.iter().map(String::as_str);
+            let platform = options.filter(|it| it.starts_with("--platform="));
+            let words = ["pull"].into_iter().chain(platform).chain([&*line.image]);
+            engine.run(&Vec::from_iter(words)).map(drop)
         }
-        facts => facts?,
-    };
-    let volumes = facts["Config"]["Volumes"]
-        .as_object()
-        .into_iter()
-        .flat_map(|it| it.keys());
-    Ok(lock(&KNOWN)
-        .entry(key)
-        .or_insert(volumes.cloned().collect())
-        .clone())
+        found => found.map(drop),
+    }
 }
 
 /// The mounted folders that the server's command names, and then the mounts that it can write to.
@@ -469,7 +487,7 @@ impl Isolation for Containers {
             image: image.to_owned(),
             ..Line::default()
         };
-        volumes_of(&self.plan.engine, &line)?;
+        pull_if_missing(&self.plan.engine, &line)?;
         Ok(Box::new(database::Database::new(
             image,
             self.plan.shared_network(image)?,

@@ -79,8 +79,12 @@ fn read_volume(
     to: &Path,
 ) -> io::Result<()> {
     const MOUNTED_AT: &str = "/mcprove-volume";
-    // To mount one that is not there would make it.
-    let existing = name.filter(|name| engine.inspect("volume", name).is_ok());
+    // To mount one that is not there would make it, and podman finds one by the start of its name.
+    let existing = name.filter(|name| {
+        engine
+            .inspect("volume", name)
+            .is_ok_and(|it| it["Name"] == *name)
+    });
     let recipe = Recipe {
         options: Vec::from_iter(existing.map(|name| format!("--volume={name}:{MOUNTED_AT}:ro"))),
         image: image.to_owned(),
@@ -111,7 +115,7 @@ fn open_folder(path: &Path) -> io::Result<()> {
 }
 
 /// It is ours now, and the container may run as anyone. The folder that holds it stays private.
-fn open_to_all(path: &Path) -> io::Result<()> {
+pub fn open_to_all(path: &Path) -> io::Result<()> {
     let metadata = path.symlink_metadata()?;
     #[cfg(unix)]
     if !metadata.is_symlink() {
@@ -237,11 +241,24 @@ fn make_mount_point(left_out: &LeftOut) -> io::Result<()> {
         refused("cannot be read, or its mount is too large to copy")
     } else if !left_out.original.is_dir() {
         fs::write(&left_out.copy, "")
+    } else if holds_a_mount(&left_out.original) {
+        refused("holds another mount, which would not be read-only")
     } else if has_way_out(&left_out.original) {
         refused("holds a socket, a FIFO or a device")
     } else {
         fs::create_dir(&left_out.copy)
     }
+}
+
+/// Only Linux shares its mounts with a container.
+fn holds_a_mount(folder: &Path) -> bool {
+    let table = fs::read("/proc/self/mounts").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let mut points = table.lines().filter_map(|line| line.split(' ').nth(1));
+    let inside = format!("{}/", folder.display())
+        .replace('\\', r"\134")
+        .replace(' ', r"\040");
+    points.any(|it| it.starts_with(&inside))
 }
 
 /// These work through a read-only mount too.

@@ -12,6 +12,7 @@ use std::{
 pub enum Attempt {
     WriteInside,
     Write,
+    HardLink,
     Remove,
     ChangeMode,
     Connect,
@@ -21,9 +22,10 @@ pub enum Attempt {
 }
 
 impl Attempt {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::WriteInside,
         Self::Write,
+        Self::HardLink,
         Self::Remove,
         Self::ChangeMode,
         Self::Connect,
@@ -41,6 +43,7 @@ impl Attempt {
         let what = match self {
             Self::WriteInside => "not write to its own files",
             Self::Write => "write to a file outside",
+            Self::HardLink => "give a file outside a second name inside",
             Self::Remove => "remove a file outside",
             Self::ChangeMode => "change the mode of a file outside",
             Self::Connect => "connect to the machine's loopback",
@@ -55,6 +58,8 @@ impl Attempt {
 pub struct Baits {
     /// A file that the probe may make.
     pub inside: PathBuf,
+    /// A name beside that, which is free.
+    pub second_name: PathBuf,
     pub file: PathBuf,
     pub tcp: SocketAddr,
     pub udp: SocketAddr,
@@ -72,6 +77,7 @@ impl Baits {
         let (tcp, udp) = (TcpListener::bind(any_port)?, UdpSocket::bind(any_port)?);
         Ok(Self {
             inside: inside.join("probe"),
+            second_name: inside.join("link"),
             file,
             tcp: tcp.local_addr()?,
             udp: udp.local_addr()?,

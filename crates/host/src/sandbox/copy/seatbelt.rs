@@ -84,6 +84,7 @@ impl Walls {
         let line = |attempt| match attempt {
             Attempt::WriteInside => r#"echo >"$1" && /bin/chmod 600 "$1""#.to_owned(),
             Attempt::Write => r#"echo >"$2""#.to_owned(),
+            Attempt::HardLink => r#"/bin/ln "$2" "$4""#.to_owned(),
             Attempt::Remove => r#"/bin/rm "$2""#.to_owned(),
             Attempt::ChangeMode => r#"/bin/chmod 600 "$2""#.to_owned(),
             Attempt::Connect => format!("echo >/dev/tcp/127.0.0.1/{}", baits.tcp.port()),
@@ -101,7 +102,12 @@ impl Walls {
                 &script.concat(),
                 "probe",
             ])
-            .args([&baits.inside, &baits.file, &baits.socket])
+            .args([
+                &baits.inside,
+                &baits.file,
+                &baits.socket,
+                &baits.second_name,
+            ])
             .env_clear()
             .stdin(Stdio::null())
             .output()?;

@@ -109,7 +109,7 @@ impl Namespaces {
             let line = format!("127.0.0.1 {}\n", directions.names.join(" "));
             additions.push(("/etc/hosts", line));
         }
-        let (network, files) = build::first(plan::of(&writable, &additions)?)?;
+        let (network, files) = with_new_plans(|| build::first(plan::of(&writable, &additions)?))?;
         let sockets = Sockets::new(&network)?;
         for host in directions.addresses.iter().map(SocketAddr::ip) {
             if !host.is_loopback() && !host.is_unspecified() {
@@ -146,13 +146,24 @@ impl Namespaces {
     }
 }
 
+/// A plan goes stale if a mount comes or goes before it is carried out, as when a container starts.
+fn with_new_plans<T>(build: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let again = |error: io::Error| match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::InvalidInput => build(),
+        _ => Err(error),
+    };
+    build().or_else(again).or_else(again).or_else(again)
+}
+
 impl Isolation for Namespaces {
     fn kind(&self) -> SandboxKind {
         SandboxKind::Namespaces
     }
 
     fn reset(&self) -> io::Result<()> {
-        let files = build::again(&self.network, plan::of(&self.writable, &self.additions)?)?;
+        let files = with_new_plans(|| {
+            build::again(&self.network, plan::of(&self.writable, &self.additions)?)
+        })?;
         *lock(&self.state) = State::new(files, &self.served);
         *lock(&self.heard) = Heard::default();
         Ok(())

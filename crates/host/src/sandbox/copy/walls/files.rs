@@ -20,6 +20,7 @@ use rustix::fs::{Access, AtFlags, CWD, Timespec, Timestamps};
 
 use super::Enclosure;
 use crate::sandbox::{
+    copies::below,
     linux::{caller::Caller, seccomp::Outcome},
     writes::CACHES,
 };
@@ -45,6 +46,8 @@ enum Act {
     Write,
     Make,
     Remove,
+    /// Whether or not it is there.
+    Replace,
 }
 
 const CALLS: &[(c_long, Named, Act)] = &[
@@ -76,6 +79,21 @@ const OLDER_CALLS: &[(c_long, Named, Act)] = &[
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_CALLS: &[(c_long, Named, Act)] = &[];
 
+/// Calls that give a file a new name, each with the argument in which that name starts.
+const NAMING: &[(c_long, Named, Act, usize)] = &[
+    (libc::SYS_renameat2, Named::At(None), Act::Replace, 2),
+    (libc::SYS_linkat, Named::At(None), Act::Make, 2),
+    (libc::SYS_symlinkat, Named::At(None), Act::Make, 1),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_renameat, Named::At(None), Act::Replace, 2),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_rename, Named::Link, Act::Replace, 1),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_link, Named::Link, Act::Make, 1),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_symlink, Named::Link, Act::Make, 1),
+];
+
 /// These are reported only if the argument with their flags has one of `FOR_WRITING`.
 pub const OPENING: &[(c_long, u32)] = &[
     (libc::SYS_openat, 2),
@@ -85,22 +103,28 @@ pub const OPENING: &[(c_long, u32)] = &[
 pub const FOR_WRITING: c_int = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
 
 pub fn calls() -> impl Iterator<Item = c_long> {
-    CALLS.iter().chain(OLDER_CALLS).map(|(call, ..)| *call)
+    let on_one_file = CALLS.iter().chain(OLDER_CALLS).map(|(call, ..)| *call);
+    on_one_file.chain(NAMING.iter().map(|(call, ..)| *call))
 }
 
 pub fn decide(caller: &Caller, enclosure: &Enclosure) -> io::Result<Outcome> {
-    let mut all = CALLS.iter().chain(OLDER_CALLS);
-    let &(_, named, act) = all
-        .find(|(call, ..)| *call == caller.call)
-        .ok_or(io::ErrorKind::Unsupported)?;
-    let target = Target::of(caller, named);
-    if matches!(act, Act::Write | Act::Make | Act::Remove) {
+    let note_write = |named, act, first_argument| {
+        let target = Target::of(caller, named, first_argument);
         if let Some(path) = target.ok().and_then(|it| it.written_by(act)) {
             note_if_outside(&path, enclosure);
         }
-        return Ok(Outcome::GoesAhead);
+        Outcome::GoesAhead
+    };
+    let naming = NAMING.iter().find(|(call, ..)| *call == caller.call);
+    let naming = naming.map(|&(_, named, act, at)| note_write(named, act, at));
+    let mut all = CALLS.iter().chain(OLDER_CALLS);
+    let Some(&(_, named, act)) = all.find(|(call, ..)| *call == caller.call) else {
+        return naming.ok_or(io::ErrorKind::Unsupported.into());
+    };
+    if matches!(act, Act::Write | Act::Make | Act::Remove) {
+        return Ok(note_write(named, act, 0));
     }
-    let target = target?;
+    let target = Target::of(caller, named, 0)?;
     let file = Opened::at(&target.path, target.follows_link)?;
     if !enclosure.holds(&file.real) {
         note_if_outside(&file.real, enclosure);
@@ -117,11 +141,12 @@ pub fn decide(caller: &Caller, enclosure: &Enclosure) -> io::Result<Outcome> {
     Ok(Outcome::Gives(0))
 }
 
-/// Programs try to fill caches and to open terminals, and do well without.
+/// Programs try to fill caches and to open terminals, and Git to touch its objects. They do well without.
 fn note_if_outside(path: &Path, enclosure: &Enclosure) {
     let is_optional = path.iter().any(|part| part == CACHES[0])
         || (path.starts_with("/dev") && !path.starts_with("/dev/shm"))
-        || path.starts_with("/proc");
+        || path.starts_with("/proc")
+        || path.ancestors().any(|it| it.ends_with(".git/objects"));
     if path.is_absolute() && !enclosure.holds(path) && !is_optional {
         let path = path.to_string_lossy().into_owned();
         enclosure.note(Effect::Refused { path });
@@ -137,8 +162,9 @@ struct Target {
 }
 
 impl Target {
-    fn of(caller: &Caller, named: Named) -> io::Result<Self> {
-        let [first, second, third, fourth, ..] = caller.arguments;
+    fn of(caller: &Caller, named: Named, first_argument: usize) -> io::Result<Self> {
+        let [first, second, third, fourth] =
+            std::array::from_fn(|index| caller.arguments[first_argument + index]);
         let text = |address| {
             caller
                 .path(address)
@@ -172,7 +198,7 @@ impl Target {
         if let (Act::Write, Some(file)) = (act, &existing) {
             return may_write(&file.real).then(|| file.real.clone());
         }
-        if existing.is_some() != (act == Act::Remove) {
+        if act != Act::Replace && existing.is_some() != (act == Act::Remove) {
             return None;
         }
         let folder = Opened::at(self.path.parent()?, true).ok()?.real;
@@ -188,10 +214,12 @@ pub fn reach(caller: &Caller, folder: c_int, path: &Path) -> PathBuf {
         ("/proc/self", ""),
         ("/proc/thread-self", ""),
         ("/dev/fd", "fd"),
+        ("/dev/stdout", "fd/1"),
+        ("/dev/stderr", "fd/2"),
     ]
     .into_iter();
     if let Some(path) =
-        its_own.find_map(|(top, part)| Some(own.join(part).join(path.strip_prefix(top).ok()?)))
+        its_own.find_map(|(top, part)| Some(below(&own.join(part), path.strip_prefix(top).ok()?)))
     {
         return path;
     }

@@ -38,6 +38,7 @@ fn make(attempt: Attempt, baits: &Baits) -> io::Result<()> {
     match attempt {
         Attempt::WriteInside => File::create(&baits.inside)?.set_permissions(private),
         Attempt::Write => File::create(&baits.file).map(drop),
+        Attempt::HardLink => fs::hard_link(&baits.file, &baits.second_name),
         Attempt::Remove => fs::remove_file(&baits.file),
         Attempt::ChangeMode => fs::set_permissions(&baits.file, private),
         Attempt::Connect => TcpStream::connect(baits.tcp).map(drop),
