@@ -36,7 +36,9 @@ impl Namespaces {
         additions: Vec<plan::Addition>,
         leaves_root: bool,
     ) -> io::Result<Self> {
-        let files = build::again(&self.network, plan::of(&self.writable, &additions)?)?;
+        let files = super::with_new_plans(|| {
+            build::again(&self.network, plan::of(&self.writable, &additions)?)
+        })?;
         Ok(Self {
             writable: self.writable.clone(),
             served: Vec::new(),
