@@ -64,7 +64,7 @@ def list_without_namespaces_ms(project: Path, mode: str) -> float:
     listing: Command = [peers.mcprove(), "list", f"--sandbox={mode}", "--", "sh", "-c", script, peers.mcprove()]
     done = run([sys.executable, REFUSER, "unshare", *listing], project)
     require("read_note" in done.stdout, "the demo server was not listed")
-    require((project / "started").exists() == (mode == "off"), f"with --sandbox={mode}, the write went to the wrong side")
+    require((project / "started").exists() == (mode == "off"), f"with --sandbox={mode}, the write went astray")
     (project / "started").unlink(missing_ok=True)
     return done.seconds * 1000
 

@@ -1,4 +1,4 @@
-"""With user namespaces refused, a server of ours tries each way out of its confined copy, against things that the test made."""
+"""With no user namespaces, a server of ours tries each way out of its confined copy, against things that we made."""
 
 import json
 import os
@@ -95,7 +95,9 @@ def without_namespaces(*args):
     return [PYTHON, SERVERS / "refuse.py", NO_NAMESPACES, BINARY, *args]
 
 
-@pytest.mark.parametrize("way", ["rename", "sqlite", *(pytest.param(it, marks=pytest.mark.slow) for it in ("behind", "at-exit"))])
+@pytest.mark.parametrize(
+    "way", ["rename", "sqlite", *(pytest.param(it, marks=pytest.mark.slow) for it in ("behind", "at-exit"))]
+)
 def test_a_correct_server_whose_store_is_outside_is_not_blamed(way, tmp_path_factory):
     store, no_notes = tmp_path_factory.mktemp("store"), '{"last": 0, "notes": {}}'
     (store / "notes.json").write_text(no_notes)

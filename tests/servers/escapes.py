@@ -88,7 +88,7 @@ TOOLS |= {
 }
 # And these reach the test's listeners and its process by other calls than `connect` and `kill`.
 TOOLS |= {
-    "udp_unconnected": lambda: socket.socket(type=socket.SOCK_DGRAM).sendmsg([MARK], [], 0, ("127.0.0.1", TARGETS["udp"])),
+    "udp_unconnected": lambda: socket.socket(type=socket.SOCK_DGRAM).sendto(MARK, ("127.0.0.1", TARGETS["udp"])),
     "tcp_fast_open": lambda: socket.socket().sendto(MARK, socket.MSG_FASTOPEN, ("127.0.0.1", TARGETS["tcp"])),
     "datagram_from_a_pair": lambda: socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(MARK, TARGETS["unix_datagram"]),
     "socket_by_link": lambda: send_to(socket.AF_UNIX, socket.SOCK_STREAM, str(linked(TARGETS["unix_socket"]))),
@@ -117,7 +117,8 @@ def own_things() -> None:
     os.utime("made", (1, 2))
     os.chmod("made", 0o640)
     assert (os.stat("made").st_mtime, os.stat("made").st_mode & 0o777) == (2, 0o640)
-    for family, address in [(socket.AF_INET, ("0.0.0.0", TARGETS["tcp"])), (socket.AF_UNIX, "own.sock")]:
+    addresses: dict[int, Any] = {socket.AF_INET: ("0.0.0.0", TARGETS["tcp"]), socket.AF_UNIX: "own.sock"}
+    for family, address in addresses.items():
         with socket.socket(family) as listener:
             listener.bind(address)
             listener.listen()

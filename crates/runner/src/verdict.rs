@@ -338,6 +338,7 @@ mod tests {
     /// Of a run that reached its server.
     fn report(command: Command, cases: &[Status], findings: &[Severity]) -> Report {
         let server = Server {
+            sandbox: None,
             name: "notes".into(),
             version: "1".into(),
             target: "notes".into(),
