@@ -107,8 +107,8 @@ def rootless(image):
     """The variables for an ordinary user's own podman, which has the image."""
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         os.chown(folder, ORDINARY_USER, ORDINARY_USER)
-        variables = {f"XDG_{it}": folder for it in ("DATA_HOME", "CONFIG_HOME", "CACHE_HOME", "RUNTIME_DIR")}
-        env = SETTINGS | variables | {"HOME": folder, "PATH": "/usr/sbin:/usr/bin"}
+        variables = {"HOME": folder, "XDG_RUNTIME_DIR": folder}
+        env = SETTINGS | variables | {"PATH": "/usr/sbin:/usr/bin"}
         podman("save", "--output", f"{folder}/image.tar", image)
         podman("load", "--input=image.tar", cwd=folder, env=env, user=ORDINARY_USER, group=ORDINARY_USER)
         yield variables
@@ -167,6 +167,17 @@ def test_check_runs_the_images_own_entry_point(image):
     assert all(tool["answered"] for tool in result["tools"]) and findings(result, "error") == []
     effects = {(effect["did"], effect["path"]) for tool in result["tools"] for effect in tool.get("effects", [])}
     assert effects == {("changed", "/notes.json")}
+
+
+def test_the_engines_client_is_not_taken_for_the_server(image):
+    """This one lingers once its container has ended."""
+    Path("podman").write_text('#!/bin/sh\n/usr/bin/podman "$@" || exit\n[ "$1" != start ] || sleep 8\n')
+    Path("podman").chmod(0o755)
+    result = report(
+        "check", "--gates=1,3", "--tool=get_note", "--", Path("podman").resolve(), "run", "-i", image, status=(0, 1, 3)
+    )
+    assert "outlives-stdin" not in [it["rule"] for it in result["findings"]]
+    assert [it for it in result["skipped"] if "its process cannot be watched" in it["reason"]]
 
 
 def test_state_outlasts_a_restart_and_not_a_test_and_volumes_are_copied(image):

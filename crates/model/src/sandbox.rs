@@ -38,6 +38,11 @@ impl SandboxKind {
         self != Self::Container
     }
 
+    /// Whether the process that we start is the server, and not an engine's client that stands for it.
+    pub fn shows_process(self) -> bool {
+        self != Self::Container
+    }
+
     /// Whether the exceptions and lines of Node and Python can be watched.
     pub fn shows_inside(self) -> bool {
         self != Self::Container

@@ -25,7 +25,9 @@ fn judge(run: &Run, out: &mut Findings) {
         !run.exchanges()
             .any(|sent| sent.conn == **conn && sent.timed_out())
     });
+    // An engine's client ends only once the container has been taken down, which may take as long.
     for exit in idle
+        .filter(|(_, connection)| connection.sandbox.is_none_or(|it| it.shows_process()))
         .filter_map(|(_, connection)| connection.exit.as_ref())
         .filter(|exit| exit.waited_ms >= FAIR_WAIT_MS)
     {

@@ -177,6 +177,12 @@ impl Prober<'_> {
     }
 
     async fn watch_memory(&mut self, readers: &[usize]) {
+        let kind = self.caller.session.connector().host().sandbox_kind();
+        if let Some(kind) = kind.filter(|it| !it.shows_process()) {
+            let subject = "memory growth, and whether it ends with its stdin";
+            let reason = format!("its process cannot be watched in {kind}");
+            return self.skip(SkipCause::NotPossible, subject, &reason, None);
+        }
         if self.caller.session.connector().host().process().is_none() {
             return self.skip(
                 SkipCause::NotPossible,
