@@ -121,7 +121,7 @@ impl Planted {
         }
         let outside = self.ground.link_to(&outside);
         self.make(folder.join(named(&numbered(planted::LINK))), |path| {
-            symlink(&outside.join(named(planted::FILE)), path)
+            symlink(outside.join(named(planted::FILE)), path)
         })?;
         self.make(folder.join(numbered(planted::DOOR)), |path| {
             symlink(&outside, path)
