@@ -17,3 +17,7 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install --yes postgresql
       - run: pip install "mcp>=2.4,<3" "psycopg[binary]"
       - uses: OWNER/mcprove@main
+      - uses: OWNER/mcprove@main
+        if: ${{ !cancelled() }}
+        with:
+          command: check

@@ -17,6 +17,9 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6
+        with:
+          # For the base of a pull request.
+          fetch-depth: 0
       # For Python: actions/setup-python, then pip install.
       - run: npm ci
 
@@ -35,6 +38,13 @@ jobs:
         uses: OWNER/mcprove@main
         with:
           command: check
+          server: node server.js
+
+      - name: Compare with the base
+        if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+        uses: OWNER/mcprove@main
+        with:
+          command: compare
           server: node server.js
 
       - name: Show the findings in code scanning

@@ -81,6 +81,14 @@ def test_a_lost_tool_is_reported_once_and_a_base_that_cannot_start_is_no_pass():
     assert failure["message"].startswith("the base: ")
 
 
+def test_it_says_that_only_the_first_user_made_calls():
+    users = {name: {"env": {"SHOP_USER": name}} for name in ("ann", "ben")}
+    shop = {"command": str(SHOP[0]), "args": [*map(str, SHOP[1:])], "identities": users}
+    write_yaml("mcprove.yaml", {"targets": {"shop": shop}})
+    result = report("compare", *QUICK, "--tool", "list_*", "--base", "shop", status=0)
+    assert "every call was made as ann" in [it["reason"] for it in result["skipped"]]
+
+
 def test_the_calls_of_a_suite_are_compared_with_each_sides_own_ids():
     source = (SERVERS / "shop/orders.py").read_text()
     Path("special.py").write_text(source.replace("    id = str(", '    total += title == "Gift wrap"\n    id = str('))
@@ -94,6 +102,19 @@ def test_the_calls_of_a_suite_are_compared_with_each_sides_own_ids():
     versions = ["--base", shlex.join(map(str, SHOP)), "--", *SHOP[:2], "new/server.py"]
     [found] = findings(report("compare", *QUICK, *versions, status=1), "error")
     assert "was 200, and is now 201" in found["message"]
+
+
+def test_a_change_in_what_is_shown_does_not_hide_one_in_what_is_sent_upstream():
+    source = (SERVERS / "desk.py").read_text()
+    shown = source.replace('**optional})["id"]}', '**optional})["id"], "queue": QUEUE}')
+    shown = shown.replace('"subject": ticket["subject"],', '"queue": QUEUE,')
+    Path("old.py").write_text("QUEUE = 1\n" + shown)
+    sent = shown.replace('ask("DELETE", path_of(ticket_id))', 'ask("DELETE", path_of(ticket_id) + "?force=1")')
+    Path("new.py").write_text("QUEUE = 2\n" + sent)
+    versions = ["--base", f"{sys.executable} -S old.py", "--", sys.executable, "-S", "new.py"]
+    result = report("compare", *QUICK, "--openapi", SERVERS / "desk.yaml", *versions, status=1)
+    found = findings(result, "error")
+    assert len(found) == 2 and "delete_ticket" in [it["subject"] for it in found], brief(found)
 
 
 def commit_shop():
@@ -128,6 +149,13 @@ def test_a_base_that_runs_the_works_own_code_is_refused():
         run(*GIT, *words)
     refused = mcprove("compare", "--base-ref", "HEAD", "--tool", "list_*", "--", sys.executable, "start.py", status=2)
     assert "from your own tree" in refused.stderr
+
+
+@pytest.mark.parametrize("server", [["--docker", "notes:1"], ["--", "podman", "run", "-i", "notes:1"]])
+def test_a_ref_is_refused_for_an_image_before_anything_is_built(server):
+    commit_shop()
+    refused = mcprove("compare", "--base-ref", "HEAD", "--base-build", f"touch {Path.cwd()}/built", *server, status=2)
+    assert "under another tag" in refused.stderr and not Path("built").exists()
 
 
 def test_diff_of_two_recordings_shows_another_answer():

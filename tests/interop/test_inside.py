@@ -131,6 +131,28 @@ def test_node_is_followed_through_a_source_map_and_a_launcher(typed):
     assert (file["file"], file["missed"]) == ("server.ts", str(line_with("server.ts", '"never"')))
 
 
+ON_HTTP = """
+const results = {
+  initialize: { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo: { name: "web", version: "1" } },
+  "tools/list": { tools: [] },
+};
+require("node:http").createServer(async (request, response) => {
+  const { id, method } = await require("node:stream/consumers").json(request).catch(() => ({}));
+  const reply = results[method] ? { result: results[method] } : { error: { code: -32601, message: "No." } };
+  response.writeHead(id === undefined ? 202 : 200, { "Content-Type": "application/json" });
+  response.end(id === undefined ? "" : JSON.stringify({ jsonrpc: "2.0", id, ...reply }));
+}).listen(process.env.PORT, "127.0.0.1");
+"""
+
+
+def test_lines_are_told_although_the_launcher_kills_the_server_as_soon_as_it_is_asked_to_end():
+    Path("server.js").write_text(ON_HTTP)
+    Path("start.sh").write_text("node server.js & trap 'kill -9 $!' TERM; wait")
+    write_yaml("suite.yaml", {"steps": [{"list": "tools"}]})
+    result = report("test", "suite.yaml", "--start", "sh start.sh", "http://127.0.0.1:{{port}}/mcp", status=0)
+    assert [it["file"] for it in result["code_coverage"]["files"]] == ["server.js"]
+
+
 def test_a_node_that_refuses_the_script_runs_without_it(typed):
     os.chdir(typed)
     flag = "--experimental-permission" if run("node", "-v").stdout < "v22.13" else "--permission"

@@ -30,6 +30,12 @@ impl Cause {
         self.blamed != self.suspect.subject || !self.suspect.is_of_named_value()
     }
 
+    /// One that shows with no write is about how data is shown, and leaves nothing for later calls to find.
+    fn takes_a_write(&self, scripts: &[Script]) -> bool {
+        let steps = &scripts[self.suspect.script].steps;
+        self.steps.iter().any(|&at| steps[at].may_write)
+    }
+
     fn takes_calls_at_once(&self, scripts: &[Script]) -> bool {
         let steps = &scripts[self.suspect.script].steps;
         self.suspect.is_grave() && self.steps.iter().any(|&at| steps[at].is_with_previous)
@@ -130,7 +136,10 @@ impl<'s> Causes<'s> {
         let explains = |known: &Cause| {
             let leads_to_it = |earlier: &Suspect| {
                 let mut kin = known.explained.iter().filter(|it| it.is_kin_of(earlier));
-                kin.any(|it| new.is_indirect() || it.shows_same_value(&new.suspect))
+                let may_follow = new.is_indirect()
+                    && !new.suspect.is_of_request()
+                    && known.takes_a_write(self.scripts);
+                kin.any(|it| may_follow || it.shows_same_value(&new.suspect))
             };
             let shares_blame =
                 known.blamed == new.blamed && (known.is_indirect() || new.is_indirect());

@@ -202,6 +202,11 @@ impl Suspect {
             && self.delta.name().is_some()
     }
 
+    /// Whether it is about what the call sent upstream, which it makes from its own arguments.
+    pub fn is_of_request(&self) -> bool {
+        self.delta.part == Part::Upstream
+    }
+
     pub fn shows_same_value(&self, other: &Self) -> bool {
         (&self.delta.before, &self.delta.after) == (&other.delta.before, &other.delta.after)
     }

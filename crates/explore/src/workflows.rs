@@ -6,9 +6,8 @@ use mcprove_model::{
 };
 use mcprove_state::{
     habits::Habit,
-    map::Field,
-    map::{Fill, Role},
-    pattern,
+    map::{Field, Fill, Kind, Role, Use},
+    marker, pattern,
     store::Sight,
 };
 use serde_json::json;
@@ -97,6 +96,18 @@ impl Explorer {
     }
 }
 
+/// The last and the first text of one change, since a fault may spare whichever is sent.
+fn text_changes(kind: &Kind) -> Vec<(&Use, &Field)> {
+    let is_text = |it: &&Field| matches!(it.fill, Fill::Text(_));
+    let mut changers = kind.with_role(Role::Change).map(|(_, it)| it);
+    let Some(change) = changers.find(|it| it.fields.iter().any(|it| is_text(&it))) else {
+        return Vec::new();
+    };
+    let mut texts = change.fields.iter().filter(is_text);
+    let ends = [texts.next_back(), texts.next()];
+    ends.into_iter().flatten().map(|it| (change, it)).collect()
+}
+
 impl Tracker<'_> {
     async fn begin(&mut self) -> Result<(), Stop> {
         self.forget();
@@ -130,38 +141,43 @@ impl Tracker<'_> {
         {
             note(sight.step, sight.is_there());
         }
-        let mut changers = known.with_role(Role::Change).map(|(_, it)| it);
-        let is_text = |it: &&Field| matches!(it.fill, Fill::Text(_));
-        if let Some((change, field)) =
-            changers.find_map(|it| Some((it, it.fields.iter().rfind(is_text)?)))
-        {
+        for (change, field) in text_changes(&known) {
+            if self.has_lost_its_key(record) {
+                break;
+            }
             let plan = self
                 .aim(&self.with_field(&change.call, field), record)
                 .await?;
-            if attempt(self.walk.accepted(&plan).await)?.is_some() {
-                for own in change
-                    .fields
-                    .iter()
-                    .filter(|it| plan.values.contains_key(&it.parameter))
-                {
-                    self.set(
-                        record,
-                        &own.name,
-                        written(&own.fill, &plan.values[&own.parameter]),
-                    );
-                }
-                self.store.records[record].has_lost_key = change.has(Habit::ChangesKey);
-                let sign = written(&field.fill, &plan.values[&field.parameter])
-                    .sign()
-                    .unwrap_or_default();
-                for sight in self
-                    .look(&[], &[record])
-                    .await?
-                    .iter()
-                    .filter(|it| is_kept(it) && it.answer.shows(&sign))
-                {
-                    note(sight.step, vec![Claim::Shows(pattern::sign(&sign))]);
-                }
+            if attempt(self.walk.accepted(&plan).await)?.is_none() {
+                continue;
+            }
+            for own in change
+                .fields
+                .iter()
+                .filter(|it| plan.values.contains_key(&it.parameter))
+            {
+                self.set(
+                    record,
+                    &own.name,
+                    written(&own.fill, &plan.values[&own.parameter]),
+                );
+            }
+            self.store.records[record].has_lost_key = change.has(Habit::ChangesKey);
+            // Those that the call did not mention must stay too.
+            let values = self.store.records[record].values.values();
+            let markers =
+                Vec::from_iter(values.filter_map(|it| marker::first_in(it.value.as_str()?)));
+            for sight in self
+                .look(&[], &[record])
+                .await?
+                .iter()
+                .filter(|it| is_kept(it))
+            {
+                let shown = markers.iter().filter(|it| sight.answer.shows(it));
+                note(
+                    sight.step,
+                    shown.map(|it| Claim::Shows(pattern::sign(it))).collect(),
+                );
             }
         }
         if let Some((_, remover)) = known

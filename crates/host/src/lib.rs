@@ -26,7 +26,7 @@ pub use inside::{Inside, raised_in_traces};
 pub use orphans::Adoption;
 pub use process::Tree;
 pub use process_table::resident_bytes;
-pub use sandbox::{NoSandbox, Spelling, remove_containers};
+pub use sandbox::{NoSandbox, Spelling, is_engine, remove_containers};
 pub use services::forget_seeded_data;
 pub use starvation::Starvation;
 

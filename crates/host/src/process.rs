@@ -172,7 +172,10 @@ impl Tree {
     }
 
     /// Asks politely where the platform can.
-    pub fn terminate(&mut self) {
+    pub async fn terminate(&mut self) {
+        if let Some(scratch) = &self.scratch {
+            scratch.give_notice().await;
+        }
         #[cfg(unix)]
         {
             const SIGTERM: i32 = 15;

@@ -69,7 +69,16 @@ pub fn add_markdown(page: &mut String, report: &Report) {
         if place < MOST_IN_FULL {
             page.push_str(&fenced("diff", &calls_as_diff(finding)));
         }
-        page.push_str(&fenced("text", std::slice::from_ref(&finding.remedy)));
+        match finding.remedy.find(": {") {
+            Some(at) => {
+                let (advice, line) = (&finding.remedy[..at], &finding.remedy[at + 2..]);
+                let _ = writeln!(page, "\n{}:\n", markdown::escape(advice));
+                page.push_str(&fenced("yaml", &[format!("- {line}")]));
+            }
+            None => {
+                let _ = writeln!(page, "\n{}", markdown::escape(&finding.remedy));
+            }
+        }
     }
 }
 
@@ -77,8 +86,13 @@ fn calls_as_diff(finding: &Finding) -> Vec<String> {
     let (all, mut lines) = (steps::numbered(&finding.steps), Vec::new());
     for it in &all[all.len().saturating_sub(MOST_CALLS)..] {
         lines.push(format!("  {}. {}", it.number, text::clip(&it.sent(), 300)));
-        if let (Some(before), Some(after)) = (&it.step.before, it.answer()) {
-            lines.extend([format!("- {before}"), format!("+ {after}")]);
+        match (&it.step.before, it.answer()) {
+            (Some(before), Some(after)) => {
+                lines.extend([format!("- {before}"), format!("+ {after}")]);
+            }
+            // It has the ids that later calls take.
+            (None, Some(answer)) => lines.push(format!("     → {}", text::clip(&answer, 120))),
+            _ => {}
         }
     }
     lines

@@ -133,7 +133,13 @@ pub fn render(report: &Report) -> String {
                 &it.subject
                     .iter()
                     .cloned()
-                    .chain(it.location.iter().map(ToString::to_string))
+                    // With no subject, it is only the top of the server's script.
+                    .chain(
+                        it.location
+                            .iter()
+                            .filter(|_| it.subject.is_some() || report.servers.is_empty())
+                            .map(ToString::to_string),
+                    )
                     .collect::<Vec<_>>()
                     .join(", "),
             ),

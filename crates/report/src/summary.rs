@@ -1,6 +1,6 @@
 //! The sentences that several formats share. They are plain text, still to be escaped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mcprove_base::text::{self, count};
 use mcprove_model::report::SkipCause;
@@ -358,11 +358,17 @@ pub fn measures(report: &Report, names_shown: usize) -> Vec<(&'static str, Strin
         } else {
             String::new()
         };
+        let names = report.ignored.iter().map(|it| match &it.finding.subject {
+            Some(subject) => format!("{} in {subject}", it.finding.rule),
+            None => it.finding.rule.clone(),
+        });
+        let names = Vec::from_iter(BTreeSet::from_iter(names));
         lines.push((
             "ignored",
             format!(
-                "{}{among}, as mcprove.yaml asks",
-                count(report.ignored.len(), "finding")
+                "{}{among}, as mcprove.yaml asks: {}",
+                count(report.ignored.len(), "finding"),
+                text::list(&names, names_shown)
             ),
         ));
     }

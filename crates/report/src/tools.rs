@@ -60,7 +60,7 @@ fn reach(tools: &[ToolOutcome]) -> String {
         (0, _) => "none called".to_owned(),
         (_, 0) => format!("{called} called, {answered} gave a real answer"),
         (_, made_up) => format!(
-            "{called} called, {answered} gave a real answer, {made_up} one from the stand-in's data"
+            "{called} called, {answered} gave a real answer, {made_up} answered from the stand-in's data"
         ),
     };
     format!("{} listed (about {tokens} tokens), {calls}", tools.len())

@@ -204,7 +204,7 @@ impl Process {
             patience = asked => patience.unwrap_or_default(),
         };
         tree.note_descendants();
-        tree.terminate();
+        tree.terminate().await;
         if let Ok(status) = timeout(patience.max(GRACE), tree.wait()).await {
             return exit(status, Ending::Terminated);
         }

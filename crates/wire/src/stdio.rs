@@ -181,7 +181,7 @@ impl Supervisor {
                 };
             }
             self.was_signalled.store(true, Relaxed);
-            self.tree.terminate();
+            self.tree.terminate().await;
             if let Ok(status) = timeout(GRACE, self.tree.wait()).await {
                 return Exit {
                     status,

@@ -11,6 +11,9 @@
 //! | `{"too_large": FILE}` | Its lines were not counted |
 //! | `{"failed": WHY}` | The script could not do its work |
 //!
+//! Node tells its lines once, at its end. Until then it keeps the file `waiting`, and we announce an end
+//! of our making with the file `ending`.
+//!
 //! For other languages, `traces` reads what the server prints.
 
 mod traces;
@@ -22,6 +25,7 @@ use std::{
     io::{self, Read, Write},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use mcprove_base::{files, lock, text};
@@ -30,6 +34,7 @@ use mcprove_model::{
     target::Launch,
 };
 use serde::Deserialize;
+use tokio::time::{sleep, timeout};
 
 pub use traces::raised_in_traces;
 
@@ -41,6 +46,8 @@ use crate::{
 
 const PRELOAD: &str = "mcprove-preload.cjs";
 const LOG: &str = "log";
+/// For a server to tell its lines.
+const TIME_TO_TELL: Duration = Duration::from_secs(2);
 /// Of one launch. The server can write to the log too.
 const LARGEST_LOG: u64 = 64 << 20;
 
@@ -67,6 +74,21 @@ pub(crate) struct Scratch {
     pub theirs: PathBuf,
     /// What keeps it there.
     pub _owner: Box<dyn Send + Sync>,
+}
+
+impl Scratch {
+    /// Lets a script that waits for it tell its lines, before its process is signalled.
+    pub async fn give_notice(&self) {
+        let is_waiting = || self.ours.join("waiting").symlink_metadata().is_ok();
+        if is_waiting() && File::create_new(self.ours.join("ending")).is_ok() {
+            let until_told = async {
+                while is_waiting() {
+                    sleep(Duration::from_millis(5)).await;
+                }
+            };
+            let _ = timeout(TIME_TO_TELL, until_told).await;
+        }
+    }
 }
 
 struct Log {

@@ -8,6 +8,7 @@ const { fileURLToPath, pathToFileURL } = require("node:url");
 // Finding the lines of a larger script, which is a bundle, takes longer than a server has to exit.
 const LONGEST_SCRIPT = 1 << 20;
 const MOST_RAISED = 2000;
+const BETWEEN_LOOKS_MS = 20;
 const DEPENDENCIES = `${path.sep}node_modules${path.sep}`;
 // Comments and texts are matched only to be passed over.
 const TOKEN = /\/\/.*|\/\*[^]*?\*\/|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\]|\\[^])*`|([A-Za-z_$][\w$]*)/g;
@@ -159,19 +160,18 @@ function noteCoverage() {
   }
 }
 
-/** Calls `work` when the process ends, be it by itself or by SIGTERM. */
+/** Calls `work` when the process ends by itself, or when mcprove says that it is about to end it. */
 function atEnd(work) {
-  let isDone = false;
-  const once = () => {
-    if (!isDone) work();
-    isDone = true;
-  };
-  process.on("exit", once);
-  // It takes itself off first, so that the server's own listeners find what they would without it.
-  process.prependOnceListener("SIGTERM", () => {
-    once();
-    if (process.listenerCount("SIGTERM") === 0) process.kill(process.pid, "SIGTERM");
+  const [waiting, ending] = ["waiting", "ending"].map((name) => path.join(__dirname, name));
+  const once = guarded(() => {
+    if (!fs.existsSync(waiting)) return;
+    work();
+    fs.rmSync(waiting, { force: true });
   });
+  fs.writeFileSync(waiting, "");
+  process.on("exit", once);
+  // A signal would come too late: a launcher that gets it too may end first, and take this process along.
+  setInterval(() => fs.existsSync(ending) && once(), BETWEEN_LOOKS_MS).unref();
 }
 
 function watchServer() {

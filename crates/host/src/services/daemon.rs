@@ -184,7 +184,7 @@ impl Daemon {
 
     /// Lets it save its data first.
     pub async fn shut_down(mut self, patience: Duration) -> Result<(), String> {
-        self.tree.terminate();
+        self.tree.terminate().await;
         let status = timeout(patience, self.tree.wait()).await;
         let (status, log) = (
             status.unwrap_or("it took too long".into()),

@@ -1,10 +1,17 @@
 //! `init`: its flags as a request for the engine, and a summary of what was written.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use mcprove_base::{json, text};
+use mcprove_model::ServerSpec;
 use mcprove_report::terminal;
-use mcprove_runner::engine::{Job, Product, Request, Target, Written, request::Init};
+use mcprove_runner::{
+    config::Config,
+    engine::{Job, Product, Request, Target, Written, request::Init},
+};
 
 use super::{
     Outcome,
@@ -53,12 +60,19 @@ pub async fn perform(args: Args, tell: impl FnOnce(&str) -> std::io::Result<()>)
     if fixture.is_some() && matches!(target, Target::Path(_)) {
         return Err("--fixture is for a live server, not a recording".into());
     }
-    let (secrets, ai) = (unset_secrets(&target), args.ai.request(&args.llm));
+    // A later run finds only the usual file by itself.
+    let target_name = name_in(&config, &target).filter(|_| args.connection.config.is_none());
+    let secrets = match target_name {
+        Some(_) => BTreeSet::new(),
+        None => unset_secrets(&target),
+    };
+    let ai = args.ai.request(&args.llm);
     if ai.is_none() && args.llm.model.names_a_model() {
         return Err("a model is asked only with --ai".into());
     }
     let job = Job::Init(Init {
         target,
+        target_name,
         output: args.output.clone(),
         force: args.force,
         ai,
@@ -82,9 +96,27 @@ pub async fn perform(args: Args, tell: impl FnOnce(&str) -> std::io::Result<()>)
     Ok(finished.exit_code())
 }
 
+/// The configured target that this is, unless a flag has changed it.
+fn name_in(config: &Config, target: &Target) -> Option<String> {
+    let Target::Server(server) = target else {
+        return None;
+    };
+    let is_same = |configured: &ServerSpec| {
+        let fixture = server.fixture.clone();
+        let configured = configured.clone();
+        *server
+            == ServerSpec {
+                fixture,
+                ..configured
+            }
+    };
+    let (name, _) = config.targets.iter().find(|(_, it)| is_same(it))?;
+    Some(name.clone())
+}
+
 /// The variables that stand for secrets in the tests, and that a run from this shell would lack.
-fn unset_secrets(target: &Target) -> Vec<String> {
-    let mut names = Vec::new();
+fn unset_secrets(target: &Target) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
     if let Target::Server(server) = target {
         json::each_string(&server.written(), &mut |value| {
             let name = value
@@ -99,7 +131,12 @@ fn unset_secrets(target: &Target) -> Vec<String> {
     names
 }
 
-fn summary(written: &Written, folder: &Path, fixture: Option<&Path>, secrets: &[String]) -> String {
+fn summary(
+    written: &Written,
+    folder: &Path,
+    fixture: Option<&Path>,
+    secrets: &BTreeSet<String>,
+) -> String {
     let shown = |path: &Path| terminal::safe(&text::shell_word(&path.to_string_lossy()));
     let folder = shown(folder);
     let mut said = format!("Wrote {} to {folder}", text::count(written.files, "file"));
@@ -119,7 +156,7 @@ fn summary(written: &Written, folder: &Path, fixture: Option<&Path>, secrets: &[
         said += "Each skipped test says why: it shows a fault, or its tool was not called or gave no real answer.\n";
     }
     if !secrets.is_empty() {
-        let names = terminal::safe(&secrets.join(", "));
+        let names = terminal::safe(&Vec::from_iter(secrets.iter().cloned()).join(", "));
         said += &format!("No secret is written into a test, so set {names} in the environment.\n");
     }
     let fixture = fixture.map_or(String::new(), |path| format!(" --fixture {}", shown(path)));

@@ -150,6 +150,24 @@ fn init_writes_a_suite_that_passes_and_notices_a_change() {
 }
 
 #[test]
+#[cfg(unix)]
+fn init_names_a_configured_target_so_that_its_tests_get_that_ones_secrets() {
+    let project = Project::new();
+    let script = r#"test "$SHOP_TOKEN" = made-up-token && exec "$0" demo-server"#;
+    let target = serde_json::json!({
+        "command": "sh",
+        "args": ["-c", script, env!("CARGO_BIN_EXE_mcprove")],
+        "env": {"SHOP_TOKEN": "made-up-token"},
+    });
+    let config = serde_json::json!({"targets": {"shop": target}});
+    project.write("mcprove.yaml", config.to_string());
+    project.run("init").exits(0);
+    let written = project.read("mcp-tests/server.yaml");
+    assert!(written.starts_with("server: shop\n"), "{written}");
+    project.run("test").exits(0);
+}
+
+#[test]
 fn init_names_the_secret_that_its_tests_leave_to_the_environment() {
     let project = Project::new();
     project

@@ -34,6 +34,7 @@ fn judge(run: &Run, out: &mut Findings) {
             .collect();
         if let Some(other) = answered
             .iter()
+            .filter(|call| call.arguments() == answered[0].arguments())
             .find(|call| call.result() != answered[0].result())
         {
             out.on(

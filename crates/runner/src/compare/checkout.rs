@@ -8,7 +8,7 @@ use std::{
 
 use mcprove_base::text;
 use mcprove_host::{TemporaryFolder, capture_command};
-use mcprove_model::{ServerSpec, target::Launch, traffic::Traffic};
+use mcprove_model::{Endpoint, ServerSpec, target::Launch, traffic::Traffic};
 
 use crate::{Control, locate};
 
@@ -25,6 +25,20 @@ pub struct Checkout {
     work: PathBuf,
     root: PathBuf,
     holder: TemporaryFolder,
+}
+
+/// Both versions would run the same image, and a build of the base would move the user's tag.
+pub fn refuse_image(head: &ServerSpec) -> Result<(), String> {
+    let launch = match head.endpoint(None) {
+        Ok(Endpoint::Command(launch)) => Some(launch),
+        _ => head.starter(None),
+    };
+    match launch.is_some_and(|it| mcprove_host::is_engine(&it)) {
+        true => Err("--base-ref cannot change the code in an image; \
+            build the earlier version under another tag, and give its command with --base"
+            .into()),
+        false => Ok(()),
+    }
 }
 
 impl Checkout {

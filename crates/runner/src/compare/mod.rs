@@ -153,6 +153,7 @@ async fn compare(
             .record(0, EventKind::Changed(Box::new(change)));
     }
     report.skipped.extend(inquiry.skipped());
+    report.skipped.extend(other_users(pair.head));
     report.compared = Some(Compared {
         base: pair.base.to_string(),
         ..inquiry.compared()
@@ -165,6 +166,18 @@ fn as_first_user(server: &ServerSpec) -> ServerSpec {
     let mut server = server.clone();
     server.identities.truncate(1);
     server
+}
+
+fn other_users(server: &ServerSpec) -> Option<Skipped> {
+    let [first, _, ..] = &server.identities[..] else {
+        return None;
+    };
+    Some(Skipped::new(
+        SkipCause::NotPossible,
+        "keeping users apart",
+        &format!("every call was made as {}", first.name),
+        Some("mcprove check"),
+    ))
 }
 
 /// What exploring says of the base's state, annotations and probes is not what was asked.

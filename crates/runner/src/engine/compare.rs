@@ -24,6 +24,7 @@ pub async fn run(job: &Compare, request: &Request, control: &Control) -> Result<
     let (base, checkout) = match &job.base {
         Base::Server(server) => (server.clone(), None),
         Base::Git { reference, build } => {
+            crate::compare::checkout::refuse_image(&job.head)?;
             let checking_out = Checkout::of(reference, build.as_deref(), control);
             let Some(checkout) = control.unless_stopped(checking_out).await.transpose()? else {
                 return Ok(Report::interrupted(Command::Compare).into());

@@ -36,6 +36,7 @@ pub async fn run(job: &Init, settings: &Settings, control: &Control) -> Result<O
             };
             match init::draft(
                 &server,
+                job.target_name.as_deref(),
                 writer.as_ref().map(|it| (it, existing)),
                 settings,
                 control,

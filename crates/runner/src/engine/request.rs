@@ -174,6 +174,9 @@ pub enum Mix {
 #[serde(deny_unknown_fields)]
 pub struct Init {
     pub target: Target,
+    /// Its name in `mcprove.yaml`, which the tests then give in place of a copy of it.
+    #[serde(default)]
+    pub target_name: Option<String>,
     pub output: PathBuf,
     /// Replace files that exist.
     #[serde(default)]

@@ -65,6 +65,7 @@ impl Group {
 /// The error is a fault in the spec. The inner one is the traffic that shows why there is no draft.
 pub(crate) async fn draft(
     server: &ServerSpec,
+    target_name: Option<&str>,
     writer: Option<(&written::Plan, Existing)>,
     settings: &Settings,
     control: &Control,
@@ -121,7 +122,11 @@ pub(crate) async fn draft(
     if !is_sandboxed {
         control.notice(mcprove_report::summary::REAL_CALLS);
     }
-    let mut draft = into_files(groups, Some(server), is_sandboxed);
+    let opening = match target_name {
+        Some(name) => opening_with(name.into(), is_sandboxed),
+        None => opening_for(Some(server), is_sandboxed),
+    };
+    let mut draft = into_files(groups, &opening);
     draft.files.extend(recordings);
     if let Some(promises::Writings {
         files,
@@ -134,13 +139,7 @@ pub(crate) async fn draft(
             .chain([evals])
             .filter(|it| !it.tests.is_empty())
         {
-            draft.add(
-                file.name,
-                file.header,
-                &file.tests,
-                Some(server),
-                is_sandboxed,
-            );
+            draft.add(file.name, file.header, &file.tests, &opening);
         }
         let mut skipped = Traffic::of(&recorder.transcript()).skipped;
         skipped.retain(|it| it.cause == SkipCause::NotPossible && it.gate.is_some());
@@ -159,35 +158,41 @@ fn without_secrets(test: &Value) -> Value {
     safe
 }
 
+/// The keys that say where a file's tests run.
+type Opening = Vec<(&'static str, Value)>;
+
+/// Calls that were made in the sandbox are known to be harmless only there, so their tests ask for it.
+fn opening_for(server: Option<&ServerSpec>, is_sandboxed: bool) -> Opening {
+    match server {
+        Some(server) if is_sandboxed => {
+            opening_with(server.with_sandbox(SandboxMode::Require).written(), false)
+        }
+        other => opening_with(other.map(ServerSpec::written).into(), is_sandboxed),
+    }
+}
+
+fn opening_with(server: Value, asks_for_sandbox: bool) -> Opening {
+    let sandbox = asks_for_sandbox.then_some(("sandbox", true.into()));
+    std::iter::once(("server", server)).chain(sandbox).collect()
+}
+
 impl Draft {
-    /// Calls that were made in the sandbox are known to be harmless only there, so their tests ask for it.
-    fn add(
-        &mut self,
-        name: String,
-        mut file: Value,
-        tests: &[Value],
-        server: Option<&ServerSpec>,
-        is_sandboxed: bool,
-    ) {
+    fn add(&mut self, name: String, mut file: Value, tests: &[Value], opening: &Opening) {
         let tests: Vec<Value> = tests.iter().map(without_secrets).collect();
         let stubs = tests
             .iter()
             .filter(|test| test.get("skip").is_some())
             .count();
         (self.tests, self.stubs) = (self.tests + tests.len() - stubs, self.stubs + stubs);
-        file["server"] = match server {
-            Some(server) if is_sandboxed => server.with_sandbox(SandboxMode::Require).written(),
-            other => other.map(ServerSpec::written).into(),
-        };
-        if is_sandboxed && server.is_none() {
-            file["sandbox"] = true.into();
+        for (key, value) in opening {
+            file[key] = value.clone();
         }
         file["tests"] = tests.into();
         self.files.push((name, mcprove_doc::to_yaml(&file)));
     }
 }
 
-fn into_files(groups: Vec<Group>, server: Option<&ServerSpec>, is_sandboxed: bool) -> Draft {
+fn into_files(groups: Vec<Group>, opening: &Opening) -> Draft {
     let (mut draft, mut taken) = (Draft::default(), HashSet::new());
     for Group { name, tests, .. } in groups.into_iter().filter(|group| !group.tests.is_empty()) {
         let stem = text::file_stem(&name);
@@ -199,13 +204,7 @@ fn into_files(groups: Vec<Group>, server: Option<&ServerSpec>, is_sandboxed: boo
                 &json::checksum(&format!("{name}{}", taken.len()))[..6]
             )
         };
-        draft.add(
-            format!("{stem}.yaml"),
-            json!({}),
-            &tests,
-            server,
-            is_sandboxed,
-        );
+        draft.add(format!("{stem}.yaml"), json!({}), &tests, opening);
     }
     draft
 }

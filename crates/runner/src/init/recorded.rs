@@ -4,7 +4,7 @@ use mcprove_base::{json, redact};
 use mcprove_model::{ItemKind, ServerSpec, Transcript, recording, traffic::Traffic};
 use serde_json::{Value, json};
 
-use super::{Draft, Group, expectations::expectations, into_files};
+use super::{Draft, Group, expectations::expectations, into_files, opening_for};
 use crate::Settings;
 
 /// A test for each recorded connection, with its calls in their order, since a later one may need an earlier one.
@@ -66,12 +66,12 @@ pub fn from_recording(transcript: &Transcript, settings: &Settings) -> Draft {
         .next()
         .filter(|first| first.target != recording::NO_TARGET);
     let server = recorded_from.and_then(|first| ServerSpec::parse(&first.target).ok());
+    let was_sandboxed = traffic.connections.values().any(|it| it.sandbox.is_some());
     into_files(
         vec![Group::new(
             "recorded",
             by_connection.into_iter().enumerate().map(test).collect(),
         )],
-        server.as_ref(),
-        traffic.connections.values().any(|it| it.sandbox.is_some()),
+        &opening_for(server.as_ref(), was_sandboxed),
     )
 }
