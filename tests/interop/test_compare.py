@@ -113,6 +113,8 @@ def test_a_change_in_what_is_shown_does_not_hide_one_in_what_is_sent_upstream():
     Path("new.py").write_text("QUEUE = 2\n" + sent)
     versions = ["--base", f"{sys.executable} -S old.py", "--", sys.executable, "-S", "new.py"]
     result = report("compare", *QUICK, "--openapi", SERVERS / "desk.yaml", *versions, status=1)
+    # The stand-in's 429 is not the server's own.
+    assert "busy" not in [it["cause"] for it in result["skipped"]]
     found = findings(result, "error")
     assert len(found) == 2 and "delete_ticket" in [it["subject"] for it in found], brief(found)
 

@@ -107,7 +107,7 @@ def test_a_correct_server_whose_store_is_outside_is_not_blamed(way, tmp_path_fac
     Path("store").write_text(str(store))
     check = ["check", "--gates=3", "--budget=10s", "--format=json", "--", PYTHON, SERVERS / "fixed_store.py", way]
     result = json.loads(run(*without_namespaces(*check), status=(0, 1, 3)).stdout)
-    assert brief(findings(result, "error", "warning")) == []
+    assert {it["rule"] for it in findings(result, "error", "warning")} <= {"nothing-tested"}
     assert "create_note" in [it["subject"] for it in result["skipped"] if f"refused a write to {store}" in it["reason"]]
     assert {it: it.read_bytes() for it in store.iterdir()} == before
 

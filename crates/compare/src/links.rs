@@ -47,6 +47,8 @@ pub(crate) fn find(steps: &mut [Step]) -> HashMap<String, usize> {
                 }
                 for piece in pieces(&text) {
                     let source = match is_short_number(piece) {
+                        // Among other words, it is a number of our own.
+                        true if text.contains(char::is_whitespace) => None,
                         true => numbered
                             .get(piece)
                             .and_then(|it| maker_for(pointer, &tool, it)),

@@ -66,7 +66,7 @@ pub fn add_to(report: &mut Report, traffic: &Traffic, contract: &Contract, setti
             call.failure.is_some() || matches!(call.probe, None | Some(Probe::Valid))
         });
         if let Some(reason) = telling.find_map(|call| traffic.hindrance(call)) {
-            let remedy = "name what it writes to in the server's command or with --env, or pass --sandbox off";
+            let remedy = "--env to name what it writes to, or --sandbox off";
             let reason = format!("some of its calls, as {reason}");
             let skipped = Skipped::new(SkipCause::NotPossible, &row.name, &reason, Some(remedy));
             if !report.skipped.contains(&skipped) {

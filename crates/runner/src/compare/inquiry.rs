@@ -296,7 +296,7 @@ impl<'i> Inquiry<'i> {
         let planned: usize = self.scripts.iter().map(|it| it.steps.len()).sum();
         let left_out = planned - self.compared().calls;
         let reason =
-            "a version stopped answering before them, or the call policy rules them out there";
+            "a version stopped answering or was too busy, or the call policy rules them out there";
         (left_out > 0).then(|| {
             Skipped::new(
                 SkipCause::EarlierFailure,

@@ -330,7 +330,10 @@ fn add_findings(report: &mut Report, recorders: &Recorders, settings: &Settings)
     }
     // The head may lack the sandbox, or forbid a call, that the base has.
     let is_gap = |it: &&Skipped| matches!(it.cause, SkipCause::NoSandbox | SkipCause::NotAllowed);
-    for skipped in head.skipped.iter().filter(is_gap) {
+    // A difference that a rate limit kept from showing again is not reported.
+    let both = base.skipped.iter().chain(&head.skipped);
+    let held_back = both.filter(|it| it.cause == SkipCause::Busy);
+    for skipped in head.skipped.iter().filter(is_gap).chain(held_back) {
         if !report.skipped.contains(skipped) {
             report.skipped.push(skipped.clone());
         }

@@ -14,6 +14,7 @@ use mcprove_base::{json, lock};
 use mcprove_compare::{Outcome, Run, Runs, Script, Seen, Step, Steps, Translation};
 use mcprove_model::{
     Contract, Effect, ItemKind, Probe,
+    transcript::{Failure, is_busy},
     upstream::{Exchange, Reply, Request},
 };
 use mcprove_wire::{Client, RequestError, upstream::Answerer};
@@ -186,7 +187,7 @@ struct Replay<'r> {
 }
 
 impl Replay<'_> {
-    /// Sends the steps at once. One that the call policy rules out gives nothing.
+    /// Sends the steps at once. One that the call policy or a rate limit keeps back gives nothing.
     async fn send(&mut self, script: &Script, places: &[usize]) -> Vec<(usize, Seen)> {
         let calls = places
             .iter()
@@ -207,7 +208,7 @@ impl Replay<'_> {
         let pending = calls.iter().map(|(_, step, params)| {
             let patience = (PATIENCE + 10 * step.took).min(client.options().timeout);
             client.request_as(
-                Some(Probe::Replay),
+                Some(probe_for(step)),
                 step.call.method(),
                 params.clone(),
                 patience,
@@ -216,6 +217,9 @@ impl Replay<'_> {
         let outcomes = join_all(pending).await;
         let mut all = Vec::new();
         for ((at, step, params), outcome) in calls.iter().zip(outcomes) {
+            if was_turned_away(&outcome) {
+                continue;
+            }
             if let Ok(result) = &outcome
                 && self.may_give_ownership(result)
             {
@@ -295,6 +299,23 @@ impl Replay<'_> {
                 .filter_map(read)
                 .collect(),
         )
+    }
+}
+
+/// A rate limit that the stand-in makes up is an answer like any other, and must not be waited out.
+fn probe_for(step: &Step) -> Probe {
+    let mut statuses = step.upstream.iter().filter_map(|it| it.reply.status());
+    match statuses.any(is_busy) {
+        true => Probe::Upstream,
+        false => Probe::Replay,
+    }
+}
+
+fn was_turned_away(outcome: &Result<Value, RequestError>) -> bool {
+    match outcome {
+        Err(RequestError::Unanswered(Failure::RateLimited)) => true,
+        Err(RequestError::Unanswered(Failure::Http { status })) => is_busy(*status),
+        _ => false,
     }
 }
 
