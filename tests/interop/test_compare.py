@@ -81,6 +81,31 @@ def test_a_lost_tool_is_reported_once_and_a_base_that_cannot_start_is_no_pass():
     assert failure["message"].startswith("the base: ")
 
 
+STRUCTURED = """
+import json, sys
+sys.path.insert(0, sys.argv[1])
+import orders
+closed = {"type": "object", "properties": {"id": {}}, "additionalProperties": False}
+orders.TOOLS["create_order"][0]["outputSchema"] = closed
+call, dumps = orders.call, json.dumps
+orders.call = lambda name, given: call(name, given) | (json.loads(sys.argv[2]))
+def with_data(message):
+    if "content" in (result := message.get("result", {})) and not result["isError"]:
+        result["structuredContent"] = json.loads(result["content"][0]["text"])
+    return dumps(message)
+json.dumps = with_data
+import server
+"""
+
+
+def test_a_new_member_is_no_compatible_change_where_the_schema_forbids_it():
+    Path("typed.py").write_text(STRUCTURED)
+    server = [sys.executable, "-S", "typed.py", str(SERVERS / "shop")]
+    versions = ["--base", shlex.join([*server, "{}"]), "--", *server, '{"kind": "order"}']
+    [found] = findings(report("compare", *QUICK, "--tool", "create_*", *versions, status=1), "error")
+    assert "no longer fits its outputSchema" in found["message"]
+
+
 def test_it_says_that_only_the_first_user_made_calls():
     users = {name: {"env": {"SHOP_USER": name}} for name in ("ann", "ben")}
     shop = {"command": str(SHOP[0]), "args": [*map(str, SHOP[1:])], "identities": users}

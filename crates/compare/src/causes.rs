@@ -27,7 +27,8 @@ pub struct Causes<'s> {
 impl Cause {
     /// It is no value that the blamed call itself gave.
     fn is_indirect(&self) -> bool {
-        self.blamed != self.suspect.subject || !self.suspect.is_of_named_value()
+        let own = &self.suspect;
+        self.blamed != own.subject || !(own.is_of_named_value() || own.alters_own_text)
     }
 
     /// One that shows with no write is about how data is shown, and leaves nothing for later calls to find.

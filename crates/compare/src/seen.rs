@@ -47,6 +47,8 @@ pub struct Seen {
     pub is_real: bool,
     pub said: String,
     pub raised: Option<Raised>,
+    /// Its structured content does not fit its own version's `outputSchema`. Known only in a replay.
+    pub breaks_schema: bool,
     /// The call's `params`, where it was made again with this server's own ids.
     pub sent: Value,
     /// One that it lacks is null.
@@ -87,6 +89,7 @@ impl Seen {
                 (Part::Blocks, blocks.into()),
             ],
             raised: None,
+            breaks_schema: false,
             sent: Value::Null,
             said,
         }
@@ -104,6 +107,7 @@ impl Seen {
             is_real: false,
             said: String::new(),
             raised: None,
+            breaks_schema: false,
             sent: Value::Null,
             parts: Vec::new(),
         }

@@ -40,13 +40,19 @@ impl Cause {
             true => String::new(),
             false => format!("; it also shows in {}", text::list(&others, MOST_NAMED)),
         };
+        let forbidden = match sights {
+            Some((before, after)) if after.breaks_schema && !before.breaks_schema => {
+                ", and the answer no longer fits its outputSchema"
+            }
+            _ => "",
+        };
         let details = sights
             .map(|it| details(delta, *weight, it))
             .unwrap_or_default();
         Change {
             weight: *weight,
             subject: Some(self.blamed.clone()),
-            story: format!("{phrase} {place}{details}{likewise}"),
+            story: format!("{phrase} {place}{details}{forbidden}{likewise}"),
             phrase,
             steps: self.numbered(script),
             raised: sights.and_then(|(_, after)| after.raised.clone().filter(|_| !after.is_real)),

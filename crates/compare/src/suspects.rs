@@ -45,6 +45,8 @@ pub struct Suspect {
     pub(crate) kinship: (Weight, Part, String),
     /// It was seen in a call that writes.
     pub may_write: bool,
+    /// The base gave back a text that this very write was the first to send, and the head has altered it.
+    pub(crate) alters_own_text: bool,
     /// It has shown in two runs of both versions.
     pub is_confirmed: bool,
     /// Those in either answer.
@@ -99,6 +101,7 @@ pub fn suspects(
                     kin_name(&delta, weight, subject, (before, after)),
                 ),
                 may_write: planned.may_write,
+                alters_own_text: alters_own_text(script, step, &delta),
                 is_confirmed: false,
                 all_markers: [before, after]
                     .map(|it| words::markers(&it.said).join(" "))
@@ -111,6 +114,15 @@ pub fn suspects(
         }
     }
     found
+}
+
+fn alters_own_text(script: &Script, step: usize, delta: &Delta) -> bool {
+    let [before, after] = delta.lines.each_ref().map(|it| words::markers(it));
+    let is_own = |marker: &String| script.ours.get(marker) == Some(&step) && after.contains(marker);
+    script.steps[step].may_write
+        && delta.kind == Kind::Replaced
+        && !delta.is_of_outcome()
+        && before.iter().any(is_own)
 }
 
 /// Writes that are sent at once may be served in any order, so only the number of each outcome counts.

@@ -74,6 +74,10 @@ impl Scales<'_> {
         match delta.kind {
             _ if is_said && self.after.leaks_unlike(self.before) => Weight::Changed,
             _ if is_said && !self.before.is_real && !self.after.is_real => self.of_refusal(delta),
+            // Clients refuse such an answer as a whole.
+            _ if is_said && self.after.breaks_schema && !self.before.breaks_schema => {
+                Weight::Changed
+            }
             Kind::MemberAdded if self.is_new_member(delta) => Weight::Added,
             Kind::ItemAdded if is_said && self.is_new_line(&delta.after) => Weight::Added,
             Kind::Replaced if is_said && self.is_reworded(delta) => Weight::Reworded,

@@ -1,6 +1,7 @@
 //! Runs steps of a script on a fresh server of either version.
 
 use std::{
+    collections::HashMap,
     path::Path,
     sync::{Arc, Mutex},
     time::Duration,
@@ -17,6 +18,7 @@ use mcprove_model::{
     transcript::{Failure, is_busy},
     upstream::{Exchange, Reply, Request},
 };
+use mcprove_schema::Schema;
 use mcprove_wire::{Client, RequestError, upstream::Answerer};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -29,7 +31,7 @@ const SANDBOXES: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(10);
 const LARGEST_COMPARED_FILE: usize = 64 << 10;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Side {
     Base,
     Head,
@@ -39,6 +41,8 @@ pub struct Versions<'v> {
     pub base: &'v Prober<'v>,
     pub head: &'v Prober<'v>,
     spelling: Spelling,
+    /// By version and tool.
+    output_schemas: HashMap<(Side, String), Schema>,
     /// A permit for each server that may run. Two that share real files or a port take turns.
     room: Semaphore,
 }
@@ -53,10 +57,19 @@ impl<'v> Versions<'v> {
         } else {
             1
         };
+        let mut output_schemas = HashMap::new();
+        for (side, prober) in [(Side::Base, base), (Side::Head, head)] {
+            for tool in prober.contract.tools() {
+                if let Some(Ok(schema)) = tool.get("outputSchema").map(Schema::compile_any) {
+                    output_schemas.insert((side, json::text(&tool["name"]).to_owned()), schema);
+                }
+            }
+        }
         Self {
             base,
             head,
             spelling,
+            output_schemas,
             room: Semaphore::new(at_once),
         }
     }
@@ -225,7 +238,9 @@ impl Replay<'_> {
             {
                 self.caller.note_answer(&step.call.subject, result, None);
             }
+            let breaks_schema = (outcome.as_ref()).is_ok_and(|it| self.breaks_schema(step, it));
             let mut seen = seen_of(outcome);
+            seen.breaks_schema = breaks_schema;
             // Effects cannot be put down to one of several calls.
             seen = match calls.len() {
                 1 => self.with_doings(seen, &client, params).await,
@@ -239,6 +254,12 @@ impl Replay<'_> {
             self.caller.session.discard().await;
         }
         all
+    }
+
+    fn breaks_schema(&self, step: &Step, result: &Value) -> bool {
+        let schemas = &self.versions.output_schemas;
+        let schema = schemas.get(&(self.side, step.call.subject.clone()));
+        (schema.zip(result.get("structuredContent"))).is_some_and(|(it, data)| !it.accepts(data))
     }
 
     fn params_of(&self, step: &Step) -> Value {
