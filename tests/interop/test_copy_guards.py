@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, ENV, SERVERS, brief, findings, run, write_yaml
+from harness import BINARY, ENV, SERVERS, findings, run, write_yaml
 from sandbox_harness import (
     NO_LANDLOCK,
     NO_NAMESPACES,
