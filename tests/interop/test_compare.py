@@ -65,7 +65,9 @@ def test_each_cause_is_one_short_finding_and_a_line_accepts_it():
     assert told == [("create_order", "changed `due`, `total`"), ("rename_order", "changed `note`")], brief(found)
     assert all(len(it["steps"]) <= 3 and it["steps"][-1]["before"] != it["steps"][-1]["answer"] for it in found)
     compatible = {(it["subject"], it["message"].split(":")[0]) for it in findings(result, "info")}
-    assert {("get_order", "added `currency`"), ("get_order", "reworded its answer")} <= compatible
+    assert ("get_order", "added `currency`") in compatible
+    # Both tools give the reworded refusal, and the one that first met an unknown id is named.
+    assert len(compatible & {(tool, "reworded its answer") for tool in ("get_order", "rename_order")}) == 1
     assert Path("r.md").read_text().count("```diff") == 2 and "changed `note`:" in Path("r.md").read_text()
     assert len(findings(report("check", "t.jsonl"), "error")) >= 2
 
