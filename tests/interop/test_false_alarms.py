@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import SERVERS, brief, findings, mcprove, report
+from sandbox_harness import needs_sandbox
 
 TOOLS = ["first", "second", "third", "fourth"]
 
@@ -134,3 +135,10 @@ def test_stdio_is_held_against_a_server_only_for_a_client_that_was_named():
     assert "on stdio" not in mcprove(*check, *quirks("asks_roots")).stdout
     named = report(*check, "--client", "chatgpt", *quirks("asks_roots"), status=1)
     assert breaches(named, "chatgpt") == ["a server on stdio"]
+
+
+@needs_sandbox
+def test_a_shared_field_name_is_no_reference_and_a_count_is_no_flag():
+    server = ["--", sys.executable, "-S", SERVERS / "errands.py", "cards"]
+    result = report("check", "--gates", "behaviour", "--budget", "10m", *server, status=0)
+    assert brief(findings(result, "error", "warning")) == [] and result["tested"]["kinds"]

@@ -4,6 +4,7 @@ charts      Twelve tools that take no arguments and a second each
 orders      Order lines, whose `sku` only a list of products gives
 notes       A correct store of notes
 bad-notes   The same, but an edit changes every note, and a removal none
+cards       Correct cards, which two tools make, and which count their reviews and the right ones
 files       Reads the files of the folder that the next argument names
 jobs        `stop_job`, which signals nothing and crashes whatever its `pid`
 """
@@ -14,7 +15,7 @@ import sys
 import time
 
 MODE = sys.argv[1]
-TYPES = {"string": str, "integer": int}
+TYPES = {"string": str, "integer": int, "boolean": bool}
 PRODUCTS = [{"sku": "KET-1", "name": "Kettle"}, {"sku": "MUG-1", "name": "Mug"}]
 tools, deeds, records = [], {}, {}
 
@@ -71,6 +72,16 @@ def remove(note_id):
     return {"deleted": note_id}
 
 
+def make_card(full_name, text):
+    return make(full_name=full_name, text=text, reviews=0, correct=0)
+
+
+def review(card_id, correct):
+    card = find(card_id)
+    card.update(reviews=card["reviews"] + 1, correct=card["correct"] + correct)
+    return {"reviewed": card_id}
+
+
 def read(path):
     if not path.startswith(sys.argv[2] + "/") or ".." in path or not os.path.isfile(path):
         raise LookupError(f"There is no such file. Give a full path inside {sys.argv[2]}")
@@ -84,6 +95,13 @@ elif MODE == "orders":
     offer("list_products", lambda: {"products": PRODUCTS}, reads=True)
     offer("create_order", lambda: make(lines=[]))
     offer("add_order_line", add_line, order_id="integer", sku="string")
+elif MODE == "cards":
+    offer("create_card", make_card, full_name="string", text="string")
+    offer("import_card", make_card, full_name="string", text="string")
+    offer("list_cards", lambda: [it for it in records.values() if it], reads=True)
+    offer("get_card", lambda card_id: find(card_id), reads=True, card_id="integer")
+    offer("review_card", review, card_id="integer", correct="boolean")
+    offer("delete_card", lambda card_id: remove(card_id), card_id="integer")
 elif MODE == "files":
     offer("read_file", read, reads=True, path="string")
 elif MODE == "jobs":

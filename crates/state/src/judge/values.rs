@@ -204,6 +204,9 @@ impl Judge<'_> {
         {
             return self.doubt(Fault::Update, Doubt::Described);
         }
+        if fresh.is_none() && new.value.is_boolean() && may_be_a_count(cell, before, after) {
+            return self.doubt(Fault::Update, Doubt::NoControl);
+        }
         let violation = match fresh {
             Some(other) => {
                 let what = format!(
@@ -328,4 +331,14 @@ impl Judge<'_> {
             }
         }
     }
+}
+
+/// A 1 that stays may be how often a flag was true, where the same call has counted something else up.
+fn may_be_a_count(cell: &Cell, before: &Sight, after: &Sight) -> bool {
+    let (Some(before), Some(after)) = (&before.entry, &after.entry) else {
+        return false;
+    };
+    let has_risen =
+        |(old, new): (&Cell, &Cell)| old.number().is_some() && new.number() > old.number();
+    cell.number().is_some() && before.changes(after).any(has_risen)
 }
