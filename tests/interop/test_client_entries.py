@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import SERVERS, brief, findings, mcprove, report
+from mock_harness import mocking
 
 ENV = {"OWL": "barn", "MCPROVE_INPUT_MY_OWL": "snowy"}
 # It notes its first argument and a variable, and then serves.
@@ -99,3 +100,42 @@ def test_another_vendors_manifest_is_passed_over_by_name(name):
     write("skills/notes/SKILL.md", "---\nname: notes\ndescription: Keeps notes. Use it to save one.\n---\nSave it.")
     result = report("check", ".", status=0)
     assert [it["subject"].removeprefix("./") for it in result["skipped"]] == [name]
+
+
+@pytest.mark.parametrize(
+    ("started", "place"),
+    [({"args": ["show.sh"]}, "."), ({"args": ["show.sh"], "cwd": "tools"}, "tools"), ({"args": ["~/show.sh"]}, "home")],
+)
+def test_an_entry_of_vs_code_starts_as_it_does_there(started, place):
+    Path("project").mkdir()
+    write(f"project/{place}/show.sh", SHOW.replace("$1|$SEEN", "$PATH").replace("seen", "HERE/seen"))
+    server = {"command": "sh", "env": {"PATH": "/opt/notes"}} | started
+    write("project/.vscode/mcp.json", {"servers": {"n": server}})
+    env = {"HOME": str(Path("project/home").resolve()), "PATH": "/usr/bin:/bin"}
+    mcprove("call", "echo", "project/.vscode/mcp.json#n", env=env)
+    assert Path("seen").read_text() == "/usr/bin:/bin:/opt/notes\n"
+
+
+def test_a_missing_folder_is_not_blamed_on_the_command():
+    write(".mcp.json", {"mcpServers": {"n": entry("", cwd="absent")}})
+    assert "there is no folder absent" in mcprove("call", "echo", ".mcp.json#n", status=3).stderr
+
+
+def test_a_server_may_be_named_by_its_base_url():
+    write("saved.json", TOOLS)
+    with mocking("http", "saved.json") as url:
+        write("config/mcporter.json", {"mcpServers": {"n": {"baseUrl": url}}})
+        report("check", "config/mcporter.json", status=0)
+        mcprove("call", "get", "config/mcporter.json#n")
+
+
+def test_settings_with_no_server_are_still_a_clients():
+    write(".gemini/settings.json", {"context": {"fileName": ["AGENTS.md"]}})
+    assert brief(findings(report("check", ".gemini/settings.json", status=0), "error", "warning")) == []
+
+
+def test_a_search_passes_over_lookalikes():
+    write(".cursor/mcp.json", {"mcpServers": {"n": entry("")}})
+    write("data/mcp.json", {"topic": "mcp", "fields": {"method": {"kind": "text"}}})
+    write("test-fixtures/SKILL.md", "Broken on purpose.")
+    assert [it["kind"] for it in report("check", ".", status=0)["artifacts"]] == ["client-config"]

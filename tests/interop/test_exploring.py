@@ -196,3 +196,19 @@ def test_outside_the_sandbox_an_allowed_tool_touches_only_what_the_run_made():
     result = report("check", "--sandbox", "off", "--allow", "*", "--gates", "2,3", *target)
     assert all(tool["answered"] for tool in result["tools"])
     assert mcprove("call", "get_issue", "--args", '{"issue_id": 1}', *target).stdout == before
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    ("variant", "found"),
+    [
+        ("", []),
+        ("overbooks", [("writes-collide", "enrol")]),
+        ("miscounts", [("writes-collide", "open_class")]),
+        ("by-prefix", [("removal-wrong", "cancel_class")]),
+    ],
+)
+def test_limits_counts_and_keys_that_begin_alike(variant, found):
+    server = ["--env", f"VARIANT={variant}", "--", sys.executable, SERVERS / "sdk/classes.py"]
+    result = report("check", "--gates", "behaviour", "--budget", "10m", *server)
+    assert [(it["rule"], it["subject"]) for it in findings(result, "error")] == found

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -10,7 +11,7 @@ from mcp.client.oauth import AuthorizationRequiredError, BearerAuth, BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
 
 from harness import LEGACY, MODERN, brief, findings, mcprove, report
-from mock_harness import CLIENTS, call, mocking, text_of, use
+from mock_harness import CLIENTS, call, listening, mocking, text_of, use
 from oauth_harness import SECRET, TOKEN, http, login, origin_of
 
 LIBRARY = CLIENTS / "library.yaml"
@@ -88,6 +89,19 @@ def test_sdk_signs_in_once_and_refreshes(revision):
 def test_sdk_with_client_credentials():
     with mocking("http", *SCOPED) as url:
         assert len(get_books(url, robot(url, ["books"]))) == 1
+
+
+@pytest.mark.parametrize("way", ["browser", "client secret"])
+def test_sdk_signs_in_through_the_recorder(way):
+    with (
+        mocking("http", *SCOPED, "--token-lifetime", "1s") as server,
+        listening("record", server, "--output", "recording.jsonl") as url,
+    ):
+        browser = BrowserAuth("test", open_url=Person().open, http_client_factory=direct)
+        tokens = get_books(url, browser if way == "browser" else robot(url, ["books"]), pauses=(0, 1.1))
+    recording = Path("recording.jsonl").read_text()
+    assert len(tokens) >= 2 and "Emma" in recording
+    assert not [it for it in [SECRET, *tokens] if it.removeprefix("Bearer ") in recording]
 
 
 def test_insufficient_scope():

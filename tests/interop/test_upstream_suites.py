@@ -3,12 +3,13 @@
 import contextlib
 import http.server
 import json
+import os
 import threading
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, free_port, mcprove, report, write_yaml
+from harness import BINARY, ROOT, free_port, mcprove, report, run, write_yaml
 from sandbox_harness import needs_sandbox
 from upstream_harness import KEY, POINTED_SHOP, SHOPS, run_suite
 
@@ -48,6 +49,17 @@ def test_so_is_any_other_host_and_port(origin):
     server = SHOPS["node"] | {"env": {"SHOP_API": origin.format(free_port())}}
     tests = {"one": {"steps": [get(json={"name": "Kettle"})]}}
     assert run_suite(server, tests, upstream=[ITEM], status=0) == {"one": ""}
+
+
+@needs_sandbox
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_the_machines_search_domains_are_no_part_of_a_name():
+    """As in a Kubernetes pod. The file is replaced in a mount namespace of the test's own."""
+    Path("resolv.conf").write_text("search svc.cluster.local\nnameserver 127.0.0.1\noptions ndots:5\n")
+    step = get(effects={"connects": ["api.shop.test:443"]})
+    suite = write_yaml("suite.yaml", {"server": SHOPS["node"], "upstream": [ITEM], "steps": [step]})
+    replacing = ["unshare", "--mount", "sh", "-c", 'mount --bind resolv.conf /etc/resolv.conf && exec "$@"', "sh"]
+    run(*replacing, BINARY, "test", suite)
 
 
 def test_sequences_faults_delays_and_variables():

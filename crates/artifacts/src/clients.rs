@@ -13,7 +13,7 @@ const PLACES: [&str; 6] = [
     "/mcp",
 ];
 
-pub const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
+pub const URL_KEYS: [&str; 4] = ["url", "serverUrl", "httpUrl", "baseUrl"];
 
 fn is_server(entry: &Value) -> bool {
     entry.get("command").is_some() || URL_KEYS.iter().any(|key| entry.get(key).is_some())

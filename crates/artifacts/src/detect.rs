@@ -82,6 +82,12 @@ pub fn is_manifest_name(name: &str) -> bool {
         || name.eq_ignore_ascii_case("skill.md")
 }
 
+/// Whether this is where a client keeps its settings, which need not name a server.
+pub fn is_client_settings(path: &str) -> bool {
+    let path = format!("/{path}");
+    SETTINGS.iter().any(|(ending, _)| path.ends_with(ending))
+}
+
 pub fn is_client_config(name: &str, value: &Value) -> bool {
     CONFIG_NAMES.contains(&name) || !crate::clients::server_maps(value, false).is_empty()
 }
@@ -89,16 +95,9 @@ pub fn is_client_config(name: &str, value: &Value) -> bool {
 /// Whether a file is part of a project's tests, where things are broken or made up on purpose.
 pub fn is_for_tests(path: &str) -> bool {
     let (folders, name) = path.split_at(parent(path).len());
-    folders.split('/').any(|it| {
-        [
-            "test",
-            "tests",
-            "__tests__",
-            "testdata",
-            "fixtures",
-            "__fixtures__",
-        ]
-        .contains(&it)
+    folders.split('/').any(|folder| {
+        let folder = folder.trim_matches('_');
+        ["test", "tests", "testdata"].contains(&folder) || folder.ends_with("fixtures")
     }) || name.starts_with("test_")
         || [".test.", ".spec.", "_test."]
             .iter()
@@ -374,7 +373,15 @@ fn recognise(file: &Arc<File>, top: &Folder, is_insisted: bool) -> Option<Artifa
         name if (name.ends_with(".json") || name.ends_with(".jsonc"))
             && !is_manifest_name(name) =>
         {
-            (Kind::ClientConfig, holder, Document::settings(file.clone()))
+            // Below the top, a file may be called mcp.json and be about something else.
+            let settings = Document::settings(file.clone());
+            let is_other = !is_insisted
+                && !is_on_top
+                && name == "mcp.json"
+                && settings.document.problem.is_none()
+                && !holder.split('/').any(|folder| folder.starts_with('.'))
+                && crate::clients::server_maps(settings.value(), false).is_empty();
+            (!is_other).then_some((Kind::ClientConfig, holder, settings))?
         }
         _ => return None,
     };

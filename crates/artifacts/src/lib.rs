@@ -20,7 +20,7 @@ use mcprove_model::{
 };
 use package::Package;
 
-pub use detect::{Wanted, is_client_config, is_for_tests, is_manifest_name};
+pub use detect::{Wanted, is_client_config, is_client_settings, is_for_tests, is_manifest_name};
 pub use document::{Document, Part};
 pub use mcprove_model::artifact::Kind;
 pub use tree::{Content, File, Folder, Hazard, Surroundings, Tree, parent, resolve};

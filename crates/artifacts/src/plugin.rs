@@ -19,7 +19,8 @@ pub fn components(kind: Kind, folder: &Folder, manifest: &Part) -> (Vec<Part>, V
             )
         }
         Kind::ClientConfig => {
-            let maps = crate::clients::server_maps(manifest.value(), true);
+            let has_only_servers = !crate::is_client_settings(&manifest.document.file.path);
+            let maps = crate::clients::server_maps(manifest.value(), has_only_servers);
             (
                 maps.iter().map(|pointer| manifest.at(pointer)).collect(),
                 Vec::new(),

@@ -137,7 +137,8 @@ impl UriTemplate {
         let mut pattern = String::from("^");
         for part in &self.0 {
             match part {
-                Part::Literal(text) => pattern.push_str(&regex::escape(text)),
+                // RFC 6570 encodes what may not stand in a URI, and many clients do not.
+                Part::Literal(text) => pattern.extend(text.chars().map(either_spelling)),
                 Part::Expression {
                     operator,
                     names,
@@ -167,6 +168,16 @@ impl UriTemplate {
                 .filter_map(|(name, value)| Some((name.to_owned(), decode(value?.as_str()))))
                 .collect(),
         )
+    }
+}
+
+/// A pattern for a character of a literal, as it is or percent-encoded.
+fn either_spelling(character: char) -> String {
+    let plain = character.to_string();
+    let encoded = utf8_percent_encode(&plain, UNSAFE).to_string();
+    match encoded == plain {
+        true => regex::escape(&plain),
+        false => format!("(?:{}|(?i:{encoded}))", regex::escape(&plain)),
     }
 }
 
@@ -205,6 +216,15 @@ mod tests {
             None,
             "a dot is only a dot"
         );
+    }
+
+    #[test]
+    fn a_literal_is_read_plain_or_encoded() {
+        let template = UriTemplate::parse("file:///thé vert/{name}").unwrap();
+        for folder in ["thé vert", "th%C3%A9%20vert", "th%c3%a9 vert"] {
+            let read = template.read(&format!("file:///{folder}/a"));
+            assert_eq!(read.unwrap()["name"], "a");
+        }
     }
 
     #[test]

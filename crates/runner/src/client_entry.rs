@@ -203,7 +203,30 @@ impl<'r> Reader<'r> {
                 format!("Bearer {}", variable(source)?),
             ));
         }
+        if self.folder.ends_with(".vscode") && spec.command.is_some() {
+            self.start_as_vs_code(&mut spec);
+        }
         Ok(spec)
+    }
+
+    /// It expands `~`, starts in the workspace, and adds to the PATH that it has.
+    fn start_as_vs_code(&self, spec: &mut ServerSpec) {
+        let home = env::home_dir().unwrap_or_default();
+        let words = spec.command.iter_mut().chain(&mut spec.args);
+        for word in words.chain(&mut spec.cwd) {
+            if word == "~" || word.starts_with("~/") {
+                word.replace_range(..1, &home.to_string_lossy());
+            }
+        }
+        let folder = match &spec.cwd {
+            Some(given) => self.workspace.join(given),
+            None => self.workspace.clone(),
+        };
+        spec.cwd = Some(folder.to_string_lossy().into_owned());
+        if let (Some(added), Ok(own)) = (spec.env.get_mut("PATH"), env::var("PATH")) {
+            let separator = if cfg!(windows) { ';' } else { ':' };
+            *added = format!("{own}{separator}{added}");
+        }
     }
 
     fn fill(&self, written: &Value) -> Result<String, String> {

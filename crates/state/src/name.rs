@@ -40,9 +40,9 @@ const MAKING: [&str; 14] = [
     "create", "add", "new", "make", "write", "save", "put", "set", "insert", "register", "store",
     "append", "init", "start",
 ];
-const READING: [&str; 14] = [
+const READING: [&str; 13] = [
     "get", "read", "list", "show", "search", "find", "view", "describe", "fetch", "lookup",
-    "query", "browse", "open", "inspect",
+    "query", "browse", "inspect",
 ];
 const UPDATING: [&str; 8] = [
     "change", "update", "edit", "modify", "patch", "rename", "amend", "revise",

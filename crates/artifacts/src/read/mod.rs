@@ -17,7 +17,8 @@ use mcprove_model::{
 };
 
 use crate::{
-    Artifacts, Content, Profile, Tree, Wanted, is_client_config, is_for_tests, is_manifest_name,
+    Artifacts, Content, Profile, Tree, Wanted, is_client_config, is_client_settings, is_for_tests,
+    is_manifest_name,
 };
 
 /// Whether a path is for gates 6 to 8, and not a contract or a transcript.
@@ -45,6 +46,7 @@ pub fn is_meant(path: &Path, limits: &Limits) -> bool {
         Some(source) if !is_manifest_name(&name) => {
             let is_said = source.text.contains("\"mcpServers\"");
             is_said
+                || is_client_settings(&files::portable(path))
                 || is_client_config(
                     &name,
                     &source.without_json_comments().value().unwrap_or_default(),

@@ -35,6 +35,8 @@ pub enum Task {
     Collide(usize),
     UnknownIds(usize),
     AtOnce(usize),
+    /// More calls at once than a record has room for.
+    Overfill(usize),
     Repeat(usize),
     Pages(usize),
     Filters(usize),
@@ -42,6 +44,7 @@ pub enum Task {
     Options(usize),
     Wildcards(usize),
     Count(usize),
+    CountAtOnce(usize),
     ReadOnly,
     Restart,
     Promises(String),
@@ -60,7 +63,7 @@ impl Task {
             Self::Text(..) | Self::LongText(_) | Self::Edges(_) => Fault::Altered,
             Self::Strain(_) => Fault::Refusal,
             Self::UnknownIds(_) | Self::Choices(_) => Fault::Parameter,
-            Self::AtOnce(_) => Fault::AtOnce,
+            Self::AtOnce(_) | Self::Overfill(_) | Self::CountAtOnce(_) => Fault::AtOnce,
             Self::Repeat(_) | Self::ReadOnly | Self::Promises(_) => Fault::Annotation,
             Self::Pages(_)
             | Self::Filters(_)
@@ -119,6 +122,9 @@ impl Walker<'_> {
             if is_writer {
                 tasks.extend([(2, Task::AtOnce(by)), (3, Task::Strain(by))]);
             }
+            if matches!(used.role, Role::Make | Role::Move) && used.call.links().next().is_some() {
+                tasks.push((4, Task::Overfill(by)));
+            }
             if matches!(used.role, Role::Change | Role::Remove) {
                 tasks.push((3, Task::Twin(by)));
             }
@@ -151,7 +157,7 @@ impl Walker<'_> {
                 Role::Copy => tasks.push((3, Task::Copy(by))),
                 Role::Remove => tasks.push((0, Task::Remove(by))),
                 Role::Search => tasks.push((3, Task::Wildcards(by))),
-                Role::Count => tasks.push((3, Task::Count(by))),
+                Role::Count => tasks.extend([(3, Task::Count(by)), (4, Task::CountAtOnce(by))]),
                 Role::List if used.paging.is_some() => tasks.push((1, Task::Pages(by))),
                 _ => {}
             }
@@ -194,6 +200,7 @@ impl Walker<'_> {
             Task::Collide(by) => self.collide(kind, by).await,
             Task::UnknownIds(by) => self.send_unknown_ids(kind, by).await,
             Task::AtOnce(by) => self.write_at_once(kind, by).await,
+            Task::Overfill(by) => self.overfill(kind, by).await,
             Task::Repeat(by) => self.repeat(kind, by).await,
             Task::Pages(by) => self.turn_pages(kind, by).await,
             Task::Filters(by) => self.filter(kind, by).await,
@@ -202,6 +209,7 @@ impl Walker<'_> {
             Task::Parts => self.give_two_of_each(kind).await,
             Task::Wildcards(by) => self.search_for_near_misses(kind, by).await,
             Task::Count(by) => self.count(kind, by).await,
+            Task::CountAtOnce(by) => self.count_at_once(kind, by).await,
             Task::ReadOnly => self.call_read_only_tools(kind).await,
             Task::Restart | Task::Promises(_) | Task::Choices(_) => Ok(()),
         }

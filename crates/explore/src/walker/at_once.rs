@@ -78,6 +78,67 @@ impl Walker<'_> {
         self.expect_only_one(kind, &plan, [first, second]).await
     }
 
+    /// A count that rises by one with each record rises by five with five at once.
+    pub(super) async fn count_at_once(&mut self, kind: usize, view: usize) -> Result<(), Stop> {
+        let Some(mut violation) = self.miscount(kind, view).await? else {
+            return Ok(());
+        };
+        if self.tracker.walk.bears_out(&violation) {
+            // The numbers depend on every earlier record, so a short trial needs an empty store.
+            self.begin_again().await;
+            violation = self.miscount(kind, view).await?.ok_or(Stop::Interrupted)?;
+        }
+        self.expect(Some(kind), violation).await
+    }
+
+    async fn miscount(&mut self, kind: usize, view: usize) -> Result<Option<Violation>, Stop> {
+        let (count, bystander) = (self.used(kind, view), self.bystander(kind).await?);
+        let question = self.tracker.aim(&count.call, bystander).await?;
+        let mut plans = Vec::new();
+        for _ in 0..=AT_ONCE {
+            plans.push(self.plan_new(kind).await?);
+        }
+        let walk = &mut self.tracker.walk;
+        let first = walk.look(&question).await?;
+        let alone = walk.accepted(&plans[0]).await?;
+        let second = walk.look(&question).await?;
+        let together = walk.send_at_once(&plans[1..]).await?;
+        let third = walk.look(&question).await?;
+        let [old, new] = [first, second].map(|it| walk.steps[it].answer.summary());
+        let risen = count.counters.iter().find_map(|label| {
+            let (old, new) = (old.cell(label)?, new.cell(label)?);
+            (new.number()? - old.number()? == 1.0).then_some((old, new))
+        });
+        let Some((old, new)) = risen else {
+            return Ok(None);
+        };
+        let due = json::number(new.number().unwrap_or_default() + AT_ONCE as f64);
+        // One more in turn shows that the number has not merely reached a ceiling, as the length of a page does.
+        let plan = self.plan_new(kind).await?;
+        let walk = &mut self.tracker.walk;
+        walk.accepted(&plan).await?;
+        let fourth = walk.look(&question).await?;
+        let [before, after] = [third, fourth].map(|it| walk.steps[it].answer.summary());
+        if before.changes(&after).all(|(it, _)| it.label != new.label) {
+            return Ok(None);
+        }
+        let message = format!(
+            "{AT_ONCE} calls of {} at once were all accepted, but `{}` in {} does not rise by {AT_ONCE}, as it does by 1 a call in turn",
+            plan.operation,
+            new.label,
+            count.title(),
+        );
+        let shows = |pattern: String| [Claim::Shows(format!("(?i){pattern}"))];
+        let violation = Violation::new(Fault::AtOnce, &plan.operation, "at once", message)
+            .given(first, shows(pattern::cell(old)))
+            .given(second, shows(pattern::cell(new)));
+        let writes = std::iter::once(alone).chain(together);
+        let violation = writes.fold(violation, |it, step| it.given(step, [Claim::Accepted]));
+        Ok(Some(
+            violation.then(third, shows(pattern::in_cell(new, &due))),
+        ))
+    }
+
     /// Several records, and then several fields of one.
     async fn change_at_once(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
         let used = self.used(kind, by);

@@ -5,6 +5,7 @@
 mod agenda;
 mod at_once;
 mod bounds;
+mod capacity;
 mod copies;
 mod counts;
 mod odd_values;

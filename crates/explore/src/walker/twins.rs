@@ -1,10 +1,13 @@
-//! Two records that are alike in all but their key, or their owner. A write to one must leave the other alone.
+//! Two records that are alike: in all but their key, in all but their owner, or in how their keys begin.
+//! A write to one must leave the other alone.
 //!
 //! Nothing here is judged by the store, for which one marker means one record.
 
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
+    habits::Habit,
     map::{Field, Fill, Recipe, Role, Use},
+    marker,
     store::Record,
     verdict::Violation,
 };
@@ -16,6 +19,7 @@ use crate::{Stop, server::attempt, walk::Scope};
 impl Walker<'_> {
     pub(super) async fn write_to_twins(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
         attempt(self.write_beside_sibling(kind, by).await)?;
+        attempt(self.write_beside_longer_key(kind, by).await)?;
         self.write_beside_cousin(kind, by).await
     }
 
@@ -29,7 +33,65 @@ impl Walker<'_> {
         let twin = self
             .make_twin(model, self.shared_scope(kind), false)
             .await?;
-        self.expect_untouched(by, twin, model, is_read).await
+        self.expect_untouched(by, twin, &[model], "with the same values", is_read)
+            .await
+    }
+
+    /// A key that is matched as a prefix or a substring also hits the longer ones, and their parts.
+    async fn write_beside_longer_key(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let (known, used) = (self.kind(kind).clone(), self.used(kind, by));
+        let is_chosen = |it: &&Field| matches!(it.fill, Fill::Text(_)) && known.is_key(&it.name);
+        // A parameter that is named otherwise than the read's may be meant as a prefix.
+        let is_keyed_alike = |read: &Use| read.call.links().eq(used.call.links());
+        let is_exact = !used.has(Habit::MatchesPart)
+            && !used.has(Habit::QuerySyntax)
+            && known
+                .with_role(Role::Read)
+                .any(|(_, it)| is_keyed_alike(it));
+        let Some(key) = known
+            .maker()
+            .fields
+            .iter()
+            .find(is_chosen)
+            .filter(|_| is_exact)
+        else {
+            return Ok(());
+        };
+        let short = self.new_target(kind).await?;
+        self.tracker.store.retire(short);
+        let made_at = self.tracker.store.records[short].made_at;
+        let sent = self.tracker.walk.steps[made_at]
+            .plan
+            .values
+            .get(&key.parameter);
+        let sent = sent.and_then(Value::as_str).unwrap_or_default();
+        let Some(word) = marker::first_in(sent) else {
+            return Ok(());
+        };
+        let longer = Fill::Text(sent.replace(&word, &format!("{word}{}", marker::PLACE)));
+        let recipe = self.tracker.rich_recipe(kind).with(&key.parameter, longer);
+        let scope = self.tracker.scope_beside(short);
+        let long = self.tracker.make(kind, &recipe, scope).await?;
+        let mut others = vec![long];
+        for parts in self.tracker.map.children_of(kind).collect::<Vec<_>>() {
+            let (recipe, scope) = (self.tracker.rich_recipe(parts), self.tracker.scope_of(long));
+            others.extend(attempt(self.tracker.make(parts, &recipe, scope).await)?);
+        }
+        self.tracker.store.retire(long);
+        // A list of this kind would show the short key too, which cannot be told from the long one.
+        let is_witness = |view: &Use| {
+            let mut lists = known.views().filter(|(_, it)| it.role != Role::Read);
+            view.call.taken_from(known.maker().title()).next().is_some()
+                && lists.all(|(_, it)| it.call != view.call)
+        };
+        self.expect_untouched(
+            by,
+            short,
+            &others,
+            "whose key only begins alike",
+            is_witness,
+        )
+        .await
     }
 
     /// Parts are often numbered or named only within their owner, so the first of a new owner is much like the bystander.
@@ -54,7 +116,8 @@ impl Walker<'_> {
             }
         };
         self.tracker.store.retire(twin);
-        self.expect_untouched(by, twin, model, names_owner).await
+        self.expect_untouched(by, twin, &[model], "with the same values", names_owner)
+            .await
     }
 
     async fn make_twin(
@@ -101,13 +164,16 @@ impl Walker<'_> {
             .collect())
     }
 
+    /// `others` are the record that is like the twin, and any parts of it.
     async fn expect_untouched(
         &mut self,
         by: usize,
         twin: usize,
-        model: usize,
+        others: &[usize],
+        likeness: &str,
         is_witness: impl Fn(&Use) -> bool,
     ) -> Result<(), Stop> {
+        let model = others[0];
         let kind = self.tracker.store.records[model].kind;
         let used = self.used(kind, by);
         if self.key_in(&used.call, twin).await? == self.key_in(&used.call, model).await? {
@@ -118,20 +184,20 @@ impl Walker<'_> {
         };
         let fields: Vec<Field> = used.fields.iter().filter(is_new).cloned().collect();
         let plan = self.plan_change(by, twin, &fields, &[]).await?;
-        let before = self.tracker.look(&[model], &[]).await?;
+        let before = self.tracker.look(others, &[]).await?;
         let step = self.tracker.walk.accepted(&plan).await?;
-        let after = self.tracker.look(&[model], &[]).await?;
+        let after = self.tracker.look(others, &[]).await?;
         let pairs = before
             .iter()
             .zip(&after)
-            .filter(|(old, new)| old.record == model && new.record == model);
+            .filter(|(old, new)| others.contains(&old.record) && new.record == old.record);
         for (old, new) in pairs.filter(|(old, _)| old.entry.is_some()) {
-            let view = self.used(kind, old.view);
+            let view = self.tracker.kind_of(old.record).uses[old.view].clone();
             if !is_witness(&view) {
                 continue;
             }
             let store = &self.tracker.store;
-            let values = store.records[model]
+            let values = store.records[old.record]
                 .values
                 .iter()
                 .filter(|(_, it)| it.sign().is_some());
@@ -140,10 +206,10 @@ impl Walker<'_> {
             });
             let claims: Vec<Claim> = old.is_there().into_iter().chain(shown).collect();
             let message = format!(
-                "after {} on one {name}, {} shows that another {name} with the same values has {}",
+                "after {} on one {name}, {} shows that another {name} {likeness} has {}",
                 used.title(),
                 view.title(),
-                if used.role == Role::Remove {
+                if used.role == Role::Remove && old.record == model {
                     "gone too"
                 } else {
                     "changed too"

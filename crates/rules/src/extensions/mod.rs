@@ -15,7 +15,7 @@ mod plugin_hooks;
 mod plugin_manifest;
 mod plugin_paths;
 
-use mcprove_artifacts::Artifact;
+use mcprove_artifacts::{Artifact, clients::URL_KEYS};
 
 use crate::prelude::*;
 
@@ -54,7 +54,8 @@ fn user_options(owner: &Artifact) -> Vec<(String, Part)> {
 
 /// Clients disagree on the key.
 fn url_of(server: &Part) -> Part {
-    server.either(&["/url", "/serverUrl", "/httpUrl"])
+    let mut urls = URL_KEYS.iter().map(|key| server.get(key));
+    urls.find(|it| it.exists()).unwrap_or(server.get("url"))
 }
 
 fn command_words(settings: &Part) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Rules about resources and their templates.
 
+mod app_blocked;
 mod app_metadata;
 mod app_page;
 mod resource_description;
@@ -14,4 +15,5 @@ pub const RULES: &[crate::Rule] = &[
     unknown_resource::RULE,
     app_page::RULE,
     app_metadata::RULE,
+    app_blocked::RULE,
 ];

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     traits: &[],
     spec: "server/resources#security-considerations",
     explanation: "A resource's URI, or a template, cannot be parsed, so clients cannot ask for it. One that is \
-        listed twice, or that runs script when opened, is a warning.",
+        listed twice, that runs script when opened, or that stands in a tool's result, is a warning.",
     remedy: "Use an absolute URI with a scheme, such as notes://inbox, once each. Write templates as RFC 6570 \
         does: notes://note/{id}.",
     passing: r#"resource {"uri":"notes://inbox","name":"inbox"}"#,
@@ -49,6 +49,25 @@ fn judge(run: &Run, out: &mut Findings) {
                 "/uriTemplate",
                 format!("invalid URI template: {problem}"),
             );
+        }
+    }
+    for call in run.uses().filter(|it| it.method() == "tools/call") {
+        let blocks = call
+            .success()
+            .map_or(&[][..], |it| json::items(&it["content"]));
+        let uris = blocks
+            .iter()
+            .filter_map(|block| match json::text(&block["type"]) {
+                "resource" => block["resource"]["uri"].as_str(),
+                "resource_link" => block["uri"].as_str(),
+                _ => None,
+            });
+        for uri in uris.filter(|uri| !has_scheme.is_match(uri)) {
+            let uri = text::quote(uri);
+            let said = format!(
+                "its result has the URI {uri}, which lacks a scheme, so strict clients refuse it whole"
+            );
+            out.on(call, said).cause("result").severity(Warning);
         }
     }
     names::report_duplicates(run, ItemKind::Resource, out);

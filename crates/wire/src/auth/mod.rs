@@ -14,7 +14,7 @@ use std::{
     time::SystemTime,
 };
 
-use discover::Web;
+pub(crate) use discover::Web;
 use mcprove_base::{json, lock, redact, text};
 use mcprove_model::oauth::{Challenge, Discovery};
 use reqwest::{RequestBuilder, Response};

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 use super::{Client, RequestError};
 use crate::{Reply, link::BRIEFLY};
 
-/// The pause between polls doubles from this up to the server's own interval, so that a short task costs a test little.
+/// Where the server names no interval, the pause between polls doubles from this, so that a short task costs a test little.
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const USUAL_PAUSE_MS: u64 = 1_000;
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 impl Client {
     /// On 2025-11-25 only the list of tools says which need a task.
@@ -129,9 +129,10 @@ impl Client {
             let wished = state["pollIntervalMs"]
                 .as_u64()
                 .or(state["pollInterval"].as_u64());
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2)
-                .min(Duration::from_millis(wished.unwrap_or(USUAL_PAUSE_MS)).max(FIRST_PAUSE));
+            // A server may refuse a poll that comes sooner than it asked.
+            let wished = wished.map(|it| Duration::from_millis(it).max(FIRST_PAUSE));
+            tokio::time::sleep(wished.unwrap_or(pause)).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
 }

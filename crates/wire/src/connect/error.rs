@@ -28,8 +28,11 @@ impl ConnectError {
 
     pub(crate) fn cannot_start(host: &Host, error: &io::Error) -> Self {
         let program = host.process().map_or("", |launch| &launch.program);
-        let cause = match error.kind() {
-            io::ErrorKind::NotFound => "no such command".into(),
+        // The system gives one error for a missing program and for a missing folder.
+        let folder = host.process().and_then(|launch| launch.cwd.as_ref());
+        let cause = match (error.kind(), folder.filter(|it| !it.is_dir())) {
+            (_, Some(folder)) => format!("there is no folder {} to start it in", folder.display()),
+            (io::ErrorKind::NotFound, _) => "no such command".into(),
             _ => error.to_string(),
         };
         Self::new(

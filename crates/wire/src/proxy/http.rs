@@ -17,9 +17,10 @@ use mcprove_model::{
     transcript::{EventKind, Headers, HttpRequest},
 };
 
-use super::Tap;
+use super::{Tap, sign_in::SignIn};
 use crate::{
     Options,
+    auth::Web,
     http::agent,
     room::{self, Room},
     server::{self, Body, Request, Response},
@@ -39,6 +40,7 @@ const NOT_FORWARDED: [&str; 7] = [
 
 pub struct HttpProxy {
     authorizer: Option<Arc<crate::auth::Authorizer>>,
+    sign_in: SignIn,
     remote: Remote,
     /// The path that clients are told, which stands for the server's own.
     path: String,
@@ -63,6 +65,11 @@ impl HttpProxy {
             path: path.to_owned(),
             agent,
             authorizer: crate::http::authorizer_for(remote, options),
+            sign_in: SignIn::new(Web {
+                server: remote.url.clone(),
+                ca_cert: options.ca_cert.clone(),
+                timeout: None,
+            }),
             limits: options.limits,
             room: Room::default(),
             tap,
@@ -89,6 +96,9 @@ impl HttpProxy {
         let body = Bytes::from(
             server::read_body(body, self.limits.message_bytes, "--max-message-size").await?,
         );
+        if SignIn::takes(&head) {
+            return self.sign_in.respond(&head, &body).await;
+        }
         let mut url = self.remote.url.clone();
         if !["", "/mcp", self.path.trim_end_matches('/')]
             .contains(&head.uri.path().trim_end_matches('/'))
@@ -142,7 +152,7 @@ impl HttpProxy {
                 format!("The server cannot be reached: {}", agent::explain(&error)),
             )
         })?;
-        let (status, headers) = (response.status().as_u16(), passed_on(response.headers()));
+        let (status, mut headers) = (response.status().as_u16(), passed_on(response.headers()));
         self.tap.record(
             conn,
             EventKind::Status {
@@ -153,6 +163,7 @@ impl HttpProxy {
         );
         lock(&self.connections)
             .extend(crate::http::api::header(&response, "mcp-session-id").map(|id| (id, conn)));
+        self.sign_in.redirect_challenge(&head, &mut headers);
         let reply = headers.iter().fold(
             hyper::Response::builder().status(status),
             |it, (name, value)| it.header(name, value),

@@ -1,6 +1,7 @@
 //! Passes a client's traffic to a server untouched, and reports each frame as a transcript event.
 
 mod http;
+mod sign_in;
 mod stdio;
 mod to_command;
 

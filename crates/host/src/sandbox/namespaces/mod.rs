@@ -173,6 +173,10 @@ impl Isolation for Namespaces {
         lock(&self.heard).begin_launch();
         lock(&self.state).taken_at = None;
         command.envs(OFFLINE).envs(&self.directions.variables);
+        // Our name server knows every name, so a search domain of the machine's would be taken for part of it.
+        command
+            .env("LOCALDOMAIN", ".")
+            .env("RES_OPTIONS", "ndots:0");
         let of_stand_in = self.decoys.get().map_or("", |(_, authority)| authority);
         let authority = [of_stand_in, &self.directions.certificates].concat();
         if !authority.is_empty() {
