@@ -49,6 +49,16 @@ pub fn written(fill: &Fill, value: &Value) -> Written {
     }
 }
 
+/// Numbers and drawn values differ each time, and some of them may break a rule that the schema does not state.
+pub fn tries_for(recipe: &Recipe) -> usize {
+    const TRIES: usize = 4;
+    let mut fills = recipe.arguments.values();
+    match fills.any(|it| matches!(it, Fill::Number | Fill::Drawn)) {
+        true => TRIES,
+        false => 1,
+    }
+}
+
 impl<'w> Tracker<'w> {
     pub fn new(walk: Walk<'w>, map: Map) -> Self {
         Self {
@@ -122,9 +132,13 @@ impl<'w> Tracker<'w> {
         recipe: &Recipe,
         mut scope: Scope,
     ) -> Result<usize, Stop> {
-        let plan = self.walk.plan(recipe, &mut scope).await?;
-        let step = self.walk.accepted(&plan).await?;
-        self.note_made(kind, step, &[]).await
+        for _ in 0..tries_for(recipe) {
+            let plan = self.walk.plan(recipe, &mut scope).await?;
+            if let Some(step) = attempt(self.walk.accepted(&plan).await)? {
+                return self.note_made(kind, step, &[]).await;
+            }
+        }
+        Err(Stop::Refused(recipe.operation.clone()))
     }
 
     /// Adds the record that a step has made. `odd` has the sorts of the values that are not plain.

@@ -14,6 +14,7 @@ use crate::{Stop, operation::Parameter, server::attempt, tracker::written};
 /// One accepted call, with what the views showed around it.
 pub struct Experiment {
     pub record: usize,
+    pub step: usize,
     before: Vec<Sight>,
     pub after: Vec<Sight>,
     /// The new values that it was sent.
@@ -85,7 +86,7 @@ impl Survey<'_> {
     ) -> Result<Experiment, Stop> {
         let plan = self.tracker.aim(recipe, record).await?;
         let before = self.tracker.look(&[record], &[]).await?;
-        self.tracker.walk.accepted(&plan).await?;
+        let step = self.tracker.walk.accepted(&plan).await?;
         let sent = new.iter().filter_map(|it| {
             let fill = recipe.arguments.get(&it.pointer)?;
             Some((
@@ -109,6 +110,7 @@ impl Survey<'_> {
         let after = self.tracker.look(&[record], &[]).await?;
         Ok(Experiment {
             record,
+            step,
             before,
             after,
             sent,

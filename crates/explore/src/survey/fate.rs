@@ -4,6 +4,7 @@ use mcprove_base::json;
 use mcprove_state::{
     habits::Habit,
     map::{Origin, Recipe, Role, Use},
+    marker,
 };
 
 use super::{Survey, experiment::Experiment, field_of};
@@ -131,6 +132,47 @@ impl Survey<'_> {
             after.answer.size() > before.answer.size()
                 && signs.iter().filter(is_doubled).count() * 2 > shown
         })
+    }
+
+    /// A list may show only the title that a copy was given. Then a read of the new key shows what it took over.
+    pub(super) async fn is_copied_under_new_text(
+        &mut self,
+        experiment: &Experiment,
+    ) -> Result<bool, Stop> {
+        const MOST_KEYS: usize = 2;
+        let (record, step) = (experiment.record, experiment.step);
+        let read = experiment.pairs().find(|(before, after)| {
+            after.role == Role::Read && before.answer.is_like(&after.answer)
+        });
+        let new = experiment.sent.iter().filter(|(.., it)| it.is_text());
+        let (Some((_, read)), Some(new)) = (read, new.filter_map(|(.., it)| it.sign()).next())
+        else {
+            return Ok(false);
+        };
+        let known = self.tracker.kind_of(record);
+        let call = known.uses[read.view].call.clone();
+        let Some((pointer, take)) = call.taken_from(known.maker().title()).last() else {
+            return Ok(false);
+        };
+        let walk = &self.tracker.walk;
+        let sent = walk.steps[step].sent.to_string().to_lowercase();
+        let values = self.tracker.store.records[record].values.values();
+        let mut kept: Vec<String> = values.filter_map(|it| it.sign()).collect();
+        kept.retain(|it| marker::is_in(it) && read.answer.shows(it) && !sent.contains(it));
+        let mut keys = walk.steps[step].found().to_vec();
+        keys.sort_by_key(|it| (it.key != take, !it.name.is_identifier_or_label()));
+        for key in keys.iter().take(MOST_KEYS).filter(|_| !kept.is_empty()) {
+            let value = self.tracker.walk.refer_to(step, key);
+            let plan = self.tracker.aim(&call, record).await?.with(pointer, value);
+            let look = self.tracker.walk.look(&plan).await?;
+            let answer = &self.tracker.walk.steps[look].answer;
+            // A reply or a subtask may name the record too, but does not repeat most of it.
+            let repeated = kept.iter().filter(|it| answer.shows(it)).count();
+            if answer.is_real && answer.shows(&new) && repeated * 2 > kept.len() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// A maker may give the ids of a record and of its parts. A call that takes both, where no

@@ -299,10 +299,12 @@ impl Survey<'_> {
         }
         self.tracker.map.kinds[kind].uses[view] = list;
         let sights = self.tracker.look(&[], records).await?;
+        // One that was made with no text at all cannot be looked for.
         let is_listed = |record: &usize| {
-            sights
-                .iter()
-                .any(|it| it.record == *record && it.view == view && it.entry.is_some())
+            self.tracker.store.records[*record].signs.is_empty()
+                || sights
+                    .iter()
+                    .any(|it| it.record == *record && it.view == view && it.entry.is_some())
         };
         if (records.len() == RECORDS && records.iter().all(is_listed))
             || self.lists_everything(kind, &operation)

@@ -14,7 +14,7 @@ use mcprove_state::{
 use regex::Regex;
 
 use super::{Survey, aims::Handle};
-use crate::{Operation, Standing, Stop, server::attempt, values};
+use crate::{Operation, Standing, Stop, server::attempt, values, walk::Plan};
 
 /// Each is called after every write.
 const MOST_VIEWS: usize = 7;
@@ -220,6 +220,9 @@ impl Survey<'_> {
         if !answer.is_real || !shows(second) || (shows(first) == is_keyed && !is_solitary) {
             return Ok(None);
         }
+        if self.is_found_by_chance(recipe, &plan, second).await? {
+            return Ok(None);
+        }
         let operation = self.tracker.walk.operation(&recipe.operation).clone();
         let mut view = Use::new(
             if is_keyed { Role::Read } else { Role::List },
@@ -300,6 +303,29 @@ impl Survey<'_> {
         let role = view.role;
         self.tracker.map.kinds[kind].uses.push(view);
         Ok(Some(role))
+    }
+
+    /// A search for the id 2 finds a marker that holds a 2. It then finds that marker's own digits too, as no read would.
+    async fn is_found_by_chance(
+        &mut self,
+        recipe: &Recipe,
+        plan: &Plan,
+        record: usize,
+    ) -> Result<bool, Stop> {
+        let signs = self.tracker.store.records[record].signs.clone();
+        for (pointer, ..) in recipe.links() {
+            let key = self.tracker.walk.value_in(plan, pointer);
+            let key = key.as_str().filter(|it| !marker::is_in(it));
+            let is_hit = |sign: &&String| key.is_some_and(|it| sign.contains(it));
+            for sign in signs.iter().filter(|it| marker::is_in(it)).filter(is_hit) {
+                let digits = plan.with(pointer, &sign[marker::WORD.len()..]);
+                let step = self.tracker.walk.look(&digits).await?;
+                if self.tracker.walk.steps[step].answer.shows(sign) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     fn is_sign_of(&self, record: usize, value: &serde_json::Value) -> bool {

@@ -65,6 +65,7 @@ impl Survey<'_> {
             aims.retain(|(_, it)| !self.names_a_part(kind, it));
             aims.dedup_by(|a, b| a.1 == b.1);
             for (pointer, recipe) in aims.into_iter().take(MOST_AIMS) {
+                let recipe = self.with_own_amounts(kind, operation, recipe);
                 let count = self.tracker.map.kinds[kind].uses.len() + self.makers.len();
                 let last_write = self.tracker.walk.steps.len();
                 let has_reached =
@@ -85,6 +86,22 @@ impl Survey<'_> {
             }
         }
         Ok(())
+    }
+
+    /// An amount that was copied from a record's field may have worked by chance. It names nothing, so it is free to vary.
+    fn with_own_amounts(&self, kind: usize, operation: &Operation, mut recipe: Recipe) -> Recipe {
+        let fields = &self.tracker.map.kinds[kind].maker().fields;
+        for parameter in &operation.parameters {
+            let is_amount = fields
+                .iter()
+                .any(|it| it.fill == Fill::Number && Name::of(&it.name) == parameter.name);
+            if let Some(fill @ Fill::Link { .. }) = recipe.arguments.get_mut(&parameter.pointer)
+                && is_amount
+            {
+                *fill = Fill::Value(parameter.sample.clone());
+            }
+        }
+        recipe
     }
 
     /// Whether a call leaves a record as it was.
@@ -177,7 +194,7 @@ impl Survey<'_> {
                 }
                 return Ok(true);
             }
-            if self.is_copied(bare) {
+            if self.is_copied(bare) || self.is_copied_under_new_text(bare).await? {
                 self.makers
                     .retain(|(it, _)| it.operation != operation.title);
                 self.tracker.map.kinds[kind].uses.push(Use {

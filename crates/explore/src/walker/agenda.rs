@@ -23,6 +23,10 @@ pub enum Task {
     Move,
     Copy(usize),
     Remove(usize),
+    /// Removing a record that other calls have named.
+    Dangle(usize),
+    /// Listing parts by their owner, renaming that, and moving them to another.
+    Owners,
     /// A record whose values another has too.
     Twin(usize),
     /// One of the awkward texts.
@@ -59,7 +63,7 @@ impl Task {
             Self::Change(_) | Self::ManyChanges(_) | Self::Move | Self::Copy(_) | Self::Twin(_) => {
                 Fault::Update
             }
-            Self::Remove(_) => Fault::Removal,
+            Self::Remove(_) | Self::Dangle(_) => Fault::Removal,
             Self::Text(..) | Self::LongText(_) | Self::Edges(_) => Fault::Altered,
             Self::Strain(_) => Fault::Refusal,
             Self::UnknownIds(_) | Self::Choices(_) => Fault::Parameter,
@@ -70,7 +74,7 @@ impl Task {
             | Self::Bounds(_)
             | Self::Options(_)
             | Self::Wildcards(_) => Fault::Paging,
-            Self::Count(_) => Fault::Views,
+            Self::Count(_) | Self::Owners => Fault::Views,
         }
     }
 }
@@ -109,6 +113,7 @@ impl Walker<'_> {
         let known = self.kind(kind);
         let mut tasks = vec![(0, Task::Make), (3, Task::Parts)];
         tasks.extend(known.with_role(Role::Move).next().map(|_| (1, Task::Move)));
+        tasks.extend(known.parent.as_ref().map(|_| (3, Task::Owners)));
         let explorer = &self.tracker.walk.explorer;
         if explorer
             .operations
@@ -155,7 +160,7 @@ impl Walker<'_> {
             match used.role {
                 Role::Change => tasks.extend([(1, Task::Change(by)), (4, Task::ManyChanges(by))]),
                 Role::Copy => tasks.push((3, Task::Copy(by))),
-                Role::Remove => tasks.push((0, Task::Remove(by))),
+                Role::Remove => tasks.extend([(0, Task::Remove(by)), (3, Task::Dangle(by))]),
                 Role::Search => tasks.push((3, Task::Wildcards(by))),
                 Role::Count => tasks.extend([(3, Task::Count(by)), (4, Task::CountAtOnce(by))]),
                 Role::List if used.paging.is_some() => tasks.push((1, Task::Pages(by))),
@@ -193,6 +198,8 @@ impl Walker<'_> {
             Task::Twin(by) => self.write_to_twins(kind, by).await,
             Task::Move => self.move_through_states(kind).await,
             Task::Remove(by) => self.remove_and_make(kind, by).await,
+            Task::Dangle(by) => self.remove_what_is_referred_to(kind, by).await,
+            Task::Owners => self.follow_owners(kind).await,
             Task::Text(by, nth) => self.write_text(kind, by, Some(nth)).await,
             Task::LongText(by) => self.write_long_text(kind, by).await,
             Task::Edges(by) => self.write_edges(kind, by).await,

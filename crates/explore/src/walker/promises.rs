@@ -48,8 +48,27 @@ impl Walker<'_> {
             let outcome = self.call_read_only(kind, &recipe).await;
             self.tracker.unused_view = None;
             attempt(outcome)?;
+            // Its plain call has changed nothing, so that may be a witness now.
+            if let Some(fuller) = self.with_options(&recipe) {
+                attempt(self.call_read_only(kind, &fuller).await)?;
+            }
         }
         Ok(())
+    }
+
+    /// An option may have a reader convert or sort what it shows, and it may do that to the store itself.
+    fn with_options(&self, recipe: &Recipe) -> Option<Recipe> {
+        let walk = &self.tracker.walk;
+        let options = walk.operation(&recipe.operation).unsent(recipe);
+        let fuller = options.fold(recipe.clone(), |fuller, option| {
+            let fill = match option.choices().last() {
+                Some(choice) => Fill::Value(choice.clone()),
+                None if option.sample.is_number() && !option.is_identifier() => Fill::Number,
+                None => return fuller,
+            };
+            walk.explorer.with_part(&fuller, option, fill)
+        });
+        (fuller != *recipe).then_some(fuller)
     }
 
     async fn call_read_only(&mut self, kind: usize, recipe: &Recipe) -> Result<(), Stop> {

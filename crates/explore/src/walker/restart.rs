@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use mcprove_base::json;
 use mcprove_state::{
     judge::judge,
+    map::Role,
     marker,
     store::{Did, Round},
 };
@@ -126,6 +127,10 @@ impl Walker<'_> {
         for kind in kinds.clone() {
             attempt(self.keep_awkward_texts(kind).await)?;
         }
+        let mut removed = Vec::new();
+        for kind in kinds.clone() {
+            removed.extend(attempt(self.make_and_remove(kind).await)?.flatten());
+        }
         let records: Vec<usize> = kinds
             .clone()
             .flat_map(|it| self.tracker.store.live(it))
@@ -141,12 +146,24 @@ impl Walker<'_> {
             before: Vec::new(),
             after: Vec::new(),
         };
-        self.restart(&round, &[], &records).await?;
+        self.restart(&round, &removed, &records).await?;
         for kind in kinds {
             self.bystander(kind).await?;
             attempt(self.new_target(kind).await)?;
         }
         Ok(())
+    }
+
+    /// A record that a restart must not bring back.
+    async fn make_and_remove(&mut self, kind: usize) -> Result<Option<usize>, Stop> {
+        let remover = self.kind(kind).with_role(Role::Remove).next();
+        let Some(by) = remover.map(|(by, _)| by) else {
+            return Ok(None);
+        };
+        self.bystander(kind).await?;
+        let record = self.new_target(kind).await?;
+        self.remove(by, &[record]).await?;
+        Ok(Some(record))
     }
 
     /// Gives a kind records with the texts that are hardest to save, unless it still has them.

@@ -1,13 +1,14 @@
 //! Writes that a server may well refuse: odd values, and keys that are in use.
 
 use mcprove_base::json;
-use mcprove_model::trial::Fault;
+use mcprove_model::trial::{Claim, Fault};
 use mcprove_schema::words;
 use mcprove_state::{
     habits::Habit,
-    map::{Field, Fill, Recipe, Use},
-    marker,
-    store::Did,
+    map::{Field, Fill, Recipe, Role, Use},
+    marker, pattern,
+    store::{Did, Round, Sight},
+    verdict::Violation,
 };
 use serde_json::Value;
 
@@ -226,7 +227,7 @@ impl Walker<'_> {
                 // An update's description says "update" of its own record, which excuses nothing here.
                 let may_replace =
                     used.has(Habit::Overwrites) && (by == 0 || used.has(Habit::ReplacesOthers));
-                let step = sent.round.steps[0];
+                let round = sent.round.clone();
                 if is_protected || !may_replace {
                     self.settle(
                         sent,
@@ -242,7 +243,9 @@ impl Walker<'_> {
                     .await?;
                 }
                 if by == 0 && !is_protected && !may_replace {
-                    self.collide_again(kind, step, field).await?;
+                    self.collide_again(kind, round.steps[0], field).await?;
+                } else if by != 0 && !is_protected {
+                    attempt(self.expect_still_unique(&round, field, other).await)?;
                 }
                 // Two records now have one marker.
                 target
@@ -255,6 +258,46 @@ impl Walker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A change has given a record the text of `other`. If the maker refuses that text, two records must not show it.
+    async fn expect_still_unique(
+        &mut self,
+        round: &Round,
+        field: &Field,
+        other: usize,
+    ) -> Result<(), Stop> {
+        let (kind, change) = (round.kind, round.steps[0]);
+        let maker = self.used(kind, 0);
+        let taken = self.tracker.store.records[other].values[&field.name].clone();
+        let own = maker.fields.iter().find(|it| it.name == field.name);
+        let is_listing = |it: &&Sight| it.record == other && it.role == Role::List;
+        let listing = round.before.iter().find(is_listing);
+        let (Some(own), Some(before), Some(sign)) = (own, listing, taken.sign()) else {
+            return Ok(());
+        };
+        let after = self.ask(other, before.view, &[]).await?;
+        let times = before.answer.times(&sign);
+        if !taken.is_text() || times == 0 || after.answer.times(&sign) != 2 * times {
+            return Ok(());
+        }
+        let (plan, _) = self.plan_write(kind, 0, &self.fullest(&maker)).await?;
+        let walk = &mut self.tracker.walk;
+        let refused = walk.send(&plan.with(&own.parameter, taken.value)).await?;
+        let control = walk.send(&plan).await?;
+        let message = format!(
+            "it gives one {} the `{}` of another, which {} refuses to do",
+            self.kind(kind).name,
+            field.name,
+            maker.title(),
+        );
+        let mut violation = Violation::new(Fault::Update, &round.operation, "unique", message)
+            .given(before.step, before.is_there())
+            .given(refused, [Claim::Refused])
+            .given(control, [Claim::Accepted])
+            .then(after.step, [Claim::Lacks(pattern::times(&sign, times + 1))]);
+        violation.attempts.push(change);
+        self.expect(Some(kind), violation).await
     }
 
     /// The record that a step has made with another's text stays too, when a third gets that text.

@@ -15,7 +15,7 @@ use super::{Sent, Walker};
 use crate::{
     Stop,
     server::attempt,
-    tracker::written,
+    tracker::{tries_for, written},
     walk::{Plan, Scope},
 };
 
@@ -52,7 +52,14 @@ impl Walker<'_> {
     ) -> Result<usize, Stop> {
         let recipe = self.with_odd(recipe, odd);
         let plan = self.tracker.walk.plan(&recipe, &mut scope).await?;
-        let sent = self.send(kind, Some(0), &[plan], &[]).await?;
+        let mut sent = self.send(kind, Some(0), &[plan], &[]).await?;
+        for _ in 1..tries_for(&recipe) {
+            if !sent.is_accepted() && odd.is_empty() {
+                self.settle(sent, Did::Refused).await?;
+                let plan = self.tracker.walk.plan(&recipe, &mut scope).await?;
+                sent = self.send(kind, Some(0), &[plan], &[]).await?;
+            }
+        }
         if !sent.is_accepted() {
             let stop = self.settle_refusal(sent).await;
             // It may take only one for each owner.

@@ -394,7 +394,11 @@ impl Judge<'_> {
                     &self.kind_of(after.record).name,
                 );
                 let what = format!("{view} shows the removed {name} again");
-                let violation = self.violation(Fault::Removal, "restart", what);
+                let mut violation = self.violation(Fault::Removal, "restart", what);
+                let mut removers = self.kind_of(after.record).with_role(Role::Remove);
+                if let Some((_, remover)) = removers.next().filter(|_| self.round.by.is_none()) {
+                    violation.operation = remover.title().to_owned();
+                }
                 self.violated(
                     violation
                         .given(before.step, after.is_gone())

@@ -1,0 +1,317 @@
+//! A part belongs to one owner: a list that is asked for one owner has that one's parts, whatever is renamed or moved.
+//!
+//! Nothing here is judged by the store, in which a part never changes its owner.
+
+use mcprove_model::trial::{Claim, Fault};
+use mcprove_state::{
+    entry::Cell,
+    habits::Habit,
+    map::{Field, Fill, Recipe, Role},
+    pattern,
+    store::Sight,
+    verdict::Violation,
+};
+
+use super::Walker;
+use crate::{Operation, Standing, Stop, operation::Parameter, server::attempt};
+
+/// How a kind's maker names the owner.
+struct Ownership {
+    kind: usize,
+    owners: usize,
+    parameter: Parameter,
+    link: Fill,
+}
+
+/// An owner, and its only part of the kind.
+#[derive(Clone, Copy)]
+struct Family {
+    owner: usize,
+    part: usize,
+}
+
+impl Walker<'_> {
+    pub(super) async fn follow_owners(&mut self, kind: usize) -> Result<(), Stop> {
+        let Some(ownership) = self.ownership(kind) else {
+            return Ok(());
+        };
+        for (view, list) in self.lists_by_owner(&ownership) {
+            attempt(self.list_by_owner(&ownership, view, &list).await)?;
+        }
+        for mover in self.movers(&ownership) {
+            attempt(self.move_part(&ownership, &mover).await)?;
+        }
+        Ok(())
+    }
+
+    fn ownership(&self, kind: usize) -> Option<Ownership> {
+        let (owners, maker) = (self.tracker.map.parent_of(kind)?, self.kind(kind).maker());
+        let mut links = maker.call.taken_from(self.kind(owners).maker().title());
+        // With two, such as `from` and `to`, it has no one owner.
+        let (pointer, _) = links.next().filter(|_| links.next().is_none())?;
+        let operation = self.tracker.walk.operation(maker.title());
+        Some(Ownership {
+            parameter: operation.parameter(pointer)?.clone(),
+            link: maker.call.arguments[pointer].clone(),
+            kind,
+            owners,
+        })
+    }
+
+    /// The recipe with the owner too, if its operation has a parameter of that name.
+    fn naming_owner(&self, ownership: &Ownership, recipe: &Recipe) -> Option<(String, Recipe)> {
+        let operation = self.tracker.walk.operation(&recipe.operation);
+        let is_owner = |it: &&Parameter| {
+            it.name == ownership.parameter.name && !operation.is_for_other_actions(it)
+        };
+        let parameter = operation.parameters.iter().find(is_owner)?;
+        let explorer = &self.tracker.walk.explorer;
+        let recipe = explorer.with_part(recipe, parameter, ownership.link.clone());
+        Some((parameter.pointer.clone(), recipe))
+    }
+
+    fn lists_by_owner(&self, ownership: &Ownership) -> Vec<(usize, Recipe)> {
+        let lists = self.kind(ownership.kind).with_role(Role::List);
+        lists
+            .filter(|(_, it)| !it.has(Habit::KeepsHistory))
+            .filter_map(|(view, it)| Some((view, self.naming_owner(ownership, &it.call)?.1)))
+            .collect()
+    }
+
+    /// The calls that name a part by an id of its own, and an owner. Each comes with the owner's parameter.
+    fn movers(&self, ownership: &Ownership) -> Vec<(String, Recipe)> {
+        let (walk, known) = (&self.tracker.walk, self.kind(ownership.kind));
+        let maker = known.maker().title();
+        let needs_owner = |it: &Recipe| it.arguments.values().any(|it| *it == ownership.link);
+        let by_own_id = known.uses.iter().map(|it| &it.call).find_map(|call| {
+            let (pointer, _) = call
+                .taken_from(maker)
+                .next()
+                .filter(|_| !needs_owner(call))?;
+            let parameter = walk.operation(&call.operation).parameter(pointer)?;
+            Some((&parameter.name, &call.arguments[pointer]))
+        });
+        let Some((name, id)) = by_own_id else {
+            return Vec::new();
+        };
+        let may_move = |it: &&Operation| {
+            let mut own = known.uses.iter().filter(|used| used.title() == it.title);
+            !it.only_reads()
+                && !it.name.sounds_like_removing()
+                && walk.standing(&it.title) == Standing::Free
+                && own.all(|used| matches!(used.role, Role::Change | Role::Move))
+        };
+        let operations = walk.explorer.operations.iter().filter(may_move);
+        let movers = operations.filter_map(|operation| {
+            let key = operation.parameters.iter().find(|it| it.name == *name)?;
+            let usual = walk.explorer.best_recipe(&operation.title);
+            let (pointer, recipe) = self.naming_owner(ownership, &usual)?;
+            (pointer != key.pointer).then(|| (pointer, recipe.with(&key.pointer, id.clone())))
+        });
+        movers.collect()
+    }
+
+    async fn new_part(&mut self, kind: usize, owner: usize) -> Result<usize, Stop> {
+        let (recipe, scope) = (self.tracker.rich_recipe(kind), self.tracker.scope_of(owner));
+        let part = self.tracker.make(kind, &recipe, scope).await?;
+        self.tracker.store.retire(part);
+        Ok(part)
+    }
+
+    async fn new_owner(&mut self, ownership: &Ownership) -> Result<usize, Stop> {
+        let recipe = self.tracker.rich_recipe(ownership.owners);
+        let owner = self
+            .tracker
+            .make(ownership.owners, &recipe, Vec::new())
+            .await?;
+        self.tracker.store.retire(owner);
+        Ok(owner)
+    }
+
+    async fn new_family(&mut self, ownership: &Ownership) -> Result<Family, Stop> {
+        let owner = self.new_owner(ownership).await?;
+        let part = self.new_part(ownership.kind, owner).await?;
+        Ok(Family { owner, part })
+    }
+
+    /// What a list that is asked for one owner shows of a part.
+    async fn under(
+        &mut self,
+        owner: usize,
+        part: usize,
+        (view, list): (usize, &Recipe),
+    ) -> Result<Sight, Stop> {
+        let plan = self.tracker.aim(list, owner).await?;
+        let step = self.tracker.walk.look(&plan).await?;
+        Ok(self.tracker.read(part, view, step))
+    }
+
+    async fn list_by_owner(
+        &mut self,
+        ownership: &Ownership,
+        view: usize,
+        list: &Recipe,
+    ) -> Result<(), Stop> {
+        let (kind, asked) = (ownership.kind, (view, list));
+        let (one, other) = (
+            self.new_family(ownership).await?,
+            self.new_family(ownership).await?,
+        );
+        let own = self.under(one.owner, one.part, asked).await?;
+        if own.entry.is_none() {
+            return Ok(());
+        }
+        let [part, owner] = [kind, ownership.owners].map(|it| self.kind(it).name.clone());
+        let foreign = self.under(other.owner, one.part, asked).await?;
+        let message = format!("asked for one {owner}, it shows the {part} of another too");
+        let violation = Violation::new(Fault::Views, &list.operation, "of another record", message)
+            .given(own.step, own.is_there())
+            .given(foreign.step, [Claim::Accepted]);
+        self.expect(Some(kind), violation.then(foreign.step, own.is_gone()))
+            .await?;
+        if *list != self.used(kind, view).call {
+            let plain = self.ask(one.part, view, &[]).await?;
+            let made_at = self.tracker.store.records[other.part].made_at;
+            self.count_matches(&plain, &own, made_at).await?;
+        }
+        for (by, used) in self.kind(ownership.owners).clone().with_role(Role::Change) {
+            // A whole replacement may rightly empty it, and a key that the server derives cannot be followed.
+            if used.has(Habit::ReplacesWhole) || used.has(Habit::ChangesKey) {
+                continue;
+            }
+            let is_text = |it: &&Field| matches!(it.fill, Fill::Text(_));
+            let texts: Vec<Field> = used
+                .fields
+                .iter()
+                .filter(is_text)
+                .take(1)
+                .cloned()
+                .collect();
+            let before = self.under(one.owner, one.part, asked).await?;
+            if texts.is_empty() || before.entry.is_none() {
+                continue;
+            }
+            let round = self.change(by, one.owner, &texts, &[]).await?;
+            let after = self.under(one.owner, one.part, asked).await?;
+            let message = format!(
+                "after {} gave the {owner} a new `{}`, {} no longer shows its {part}",
+                round.operation, texts[0].name, list.operation,
+            );
+            let violation = Violation::new(Fault::Update, &round.operation, "parts", message)
+                .given(before.step, before.is_there())
+                .given(round.steps[0], [Claim::Accepted])
+                .given(after.step, [Claim::Accepted]);
+            self.expect(Some(kind), violation.then(after.step, before.is_there()))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// The owner's number that rises by one with a new part, and falls when that is removed.
+    async fn counter_of_parts(
+        &mut self,
+        ownership: &Ownership,
+    ) -> Result<Option<(usize, String)>, Stop> {
+        let mut removers = self.kind(ownership.kind).with_role(Role::Remove);
+        let Some(remover) = removers.next().map(|(_, it)| it.call.clone()) else {
+            return Ok(None);
+        };
+        drop(removers);
+        let owner = self.new_owner(ownership).await?;
+        let empty = self.tracker.look(&[owner], &[]).await?;
+        let part = self.new_part(ownership.kind, owner).await?;
+        let filled = self.tracker.look(&[owner], &[]).await?;
+        let plan = self.tracker.aim(&remover, part).await?;
+        self.tracker.walk.accepted(&plan).await?;
+        let emptied = self.tracker.look(&[owner], &[]).await?;
+        let mut own = filled.iter().filter(|it| it.record == owner);
+        Ok(own.find_map(|sight| {
+            let is_counter = |cell: &&Cell| {
+                let is_zero = |sights: &&Vec<Sight>| {
+                    cell_in(sights, owner, sight.view, &cell.label)
+                        .is_some_and(|(_, it)| it.value == "0")
+                };
+                cell.value == "1" && [&empty, &emptied].iter().all(is_zero)
+            };
+            let counter = sight.entry.as_ref()?.cells.iter().find(is_counter)?;
+            Some((sight.view, counter.label.clone()))
+        }))
+    }
+
+    async fn move_part(
+        &mut self,
+        ownership: &Ownership,
+        (pointer, mover): &(String, Recipe),
+    ) -> Result<(), Stop> {
+        let (kind, counter) = (ownership.kind, self.counter_of_parts(ownership).await?);
+        let Family { owner, part } = self.new_family(ownership).await?;
+        let heir = self.new_owner(ownership).await?;
+        let mut scope = self.tracker.scope_of(part);
+        let stays = self.tracker.walk.plan(mover, &mut scope.clone()).await?;
+        scope.extend(self.tracker.scope_of(heir));
+        let goes = self.tracker.walk.plan(mover, &mut scope).await?;
+        let [old, new] = [&stays, &goes].map(|it| self.tracker.walk.value_in(it, pointer));
+        let before = self.tracker.look(&[part], &[]).await?;
+        let step = self.tracker.walk.accepted(&goes).await?;
+        let after = self.tracker.look(&[part], &[]).await?;
+        // A call that only links or copies the part leaves its owner as it was.
+        let has_moved = before.iter().zip(&after).any(|(before, after)| {
+            let entries = before.entry.as_ref().zip(after.entry.as_ref());
+            let mut changes = entries.into_iter().flat_map(|(was, is)| was.changes(is));
+            before.record == part && changes.any(|(was, is)| was.holds(&old) && is.holds(&new))
+        });
+        if !has_moved {
+            return Ok(());
+        }
+        let [name, owners] = [kind, ownership.owners].map(|it| self.kind(it).name.clone());
+        let stale = |what: String| {
+            let moved = format!("{} moved the {name} to another {owners}", mover.operation);
+            Violation::new(
+                Fault::Views,
+                &mover.operation,
+                "stale",
+                format!("after {moved}, {what}"),
+            )
+            .given(step, [Claim::Accepted])
+        };
+        for (view, list) in self.lists_by_owner(ownership) {
+            let arrived = self.under(heir, part, (view, &list)).await?;
+            let left = self.under(owner, part, (view, &list)).await?;
+            let what = format!("{} still shows it under the old one", list.operation);
+            let violation = stale(what).given(arrived.step, arrived.is_there());
+            self.expect(Some(kind), violation.then(left.step, arrived.is_gone()))
+                .await?;
+        }
+        let sights = self.tracker.look(&[heir], &[]).await?;
+        let counted = counter.and_then(|(view, label)| cell_in(&sights, heir, view, &label));
+        let Some((sight, cell)) = counted else {
+            return Ok(());
+        };
+        let view = self.used(ownership.owners, sight.view);
+        let what = format!(
+            "`{}` in {} does not count it there",
+            cell.label,
+            view.title()
+        );
+        // In a table the count is a bare number, which cannot be told from another 1 in its row.
+        let ones = sight.entry.iter().flat_map(|it| &it.cells);
+        let ones = ones.filter(|it| it.value == "1" && it.label != cell.label);
+        if cell.lead.is_none() && ones.count() > 0 {
+            return Ok(());
+        }
+        let counts_it = sight.has(&pattern::in_cell(cell, &1.into()));
+        self.expect(Some(kind), stale(what).then(sight.step, [counts_it]))
+            .await
+    }
+}
+
+fn cell_in<'s>(
+    sights: &'s [Sight],
+    record: usize,
+    view: usize,
+    label: &str,
+) -> Option<(&'s Sight, &'s Cell)> {
+    let is_wanted = |it: &&Sight| it.record == record && it.view == view;
+    let sight = sights.iter().find(is_wanted)?;
+    Some((sight, sight.entry.as_ref()?.cell(label)?))
+}
