@@ -238,7 +238,13 @@ pub fn affinity(wanted: (&Name, &Name), offered: (&Name, &Name)) -> u8 {
         };
     }
     if parameter == value {
-        return if is_qualified { 10 } else { 7 + 2 * bonus };
+        // The `deck` that `new_deck` answers with is that deck's id.
+        let is_own = is_related || (!value.is_identifier_or_label() && source.holds(value.last()));
+        return if is_qualified {
+            10
+        } else {
+            7 + 2 * u8::from(is_own)
+        };
     }
     let is_same_sort =
         parameter.last() == value.last() || (parameter.is_identifier() && value.is_identifier());

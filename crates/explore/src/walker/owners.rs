@@ -83,7 +83,8 @@ impl Walker<'_> {
         let (walk, known) = (&self.tracker.walk, self.kind(ownership.kind));
         let maker = known.maker().title();
         let needs_owner = |it: &Recipe| it.arguments.values().any(|it| *it == ownership.link);
-        let by_own_id = known.uses.iter().map(|it| &it.call).find_map(|call| {
+        let keyed = known.uses.iter().filter(|it| it.role != Role::Search);
+        let by_own_id = keyed.map(|it| &it.call).find_map(|call| {
             let (pointer, _) = call
                 .taken_from(maker)
                 .next()

@@ -34,6 +34,14 @@ fn changed_cells<'s>(pair: (&'s Sight, &'s Sight)) -> impl Iterator<Item = (&'s 
     })
 }
 
+/// For a message. In prose, a value may have no label.
+fn labelled(cell: &Cell) -> String {
+    match cell.label.as_str() {
+        "" => text::quote(&cell.value),
+        label => format!("{} for `{label}`", text::quote(&cell.value)),
+    }
+}
+
 impl Judge<'_> {
     /// Two views that showed a cell alike still do, and the write's own answer is one of them.
     pub(super) fn views_agree(&mut self, record: usize) {
@@ -92,9 +100,8 @@ impl Judge<'_> {
                 continue;
             };
             let what = format!(
-                "{other} shows {} for `{}`, but {} still shows {}",
-                text::quote(&now.value),
-                was.label,
+                "{other} shows {}, but {} still shows {}",
+                labelled(now),
                 self.view_of(after).title(),
                 text::quote(&was.value),
             );
@@ -236,10 +243,9 @@ impl Judge<'_> {
             }
             let what = match changed_cells((before, after)).next() {
                 Some((was, now)) => format!(
-                    "{} then shows {} for `{}`, in place of {}",
+                    "{} then shows {}, in place of {}",
                     view.title(),
-                    text::quote(&now.value),
-                    was.label,
+                    labelled(now),
                     text::quote(&was.value),
                 ),
                 None => format!("it changed what {} shows", view.title()),
@@ -318,12 +324,7 @@ impl Judge<'_> {
                     Claim::Lacks(pattern::times(sign, times(before, sign) + 1)),
                 ),
                 (None, Some((was, now))) => (
-                    format!(
-                        "{} for `{}`, in place of {}",
-                        text::quote(&now.value),
-                        was.label,
-                        text::quote(&was.value)
-                    ),
+                    format!("{}, in place of {}", labelled(now), text::quote(&was.value)),
                     before.has(&pattern::cell(was)),
                 ),
                 (None, None) => {
