@@ -13,8 +13,12 @@ def app(name):
     """The TARGET for an app, whose data is set up in the current folder."""
     entry = APPS[name]
     run("sh", "-c", entry["setup"])
+    return target_of(entry, SERVERS / "apps")
+
+
+def target_of(entry, folder):
     runtime, file, *args = entry["command"]
-    program = ["node", INSTALLED / file] if runtime == "node" else [sys.executable, SERVERS / "apps" / file]
+    program = ["node", INSTALLED / file] if runtime == "node" else [sys.executable, folder / file]
     return ["--", *program, *(arg.replace("{dir}", str(Path.cwd())) for arg in args)]
 
 

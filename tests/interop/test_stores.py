@@ -1,94 +1,56 @@
-"""What mcprove keeps of a run never makes a later one pass wrongly."""
+"""The model-written servers in tests/servers/stores, whose kinds of record own and hold each other.
+
+A bug with no `rule` is one that `check` does not find.
+"""
 
 import json
-import sys
-import urllib.error
-import urllib.request
 from pathlib import Path
 
 import pytest
 
-from harness import BINARY, SERVERS, free_port, mcprove, report, serving, write_yaml
+from apps_harness import target_of
+from harness import SERVERS, brief, findings, mcprove, report, slow_except
+from sandbox_harness import needs_sandbox
 
-MIRROR = ["--", sys.executable, SERVERS / "sdk/mirror.py"]
-PLAIN = ["--", sys.executable, SERVERS / "plain.py"]
+pytestmark = needs_sandbox
 
-
-def suite(file, *names):
-    write_yaml(file, {"tests": [{"name": name, "tags": [name], "steps": [{"tool": "echo"}]} for name in names]})
-
-
-@pytest.mark.parametrize(
-    "part", [["s", "--filter", "alpha"], ["s", "--tag", "beta"], ["s", "--shard", "1/3"], ["s/a.yaml"]], ids=" ".join
-)
-def test_part_of_a_suite_keeps_the_rest_of_its_baseline(part):
-    suite("s/a.yaml", "alpha", "beta")
-    suite("s/b.yaml", "gamma", "delta")
-    mcprove("test", "s", "--save-baseline", "b.json", *PLAIN)
-    whole = Path("b.json").read_text()
-    assert "baseline keeps" in mcprove("test", *part, "--save-baseline", "b.json", *PLAIN).stderr
-    assert Path("b.json").read_text() == whole
-    suite("s/b.yaml", "delta")
-    result = report("test", "s", "--baseline", "b.json", "--fail-on-regression", *PLAIN, status=1)
-    assert result["baseline"]["regressions"] == ["gamma: has vanished"]
-    mcprove("test", "s", "--save-baseline", "b.json", *PLAIN)
-    assert "gamma" not in Path("b.json").read_text()
-
-
-def test_a_first_baseline_says_what_it_lacks():
-    suite("a.yaml", "alpha", "beta")
-    assert "lacks 1 test" in mcprove("test", "a.yaml", "--filter", "beta", "--save-baseline", "b.json", *PLAIN).stderr
+STORES = {store["name"]: store for store in json.loads((SERVERS / "stores/stores.json").read_text())}
+BUGS = {bug["name"]: (name, bug) for name, store in STORES.items() for bug in store["bugs"] if bug["rule"]}
+# One for each way of finding a bug that no other test has.
+IN_CI = [
+    "cancel_not_replayed",
+    "copy_shares_ingredients",
+    "dangling_song",
+    "drop_absent_takes_last",
+    "edit_skips_unique",
+    "menu_dangles",
+    "move_keeps_old_seat",
+    "moved_in_both_rooms",
+    "return_not_saved",
+    "scaling_sticks",
+    "size_stale_after_move",
+    "sorts_after_paging",
+    "total_drifts",
+]
 
 
-def test_some_gates_keep_the_findings_of_the_others():
-    compare = ["check", "--demo", "--baseline", "b.json", "--fail-on-regression"]
-    mcprove("check", "--demo", "--save-baseline", "b.json", status=1)
-    mcprove(*compare, "--gates", "protocol", "--save-baseline", "b.json")
-    mcprove(*compare)
+def check(target, *flags, **options):
+    return report("check", "--gates", "behaviour", "--budget", "10m", "--no-instrument", *flags, *target, **options)
 
 
-@pytest.mark.parametrize(
-    ("tool", "first", "second"),
-    [
-        ("said", '{"id": 123456789012345678901234}', '{"id": 123456789012345678901235}'),
-        ("said", "[0.12345678901234567890]", "[0.12345678901234567891]"),
-        ("said", "[9007199254740993]", "[9007199254740992.0]"),
-        ("number", "123456789012345678901234", "123456789012345678901235"),
-    ],
-)
-def test_a_snapshot_keeps_every_digit(tool, first, second):
-    # The mask leaves only the structured content of `number` to compare.
-    snapshot = {"mask": ["$.content[*].text"]}
-    write_yaml("t.yaml", {"name": "n", "assert": {"tool": tool, "expect": {"snapshot": snapshot}}})
-    mcprove("test", "t.yaml", "--update-snapshots", *MIRROR, env={"SAID": first})
-    mcprove("test", "t.yaml", *MIRROR, env={"SAID": first})
-    mcprove("test", "t.yaml", *MIRROR, env={"SAID": second}, status=1)
+@pytest.mark.parametrize("name", slow_except(["flashcards", "mixtape", "rooms", "seating"], STORES))
+def test_a_correct_store_gets_no_alarm(name):
+    result = check(target_of(STORES[name], SERVERS / "stores"), status=0)
+    assert brief(findings(result, "error", "warning")) == [] and result["tested"]["kinds"]
 
 
-def post(url, body):
-    headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-    try:
-        with urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)) as reply:
-            return reply.status, reply.read()
-    except urllib.error.HTTPError as refusal:
-        return refusal.code, refusal.read()
+@pytest.mark.parametrize("variant", slow_except(IN_CI, BUGS))
+def test_a_bug_is_found_and_its_test_fails_until_it_is_fixed(variant):
+    name, bug = BUGS[variant]
+    result = check(target_of(STORES[name], SERVERS / "stores"), "--emit-tests", "found", env={"VARIANT": variant})
+    found = [it for it in findings(result, "error", "warning") if it["rule"] == bug["rule"]]
+    assert found and found[0]["subject"] in bug["subjects"], brief(result["findings"])
 
-
-def test_a_journal_counts_the_calls_that_it_has_forgotten():
-    mcprove("dump", "-o", "c.json", *MIRROR)
-    port = free_port()
-    with serving([BINARY, "mock", "c.json", "--port", port], port, "http") as url:
-        for name, arguments in [("said", {}), *[("say", {"text": "x" * 800_000})] * 4]:
-            params = {"name": name, "arguments": arguments}
-            post(url, {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
-
-        def verify(**claim):
-            status, body = post(url.replace("/mcp", "/journal/verify"), claim)
-            return status, json.loads(body).get("forgotten")
-
-        assert verify(tool="said", times=0) == (417, None)
-        assert verify(tool="said", times=1) == verify(tool="say", times=4) == (200, None)
-        assert verify(tool="number", times=0) == (200, None)
-        # The arguments of a forgotten call are not known, so a claim about them holds only if it would either way.
-        assert verify(tool="say", when={"text": "y"}, times=0) == (417, 2)
-        assert verify(tool="say", when={"text": "x" * 800_000})[0] == 200
+    (test,) = Path("found").glob(f"*-{found[0]['fingerprint'][:6]}.yaml")
+    mcprove("test", test, env={"VARIANT": variant}, status=1)
+    mcprove("test", test)

@@ -194,6 +194,8 @@ fn in_text(said: &str) -> Vec<Found> {
             let text = word.as_str();
             let is_quoted = line[..word.start()].ends_with(['\'', '"', '`'])
                 && line[word.end()..].starts_with(['\'', '"', '`']);
+            let is_in_brackets =
+                line[..word.start()].ends_with('[') && line[word.end()..].starts_with(']');
             let is_whole_line = at == 0 && !line[word.end()..].contains(char::is_alphanumeric);
             let is_file = text.rsplit_once('.').is_some_and(|(_, ending)| {
                 ending.len() < 5 && ending.chars().all(char::is_alphabetic)
@@ -211,16 +213,18 @@ fn in_text(said: &str) -> Vec<Found> {
                 }
             } else if is_quoted || is_whole_line {
                 "name"
-            } else if is_id_of_letters(text) {
+            } else if is_id_of_letters(text) || (is_in_brackets && text.len() > 5) {
                 "id"
             } else {
                 ""
             };
             if !name.is_empty() {
-                let key = if before.contains(|c: char| c.is_ascii_digit()) {
-                    "another"
-                } else {
-                    before
+                // An id and a count may both follow a value, but seldom are set off alike.
+                let mut openings = ["[", "(", "#", "<"].into_iter();
+                let opening = openings.find(|it| line[..word.start()].ends_with(it));
+                let key = match before.contains(|c: char| c.is_ascii_digit()) {
+                    true => opening.unwrap_or("another"),
+                    false => before,
                 };
                 add(
                     format!("{name} after {key}"),
@@ -280,6 +284,7 @@ fn what_is_found_in_text_is_captured_by_its_pattern() {
             "T-4",
         ),
         ("- #31 other\n- #32 cedar10001", "id", "32"),
+        ("Started \"cedar10001\" [pqwxyzrt]", "id", "pqwxyzrt"),
         ("[FILE] notes.md", "path", "notes.md"),
     ];
     for (said, name, value) in answers {

@@ -285,9 +285,10 @@ impl Operation {
 
     pub(crate) fn seems_to_read(&self) -> bool {
         let is_for_other_actions = self.action.is_some();
+        let is_marked_otherwise =
+            self.hint("readOnlyHint").is_some() || self.hint("destructiveHint") == Some(true);
         self.is_read_only
-            || (self.name.sounds_like_reading()
-                && (self.hint("readOnlyHint").is_none() || is_for_other_actions))
+            || (self.name.sounds_like_reading() && (!is_marked_otherwise || is_for_other_actions))
     }
 
     /// What its name and its descriptions own up to.

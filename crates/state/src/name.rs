@@ -139,12 +139,15 @@ impl Name {
     /// With the verb that a description opens with, where the name has none that we know.
     pub fn or_verb_of(self, description: &str) -> Self {
         let opening = Self::of(description.split_whitespace().next().unwrap_or_default());
-        let needs_one = !self.0.iter().any(|word| is_verb(word));
-        if needs_one && opening.0.iter().all(|word| is_verb(word)) {
+        if !self.has_verb() && opening.0.iter().all(|word| is_verb(word)) {
             opening.and(&self)
         } else {
             self
         }
+    }
+
+    pub fn has_verb(&self) -> bool {
+        self.0.iter().any(|word| is_verb(word))
     }
 
     /// The first word that is a verb we know. Later ones are nouns, as in `get_start_date`.

@@ -328,6 +328,7 @@ impl<'w> Reach<'w> {
                     .is_some_and(|it| !it.name.is_search())
         });
         let is_said_to_write = operation.hint("readOnlyHint") == Some(false)
+            || operation.hint("destructiveHint") == Some(true)
             || operation.name.sounds_like_writing()
             || mcprove_rules::sounds_like_writing(
                 operation.action.as_deref().unwrap_or(&operation.id),

@@ -183,7 +183,12 @@ impl Survey<'_> {
                 .nouns()
                 .find(|it| !owner.holds(it) && !operation.name.sounds_like_updating());
             let is_whole_call = *recipe == change.call;
-            let name = own.filter(|_| is_whole_call).cloned().unwrap_or(label);
+            // A name of one word is a verb.
+            let has_noun = operation.name.words().len() > 1;
+            let name = own
+                .filter(|_| is_whole_call && has_noun)
+                .cloned()
+                .unwrap_or(label);
             if is_whole_call
                 || !self
                     .makers

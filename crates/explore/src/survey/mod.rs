@@ -247,30 +247,7 @@ impl Survey<'_> {
                 |from: &str| from == kind.maker().title() || Some(from) == kind.id_from.as_deref();
             maker.call.links().any(|(_, from, _)| source(from))
         };
-        let nouns: Vec<&str> = self
-            .tracker
-            .walk
-            .operation(maker.title())
-            .name
-            .nouns()
-            .map(String::as_str)
-            .collect();
-        // A name with no verb that we know most likely starts with one.
-        let is_all_nouns = nouns.len() > 1
-            && nouns.len()
-                == self
-                    .tracker
-                    .walk
-                    .operation(maker.title())
-                    .name
-                    .words()
-                    .len();
-        let nouns = &nouns[usize::from(is_all_nouns)..];
-        let name = name.unwrap_or(if nouns.is_empty() {
-            "record".to_owned()
-        } else {
-            nouns.join(" ")
-        });
+        let name = name.unwrap_or_else(|| self.name_of_what_is_made(maker.title()));
         let is_taken = kinds.iter().any(|it| it.name == name);
         let kind = kinds.len();
         self.tracker.map.kinds.push(Kind {
@@ -302,6 +279,22 @@ impl Survey<'_> {
         }
         self.find_writers(kind, records[1]).await?;
         self.study_lists(kind).await
+    }
+
+    fn name_of_what_is_made(&self, maker: &str) -> String {
+        let explorer = &self.tracker.walk.explorer;
+        let maker = explorer.operation(maker);
+        let mut nouns: Vec<&str> = maker.name.nouns().map(String::as_str).collect();
+        let others = explorer.operations.iter().filter(|it| it.id != maker.id);
+        let is_shared = |noun: &&str| others.clone().any(|it| it.name.holds(noun));
+        // A verb that we do not know is a word that no other tool has, or else most likely the first.
+        if nouns.len() > 1 && !Name::of(&maker.title).has_verb() {
+            nouns.remove(nouns.iter().position(|it| !is_shared(it)).unwrap_or(0));
+        }
+        match nouns.is_empty() {
+            true => "record".to_owned(),
+            false => nouns.join(" "),
+        }
     }
 
     /// A parameter that only shares its name with a plain field of another kind, and takes a new text, refers to nothing.

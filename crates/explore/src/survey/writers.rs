@@ -257,8 +257,17 @@ impl Survey<'_> {
             .values()
             .any(|it| matches!(it, Fill::Text(_)));
         if !has_reached && operation.name.sounds_like_removing() {
+            let explorer = &self.tracker.walk.explorer;
+            let maker = self.tracker.map.kinds[kind].maker().title();
+            // One that also names a record which is not its owner may only take it out of that.
+            let is_alone = least.links().all(|(_, from, _)| {
+                explorer.needs(maker, from) || explorer.operation(from).is_quiet
+            });
             // A flag might be what makes it do so.
-            if is_named_so && needed.is_empty() && optional.iter().all(|it| !it.sample.is_boolean())
+            if is_named_so
+                && is_alone
+                && needed.is_empty()
+                && optional.iter().all(|it| !it.sample.is_boolean())
             {
                 self.add_removal(kind, change, Origin::Wording);
             }
@@ -388,6 +397,13 @@ impl Survey<'_> {
             .take(2);
         let mut fills = self.tracker.walk.explorer.novel_fills(operation, parameter);
         fills.retain(|it| !matches!(it, Fill::Link { .. }));
+        // A field that sounds like an id, such as a card's number, takes what the maker's does.
+        let fields = self.tracker.kind_of(record).maker().fields.iter();
+        let mut namesakes = fields.filter(|it| Name::of(&it.name) == parameter.name);
+        if let Some(own) = namesakes.find(|it| fills.is_empty() && matches!(it.fill, Fill::Text(_)))
+        {
+            fills.push(own.fill.clone());
+        }
         fills.truncate(2);
         fills
             .into_iter()

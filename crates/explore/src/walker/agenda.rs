@@ -27,6 +27,8 @@ pub enum Task {
     Dangle(usize),
     /// Listing parts by their owner, renaming that, and moving them to another.
     Owners,
+    /// Putting records of another kind into one of this, and taking them out.
+    Members,
     /// A record whose values another has too.
     Twin(usize),
     /// One of the awkward texts.
@@ -74,7 +76,7 @@ impl Task {
             | Self::Bounds(_)
             | Self::Options(_)
             | Self::Wildcards(_) => Fault::Paging,
-            Self::Count(_) | Self::Owners => Fault::Views,
+            Self::Count(_) | Self::Owners | Self::Members => Fault::Views,
         }
     }
 }
@@ -111,7 +113,7 @@ impl Walker<'_> {
 
     fn tasks_of(&self, kind: usize) -> Vec<(u8, Task)> {
         let known = self.kind(kind);
-        let mut tasks = vec![(0, Task::Make), (3, Task::Parts)];
+        let mut tasks = vec![(0, Task::Make), (3, Task::Parts), (3, Task::Members)];
         tasks.extend(known.with_role(Role::Move).next().map(|_| (1, Task::Move)));
         tasks.extend(known.parent.as_ref().map(|_| (3, Task::Owners)));
         let explorer = &self.tracker.walk.explorer;
@@ -199,6 +201,7 @@ impl Walker<'_> {
             Task::Move => self.move_through_states(kind).await,
             Task::Remove(by) => self.remove_and_make(kind, by).await,
             Task::Dangle(by) => self.remove_what_is_referred_to(kind, by).await,
+            Task::Members => self.follow_members(kind).await,
             Task::Owners => self.follow_owners(kind).await,
             Task::Text(by, nth) => self.write_text(kind, by, Some(nth)).await,
             Task::LongText(by) => self.write_long_text(kind, by).await,

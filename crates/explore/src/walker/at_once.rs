@@ -12,7 +12,7 @@ use mcprove_state::{
 };
 
 use super::Walker;
-use crate::{Stop, server::attempt, walk::Plan};
+use crate::{Stop, server::attempt, tracker::tries_for, walk::Plan};
 
 const AT_ONCE: usize = 5;
 
@@ -68,14 +68,25 @@ impl Walker<'_> {
             }
             self.settle(sent, Did::Made(records)).await?;
         }
-        let plan = self.plan_new(kind).await?;
-        let first = self.tracker.walk.accepted(&plan).await?;
+        let first = self.spare_beside_bystander(kind).await?;
+        let plan = self.tracker.walk.steps[first].plan.clone();
         let second = self.tracker.walk.send(&plan).await?;
         if self.tracker.walk.steps[second].answer.is_real {
             return Ok(());
         }
-        let plan = self.plan_new(kind).await?;
-        self.expect_only_one(kind, &plan, [first, second]).await
+        for _ in 0..tries_for(&self.tracker.rich_recipe(kind)) {
+            let plan = self.plan_new(kind).await?;
+            self.expect_only_one(kind, &plan, [first, second]).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the step that made it.
+    async fn spare_beside_bystander(&mut self, kind: usize) -> Result<usize, Stop> {
+        let (recipe, scope) = (self.tracker.rich_recipe(kind), self.shared_scope(kind));
+        let record = self.tracker.make(kind, &recipe, scope).await?;
+        self.tracker.store.retire(record);
+        Ok(self.tracker.store.records[record].made_at)
     }
 
     /// A count that rises by one with each record rises by five with five at once.

@@ -1,10 +1,13 @@
 //! Counts and totals follow the records that they are about.
 
 use mcprove_model::trial::{Claim, Fault, Spot};
-use mcprove_state::{map::Role, pattern, store::Sight, verdict::Violation};
+use mcprove_state::{map::Role, marker, pattern, store::Sight, verdict::Violation};
 
 use super::Walker;
 use crate::Stop;
+
+/// A list in prose has a heading and a last line beside its records.
+const MOST_OTHER_LINES: usize = 2;
 
 impl Walker<'_> {
     /// A paged list says how many records match, so that a client knows when it has them all.
@@ -30,7 +33,20 @@ impl Walker<'_> {
             .changes(&filtered)
             .all(|(_, now)| now.number().is_none());
         let total = counters.iter().flatten().find_map(|it| filtered.cell(it));
-        let is_one_match = matching.answer.is_json() && matching.answer.size() == 1;
+        let own = &self.tracker.store.records[matching.record].signs;
+        let is_one_match = match matching.answer.is_json() {
+            true => matching.answer.size() == 1,
+            // Records that were there before us hold no marker, and would be counted too.
+            false => {
+                marker::all_in(&matching.answer.text).all(|it| own.contains(&it))
+                    && filtered
+                        .text
+                        .lines()
+                        .filter(|it| it.contains(char::is_alphanumeric))
+                        .count()
+                        <= MOST_OTHER_LINES
+            }
+        };
         let Some(total) = total.filter(|_| has_pages && is_only_number && is_one_match) else {
             return Ok(());
         };

@@ -8,6 +8,7 @@ mod bounds;
 mod capacity;
 mod copies;
 mod counts;
+mod members;
 mod odd_values;
 mod options;
 mod owners;
@@ -32,7 +33,7 @@ use std::collections::{HashMap, HashSet};
 use mcprove_model::{Probe, tested::Tested, trial::Fault};
 use mcprove_state::{
     judge::judge,
-    map::{Kind, Map, Use},
+    map::{Kind, Map, Role, Use},
     store::{Did, Round},
     verdict::{Doubt, Verdict, Violation},
 };
@@ -132,6 +133,11 @@ impl<'w> Walker<'w> {
 
     fn used(&self, kind: usize, by: usize) -> Use {
         self.kind(kind).uses[by].clone()
+    }
+
+    fn remover(&self, kind: usize) -> Option<Use> {
+        let mut removers = self.kind(kind).with_role(Role::Remove);
+        removers.next().map(|(_, it)| it.clone())
     }
 
     fn forget(&mut self) {

@@ -6,7 +6,7 @@ use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     entry::Cell,
     habits::Habit,
-    map::{Field, Fill, Recipe, Role},
+    map::{self, Field, Fill, Recipe, Role, Use},
     pattern,
     store::Sight,
     verdict::Violation,
@@ -38,6 +38,8 @@ impl Walker<'_> {
         for (view, list) in self.lists_by_owner(&ownership) {
             attempt(self.list_by_owner(&ownership, view, &list).await)?;
         }
+        attempt(self.change_amounts(&ownership).await)?;
+        attempt(self.inherit(&ownership).await)?;
         for mover in self.movers(&ownership) {
             attempt(self.move_part(&ownership, &mover).await)?;
         }
@@ -112,26 +114,9 @@ impl Walker<'_> {
         movers.collect()
     }
 
-    async fn new_part(&mut self, kind: usize, owner: usize) -> Result<usize, Stop> {
-        let (recipe, scope) = (self.tracker.rich_recipe(kind), self.tracker.scope_of(owner));
-        let part = self.tracker.make(kind, &recipe, scope).await?;
-        self.tracker.store.retire(part);
-        Ok(part)
-    }
-
-    async fn new_owner(&mut self, ownership: &Ownership) -> Result<usize, Stop> {
-        let recipe = self.tracker.rich_recipe(ownership.owners);
-        let owner = self
-            .tracker
-            .make(ownership.owners, &recipe, Vec::new())
-            .await?;
-        self.tracker.store.retire(owner);
-        Ok(owner)
-    }
-
     async fn new_family(&mut self, ownership: &Ownership) -> Result<Family, Stop> {
-        let owner = self.new_owner(ownership).await?;
-        let part = self.new_part(ownership.kind, owner).await?;
+        let owner = self.spare(ownership.owners).await?;
+        let part = self.spare_part(ownership.kind, owner).await?;
         Ok(Family { owner, part })
     }
 
@@ -158,6 +143,7 @@ impl Walker<'_> {
             self.new_family(ownership).await?,
             self.new_family(ownership).await?,
         );
+        let plain = self.ask(one.part, view, &[]).await?;
         let own = self.under(one.owner, one.part, asked).await?;
         if own.entry.is_none() {
             return Ok(());
@@ -171,7 +157,7 @@ impl Walker<'_> {
         self.expect(Some(kind), violation.then(foreign.step, own.is_gone()))
             .await?;
         if *list != self.used(kind, view).call {
-            let plain = self.ask(one.part, view, &[]).await?;
+            self.expect_filter_forgotten(&plain, foreign.step).await?;
             let made_at = self.tracker.store.records[other.part].made_at;
             self.count_matches(&plain, &own, made_at).await?;
         }
@@ -208,35 +194,108 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// The owner's number that rises by one with a new part, and falls when that is removed.
-    async fn counter_of_parts(
-        &mut self,
-        ownership: &Ownership,
-    ) -> Result<Option<(usize, String)>, Stop> {
-        let mut removers = self.kind(ownership.kind).with_role(Role::Remove);
-        let Some(remover) = removers.next().map(|(_, it)| it.call.clone()) else {
-            return Ok(None);
+    /// Each with its view: the owner's numbers that a new part changes, and that its removal puts back.
+    async fn totals(&mut self, ownership: &Ownership) -> Result<Vec<(usize, Cell, Cell)>, Stop> {
+        let Some(remover) = self.remover(ownership.kind) else {
+            return Ok(Vec::new());
         };
-        drop(removers);
-        let owner = self.new_owner(ownership).await?;
+        let owner = self.spare(ownership.owners).await?;
         let empty = self.tracker.look(&[owner], &[]).await?;
-        let part = self.new_part(ownership.kind, owner).await?;
+        let part = self.spare_part(ownership.kind, owner).await?;
         let filled = self.tracker.look(&[owner], &[]).await?;
-        let plan = self.tracker.aim(&remover, part).await?;
+        let plan = self.tracker.aim(&remover.call, part).await?;
         self.tracker.walk.accepted(&plan).await?;
         let emptied = self.tracker.look(&[owner], &[]).await?;
-        let mut own = filled.iter().filter(|it| it.record == owner);
-        Ok(own.find_map(|sight| {
-            let is_counter = |cell: &&Cell| {
-                let is_zero = |sights: &&Vec<Sight>| {
-                    cell_in(sights, owner, sight.view, &cell.label)
-                        .is_some_and(|(_, it)| it.value == "0")
-                };
-                cell.value == "1" && [&empty, &emptied].iter().all(is_zero)
+        let mut totals = Vec::new();
+        for sight in empty.iter().filter(|it| it.record == owner) {
+            let cells = sight.entry.iter().flat_map(|it| &it.cells);
+            for zero in cells.filter(|it| it.value == "0" && !it.label.contains('#')) {
+                let later = |sights| Some(cell_in(sights, owner, sight.view, &zero.label)?.1);
+                if let Some((risen, last)) = later(&filled).zip(later(&emptied))
+                    && risen.number() > Some(0.0)
+                    && last == zero
+                {
+                    totals.push((sight.view, zero.clone(), risen.clone()));
+                }
+            }
+        }
+        Ok(totals)
+    }
+
+    /// A total is back at 0 once its only part is removed, also if that part's amounts were changed in between.
+    async fn change_amounts(&mut self, ownership: &Ownership) -> Result<(), Stop> {
+        let known = self.kind(ownership.kind).clone();
+        for (by, used) in known.with_role(Role::Change) {
+            let amounts = used.fields.iter().filter(|it| it.fill == Fill::Number);
+            let amounts: Vec<Field> = amounts.cloned().collect();
+            let Some(remover) = self.remover(ownership.kind).filter(|_| !amounts.is_empty()) else {
+                continue;
             };
-            let counter = sight.entry.as_ref()?.cells.iter().find(is_counter)?;
-            Some((sight.view, counter.label.clone()))
-        }))
+            let totals = self.totals(ownership).await?;
+            let Family { owner, part } = self.new_family(ownership).await?;
+            let plan = self.plan_change(by, part, &amounts, &[]).await?;
+            let change = self.tracker.walk.accepted(&plan).await?;
+            let plan = self.tracker.aim(&remover.call, part).await?;
+            let removal = self.tracker.walk.accepted(&plan).await?;
+            let sights = self.tracker.look(&[owner], &[]).await?;
+            for (view, zero, _) in totals {
+                let Some((sight, _)) = cell_in(&sights, owner, view, &zero.label) else {
+                    continue;
+                };
+                let message = format!(
+                    "`{}` in {} does not follow it: once the changed {} is removed, that is not back at 0",
+                    zero.label,
+                    self.used(ownership.owners, view).title(),
+                    known.name,
+                );
+                let violation = Violation::new(Fault::Views, used.title(), "count", message)
+                    .given(change, [Claim::Accepted])
+                    .given(removal, [Claim::Accepted])
+                    .given(sight.step, sight.is_there())
+                    .then(sight.step, [sight.has(&pattern::cell(&zero))]);
+                self.expect(Some(ownership.kind), violation).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A new owner that takes the key of a removed one does not get its parts.
+    async fn inherit(&mut self, ownership: &Ownership) -> Result<(), Stop> {
+        let remover = self.remover(ownership.owners);
+        let list = self.lists_by_owner(ownership).into_iter().next();
+        let is_chosen =
+            matches!(&ownership.link, Fill::Link { take, .. } if take.starts_with(&map::sent("")));
+        let is_promised = |it: &Use| it.also_removes.contains(&self.kind(ownership.kind).name);
+        let remover =
+            remover.filter(|it| is_chosen && (is_promised(it) || !it.has(Habit::KeepsParts)));
+        let Some((remover, (view, list))) = remover.zip(list) else {
+            return Ok(());
+        };
+        let Family { owner, part } = self.new_family(ownership).await?;
+        let before = self.under(owner, part, (view, &list)).await?;
+        let plan = self.tracker.aim(&remover.call, owner).await?;
+        let walk = &mut self.tracker.walk;
+        let removal = walk.accepted(&plan).await?;
+        let again = walk.steps[self.tracker.store.records[owner].made_at]
+            .plan
+            .clone();
+        let again = walk.accepted(&again).await?;
+        let after = self.under(owner, part, (view, &list)).await?;
+        let message = format!(
+            "a new {} with the key of one that it removed has the old one's {} in {}",
+            self.kind(ownership.owners).name,
+            self.kind(ownership.kind).name,
+            list.operation,
+        );
+        let violation = Violation::new(Fault::Removal, remover.title(), "still shown", message)
+            .given(before.step, before.is_there())
+            .given(removal, [Claim::Accepted])
+            .given(again, [Claim::Accepted]);
+        self.expect(
+            Some(ownership.kind),
+            violation.then(after.step, before.is_gone()),
+        )
+        .await
     }
 
     async fn move_part(
@@ -244,9 +303,10 @@ impl Walker<'_> {
         ownership: &Ownership,
         (pointer, mover): &(String, Recipe),
     ) -> Result<(), Stop> {
-        let (kind, counter) = (ownership.kind, self.counter_of_parts(ownership).await?);
+        let (kind, totals) = (ownership.kind, self.totals(ownership).await?);
+        let counter = totals.into_iter().find(|(.., risen)| risen.value == "1");
         let Family { owner, part } = self.new_family(ownership).await?;
-        let heir = self.new_owner(ownership).await?;
+        let heir = self.spare(ownership.owners).await?;
         let mut scope = self.tracker.scope_of(part);
         let stays = self.tracker.walk.plan(mover, &mut scope.clone()).await?;
         scope.extend(self.tracker.scope_of(heir));
@@ -284,7 +344,7 @@ impl Walker<'_> {
                 .await?;
         }
         let sights = self.tracker.look(&[heir], &[]).await?;
-        let counted = counter.and_then(|(view, label)| cell_in(&sights, heir, view, &label));
+        let counted = counter.and_then(|(view, zero, _)| cell_in(&sights, heir, view, &zero.label));
         let Some((sight, cell)) = counted else {
             return Ok(());
         };

@@ -27,12 +27,21 @@ struct Whole {
     is_all_known: bool,
     /// Otherwise the step gave only the first of its pages.
     is_on_one_page: bool,
+    /// Its records stand in one run, and not in groups under headings.
+    is_flat: bool,
     /// Of the small pages.
     size: usize,
 }
 
 fn shows(sign: &str) -> Claim {
     Claim::Shows(pattern::sign(sign))
+}
+
+/// Whether the lines that hold markers follow each other.
+fn is_one_run(text: &str) -> bool {
+    let lines = text.lines().skip_while(|it| !marker::is_in(it));
+    text.lines().count() > FEWEST_RECORDS
+        && !lines.skip_while(|it| marker::is_in(it)).any(marker::is_in)
 }
 
 impl Walker<'_> {
@@ -70,7 +79,32 @@ impl Walker<'_> {
                 break;
             }
         }
-        self.expect_each_once(&whole, &pages, true).await
+        self.expect_each_once(&whole, &pages, true).await?;
+        self.expect_no_gaps(&whole, &pages).await
+    }
+
+    /// Each page is one stretch of the whole list, and is not sorted only after it was cut.
+    async fn expect_no_gaps(&mut self, whole: &Whole, pages: &[usize]) -> Result<(), Stop> {
+        for &page in pages
+            .iter()
+            .filter(|_| whole.is_on_one_page && whole.is_flat)
+        {
+            let held = self.on_page(whole, page);
+            let from_first = whole
+                .signs
+                .iter()
+                .skip_while(|it| Some(*it) != held.first());
+            let Some(gap) = from_first.take(held.len()).find(|it| !held.contains(it)) else {
+                continue;
+            };
+            let what = "the pages are not in the order of the whole list".to_owned();
+            let violation = self
+                .paging_violation(whole, "order", what)
+                .given(page, [shows(&held[0])])
+                .then(page, [shows(gap)]);
+            return self.expect(Some(whole.kind), violation).await;
+        }
+        Ok(())
     }
 
     async fn expect_full_page(&mut self, whole: &Whole, page: usize) -> Result<(), Stop> {
@@ -127,6 +161,7 @@ impl Walker<'_> {
                     size: shown,
                     is_all_known: false,
                     is_on_one_page: false,
+                    is_flat: false,
                 });
             }
         }
@@ -136,23 +171,23 @@ impl Walker<'_> {
     async fn whole_list(&mut self, kind: usize, view: usize) -> Result<Whole, Stop> {
         let bystander = self.bystander(kind).await?;
         let is_listed = |it: &Sight| it.view == view && it.entry.is_some();
-        for _ in self
-            .tracker
-            .look(&[], &[bystander])
-            .await?
-            .into_iter()
-            .filter(is_listed)
-            .count()..RECORDS
-        {
-            attempt(
-                self.tracker
-                    .make(
-                        kind,
-                        &self.tracker.rich_recipe(kind),
-                        self.shared_scope(kind),
-                    )
-                    .await,
-            )?;
+        let listed = self.tracker.look(&[], &[bystander]).await?;
+        let (recipe, mut plans) = (self.tracker.rich_recipe(kind), Vec::new());
+        for _ in listed.into_iter().filter(is_listed).count()..RECORDS {
+            let mut scope = self.shared_scope(kind);
+            plans.extend(attempt(self.tracker.walk.plan(&recipe, &mut scope).await)?);
+        }
+        // Texts and dates rise in the order of their planning, so a sorted list is now not in that of their making.
+        let (early, late) = plans.split_at(plans.len() / 2);
+        for plan in late.iter().rev().chain(early) {
+            match attempt(self.tracker.walk.accepted(plan).await)? {
+                Some(step) => drop(self.tracker.note_made(kind, step, &[]).await?),
+                None => drop(attempt(
+                    self.tracker
+                        .make(kind, &recipe, self.shared_scope(kind))
+                        .await,
+                )?),
+            }
         }
         let mut ours: Vec<Sight> = self
             .tracker
@@ -170,6 +205,7 @@ impl Walker<'_> {
         Ok(Whole {
             is_all_known: items.is_some(),
             is_on_one_page: true,
+            is_flat: items.is_some() || is_one_run(&answer.text),
             size: items
                 .as_ref()
                 .map_or(0, |it| it.len() / 8)

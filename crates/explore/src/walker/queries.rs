@@ -143,9 +143,7 @@ impl Walker<'_> {
                 )
                 .await;
         }
-        if matches!(filter.fill, Fill::Text(_)) {
-            self.count_matches(&plain, &matching, other.1).await?;
-        }
+        self.count_matches(&plain, &matching, other.1).await?;
         // A choice may mean "at least", and a flag "these too" or "no matter".
         let reverse = self.ask(other.0, view, &[(pointer, own.2.clone())]).await?;
         let parameter = self.tracker.walk.operation(list.title()).parameter(pointer);
@@ -161,6 +159,7 @@ impl Walker<'_> {
         let wrong = self
             .ask(record, view, std::slice::from_ref(&against))
             .await?;
+        self.expect_filter_forgotten(&plain, wrong.step).await?;
         if wrong.entry.is_some() && !is_judged {
             return Ok(());
         }
@@ -249,6 +248,33 @@ impl Walker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The same question as `plain` gets that record again after a `filtered` one.
+    pub(super) async fn expect_filter_forgotten(
+        &mut self,
+        plain: &Sight,
+        filtered: usize,
+    ) -> Result<(), Stop> {
+        let (kind, again) = (
+            self.tracker.store.records[plain.record].kind,
+            self.ask(plain.record, plain.view, &[]).await?,
+        );
+        let message = format!(
+            "a filter stays in force: after a call with one, a call with none no longer shows the {}",
+            self.kind(kind).name
+        );
+        let violation = Violation::new(
+            Fault::Paging,
+            self.used(kind, plain.view).title(),
+            "filter",
+            message,
+        )
+        .given(plain.step, plain.is_there())
+        .given(filtered, [Claim::Accepted])
+        .given(again.step, [Claim::Accepted]);
+        self.expect(Some(kind), violation.then(again.step, plain.is_there()))
+            .await
     }
 
     /// A query with a wildcard in place of a letter finds nothing, if one with another sign there does not.

@@ -91,6 +91,11 @@ impl Walker<'_> {
             files.is_empty() || (is_readable && !new_signs.is_empty() && !holds_text());
         if is_unsaved && (has_changed || round.by == Some(0)) {
             self.restarts.followed.insert(round.operation.clone());
+            // A write that is lost leaves the record as it was just before, and not as it was made.
+            for sight in &round.before {
+                let earlier = &mut self.tracker.store.records[sight.record].first_entries;
+                earlier.extend(sight.entry.clone().map(|it| (sight.view, it)));
+            }
             let bystanders = self.around(round.kind, &records);
             let owners = self.tracker.store.records[records[0]].parent;
             attempt(

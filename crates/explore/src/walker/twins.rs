@@ -1,24 +1,25 @@
 //! Two records that are alike: in all but their key, in all but their owner, or in how their keys begin.
 //! A write to one must leave the other alone.
 //!
-//! Nothing here is judged by the store, for which one marker means one record.
+//! Records with the same texts are not judged by the store, for which one marker means one record.
 
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     habits::Habit,
     map::{Field, Fill, Recipe, Role, Use},
     marker,
-    store::Record,
+    store::{Record, Sort},
     verdict::Violation,
 };
 use serde_json::Value;
 
-use super::Walker;
+use super::{Walker, writes::Odd};
 use crate::{Stop, server::attempt, walk::Scope};
 
 impl Walker<'_> {
     pub(super) async fn write_to_twins(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
         attempt(self.write_beside_sibling(kind, by).await)?;
+        attempt(self.write_beside_lookalike(kind, by).await)?;
         attempt(self.write_beside_longer_key(kind, by).await)?;
         self.write_beside_cousin(kind, by).await
     }
@@ -35,6 +36,45 @@ impl Walker<'_> {
             .await?;
         self.expect_untouched(by, twin, &[model], "with the same values", is_read)
             .await
+    }
+
+    /// With the bystander's dates and numbers but texts of its own, a record needs no read to be told from that.
+    async fn write_beside_lookalike(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let (bystander, used) = (self.bystander(kind).await?, self.used(kind, by));
+        let values = &self.tracker.store.records[bystander].values;
+        let shared = |it: &Field| {
+            let is_shared = matches!(it.fill, Fill::Date(_) | Fill::Number)
+                && !self.kind(kind).is_key(&it.name);
+            let value = values.get(&it.name).filter(|_| is_shared)?;
+            Some((it.clone(), Sort::Common, value.value.clone()))
+        };
+        let odd: Vec<Odd> = self
+            .kind(kind)
+            .maker()
+            .fields
+            .iter()
+            .filter_map(shared)
+            .collect();
+        if odd.is_empty() || !values.values().any(|it| it.is_text()) {
+            return Ok(());
+        }
+        let (recipe, scope) = (self.tracker.rich_recipe(kind), self.shared_scope(kind));
+        let record = self.make(kind, &recipe, scope, &odd).await?;
+        if used.role == Role::Remove {
+            return self.remove(by, &[record]).await.map(drop);
+        }
+        let is_text = |it: &&Field| matches!(it.fill, Fill::Text(_));
+        let texts: Vec<Field> = used
+            .fields
+            .iter()
+            .filter(is_text)
+            .take(1)
+            .cloned()
+            .collect();
+        if !texts.is_empty() {
+            self.change(by, record, &texts, &[]).await?;
+        }
+        Ok(())
     }
 
     /// A key that is matched as a prefix or a substring also hits the longer ones, and their parts.

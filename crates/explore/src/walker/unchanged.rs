@@ -48,6 +48,7 @@ impl Walker<'_> {
         };
         self.bystander(kind).await?;
         let record = self.new_target(kind).await?;
+        self.give_parts(record).await?;
         self.tracker.store.retire(record);
         Ok((named, self.tracker.scope_of(record)))
     }

@@ -72,6 +72,7 @@ fn each_mutation_is_found_and_called_what_it_is() {
         (PagesSkip, Fault::Paging),
         (LimitIsIgnored, Fault::Paging),
         (FilterIsIgnored, Fault::Paging),
+        (FilterSticks, Fault::Paging),
         (RefusalWrites, Fault::Refusal),
         (WritesCollide, Fault::AtOnce),
     ];

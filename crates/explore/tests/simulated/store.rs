@@ -34,6 +34,7 @@ pub enum Mutation {
     PagesSkip,
     LimitIsIgnored,
     FilterIsIgnored,
+    FilterSticks,
     RefusalWrites,
     WritesCollide,
 }
@@ -56,6 +57,7 @@ pub struct Store {
     first_rows: Vec<Row>,
     saved: Vec<Row>,
     clock: u64,
+    last_level: Option<Value>,
     pub trials: Mutex<Vec<Trial>>,
 }
 
@@ -68,6 +70,7 @@ impl Store {
             first_rows: Vec::new(),
             saved: Vec::new(),
             clock: 0,
+            last_level: None,
             trials: Mutex::default(),
         }
     }
@@ -217,13 +220,21 @@ impl Store {
         self.first_rows.iter().filter(is_live).collect()
     }
 
-    fn list(&self, argument: &dyn Fn(&str) -> Option<Value>) -> String {
+    fn list(&mut self, argument: &dyn Fn(&str) -> Option<Value>) -> String {
+        let stuck = self
+            .last_level
+            .take()
+            .filter(|_| self.has(Mutation::FilterSticks));
+        self.last_level = argument("level").or(stuck);
         let mut rows = if self.has(Mutation::ListIsStale) {
             self.as_made()
         } else {
             self.rows.iter().collect()
         };
-        let level = argument("level").filter(|_| !self.has(Mutation::FilterIsIgnored));
+        let level = self
+            .last_level
+            .clone()
+            .filter(|_| !self.has(Mutation::FilterIsIgnored));
         rows.retain(|it| level.as_ref().is_none_or(|level| *level == it.level));
         rows.retain(|it| !(it.body.is_empty() && self.has(Mutation::BareIsNotListed)));
         if self.style.is_newest_first {
@@ -292,7 +303,7 @@ impl Server for Store {
     }
 
     fn start_afresh(&mut self) -> BoxFuture<'_, Result<(), Stop>> {
-        (self.rows, self.first_rows, self.saved) = Default::default();
+        (self.rows, self.first_rows, self.saved, self.last_level) = Default::default();
         Box::pin(ready(Ok(())))
     }
 

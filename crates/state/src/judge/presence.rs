@@ -7,7 +7,7 @@ use super::Judge;
 use crate::{
     habits::Habit,
     map::Role,
-    pattern,
+    marker, pattern,
     store::{Did, Sight, Sort, is_intact},
     verdict::{Doubt, Violation},
 };
@@ -184,7 +184,7 @@ impl Judge<'_> {
             let mut signs =
                 parts.flat_map(|it| records[it].signs.iter().map(move |sign| (it, sign)));
             let Some((part, sign)) =
-                signs.find(|(_, it)| crate::marker::is_in(it) && sight.answer.shows(it))
+                signs.find(|(_, it)| marker::is_in(it) && sight.answer.shows(it))
             else {
                 continue;
             };
@@ -360,6 +360,7 @@ impl Judge<'_> {
             match self
                 .loss(before, after)
                 .or_else(|| self.relapse(before, after))
+                .or_else(|| swap(before, after))
             {
                 None => self.holds(Fault::Lost),
                 Some(_) if after.entry.is_none() && self.store.may_be_full(after) => {}
@@ -423,7 +424,7 @@ impl Judge<'_> {
                 .cell(&new.label)
                 .is_some_and(|it| it.value == new.value)
                 && old.lead.is_some()
-                && !crate::marker::is_in(&old.value)
+                && !marker::is_in(&old.value)
         })?;
         let claim = before.has(&pattern::cell(old));
         Some((
@@ -432,4 +433,26 @@ impl Judge<'_> {
             vec![claim],
         ))
     }
+}
+
+/// A text that now stands in the place of another.
+fn swap(before: &Sight, after: &Sight) -> Option<(String, Vec<Claim>, Vec<Claim>)> {
+    let mut changes = before.entry.as_ref()?.changes(after.entry.as_ref()?);
+    let (old, sign) = changes.find_map(|(old, new)| {
+        let (sign, other) = (marker::first_in(&old.value)?, marker::first_in(&new.value)?);
+        // The items of a set may come in any order.
+        let is_single = !old.label.contains('#')
+            && before
+                .entry
+                .as_ref()?
+                .cell(&format!("{}#2", old.label))
+                .is_none();
+        (sign != other && is_single && before.answer.is_json()).then_some((old, sign))
+    })?;
+    let claim = before.has(&pattern::in_cell(old, &sign.into()));
+    Some((
+        format!("the `{}` of ", old.label),
+        vec![claim.clone()],
+        vec![claim],
+    ))
 }
