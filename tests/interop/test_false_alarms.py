@@ -1,6 +1,7 @@
 """One cause is one finding, and nothing is claimed that was not seen."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -142,3 +143,11 @@ def test_a_shared_field_name_is_no_reference_and_a_count_is_no_flag():
     server = ["--", sys.executable, "-S", SERVERS / "errands.py", "cards"]
     result = report("check", "--gates", "behaviour", "--budget", "10m", *server, status=0)
     assert brief(findings(result, "error", "warning")) == [] and result["tested"]["kinds"]
+
+
+@needs_sandbox
+def test_a_query_in_capitals_keeps_its_form():
+    server = ["--", sys.executable, "-S", SERVERS / "errands.py", "addresses"]
+    result = report("check", "--gates", "behaviour", "--budget", "10m", "--save-transcript", "t.jsonl", *server)
+    assert brief(findings(result, "error", "warning")) == []
+    assert re.search(r"CEDAR\d+@", Path("t.jsonl").read_text())

@@ -5,6 +5,7 @@ orders      Order lines, whose `sku` only a list of products gives
 notes       A correct store of notes
 bad-notes   The same, but an edit changes every note, and a removal none
 cards       Correct cards, which two tools make, and which count their reviews and the right ones
+addresses   Correct contacts, which are found only by a whole address
 files       Reads the files of the folder that the next argument names
 jobs        `stop_job`, which signals nothing and crashes whatever its `pid`
 """
@@ -82,6 +83,21 @@ def review(card_id, correct):
     return {"reviewed": card_id}
 
 
+def address(text):
+    if "@" not in text:
+        raise LookupError("Give an email address, such as name@example.com.")
+    return text.lower()
+
+
+def make_contact(full_name, email):
+    return make(full_name=full_name, email=address(email))
+
+
+def find_contacts(query):
+    wanted = address(query)
+    return [it for it in records.values() if it["email"] == wanted]
+
+
 def read(path):
     if not path.startswith(sys.argv[2] + "/") or ".." in path or not os.path.isfile(path):
         raise LookupError(f"There is no such file. Give a full path inside {sys.argv[2]}")
@@ -102,6 +118,9 @@ elif MODE == "cards":
     offer("get_card", lambda card_id: find(card_id), reads=True, card_id="integer")
     offer("review_card", review, card_id="integer", correct="boolean")
     offer("delete_card", lambda card_id: remove(card_id), card_id="integer")
+elif MODE == "addresses":
+    offer("create_contact", make_contact, full_name="string", email="string")
+    offer("find_contacts_in_any_case", find_contacts, reads=True, query="string")
 elif MODE == "files":
     offer("read_file", read, reads=True, path="string")
 elif MODE == "jobs":

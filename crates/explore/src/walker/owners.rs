@@ -60,11 +60,13 @@ impl Walker<'_> {
         })
     }
 
-    /// The recipe with the owner too, if its operation has a parameter of that name.
+    /// The recipe with the owner too, if it names one already or its operation has a parameter of that name.
     fn naming_owner(&self, ownership: &Ownership, recipe: &Recipe) -> Option<(String, Recipe)> {
         let operation = self.tracker.walk.operation(&recipe.operation);
         let is_owner = |it: &&Parameter| {
-            it.name == ownership.parameter.name && !operation.is_for_other_actions(it)
+            let is_linked = recipe.arguments.get(&it.pointer) == Some(&ownership.link);
+            (is_linked || it.name == ownership.parameter.name)
+                && !operation.is_for_other_actions(it)
         };
         let parameter = operation.parameters.iter().find(is_owner)?;
         let explorer = &self.tracker.walk.explorer;

@@ -309,14 +309,20 @@ impl Walker<'_> {
             )]
         };
         if search.has(Habit::IgnoresCase) {
+            // The rest of the query may be what makes it valid, as in an address.
+            let sent = self.tracker.walk.steps[exact.step].sent.pointer(pointer);
+            let capitals = sent
+                .map_or("", json::text)
+                .replace(&query, &query.to_uppercase());
             let sight = self
-                .ask(record, view, &[(pointer, query.to_uppercase().into())])
+                .ask(record, view, &[(pointer, capitals.into())])
                 .await?;
             let message = format!(
                 "it is said to ignore case, but does not find {query:?} when asked in capitals"
             );
             let violation = Violation::new(Fault::Lost, search.title(), "case", message)
-                .given(exact.step, exact.is_there());
+                .given(exact.step, exact.is_there())
+                .given(sight.step, [Claim::Accepted]);
             self.expect(Some(kind), violation.then(sight.step, exact.is_there()))
                 .await?;
         }
