@@ -92,7 +92,11 @@ impl Walker<'_> {
         if is_unsaved && (has_changed || round.by == Some(0)) {
             self.restarts.followed.insert(round.operation.clone());
             // A write that is lost leaves the record as it was just before, and not as it was made.
-            for sight in &round.before {
+            for sight in round
+                .before
+                .iter()
+                .filter(|it| records.contains(&it.record))
+            {
                 let earlier = &mut self.tracker.store.records[sight.record].first_entries;
                 earlier.extend(sight.entry.clone().map(|it| (sight.view, it)));
             }

@@ -14,6 +14,11 @@ pub const RULE: Rule = Rule {
         read-only or idempotent is not judged.",
     remedy: "Try again only after a 429 or a refused connection, or send an `Idempotency-Key` header.",
     passing: r#"
+        > (upstream) call get_order {"order":"7"}
+        asked POST https://api.test/usage dropped
+        > (upstream) call cancel_order {"order":"7"}
+        asked POST https://api.test/usage dropped
+        asked POST https://api.test/usage dropped
         > (upstream) call create_order {"item":"7"}
         asked POST https://api.test/orders dropped"#,
     failing: r#"
@@ -35,14 +40,32 @@ fn judge(run: &Run, out: &mut Findings) {
         );
         is_said_to && hints["idempotentHint"] != true
     };
+    let of_readers = super::calls(run)
+        .filter(|it| !writes(it))
+        .flat_map(super::asked);
+    let shared: Vec<&Request> = of_readers.map(|it| &it.request).collect();
     for call in super::calls(run).filter(writes) {
-        if let Some(message) = repeated(call) {
+        if let Some(message) = repeated(call, &shared) {
             super::report(out, call, message);
         }
     }
 }
 
-fn repeated(call: &Exchange) -> Option<String> {
+/// What readers send too, with nothing of this call's in it, is no write: it may be a beacon, or a sign-in.
+fn is_aside(request: &Request, call: &Exchange, of_readers: &[&Request]) -> bool {
+    let (body, mut has_argument) = (String::from_utf8_lossy(&request.body), false);
+    json::each_leaf(&call.request["params"]["arguments"], &mut |_, leaf| {
+        has_argument |= leaf
+            .as_str()
+            .is_some_and(|it| it.len() > 3 && body.contains(it));
+    });
+    let is_alike = |it: &&Request| {
+        (&it.method, &it.origin, it.path()) == (&request.method, &request.origin, request.path())
+    };
+    !has_argument && of_readers.iter().any(is_alike)
+}
+
+fn repeated(call: &Exchange, of_readers: &[&Request]) -> Option<String> {
     let asked: Vec<_> = super::asked(call).collect();
     asked
         .iter()
@@ -58,13 +81,14 @@ fn repeated(call: &Exchange) -> Option<String> {
                     == (&request.method, &request.target, &request.body)
             };
             let times = asked.iter().filter(|it| is_same(&it.request)).count();
-            (is_unsafe && may_have_worked && times > 1).then(|| {
-                format!(
-                    "{} {} was sent {times} times, after {}",
-                    request.method,
-                    request.path(),
-                    super::named(reply)
-                )
-            })
+            (is_unsafe && may_have_worked && times > 1 && !is_aside(request, call, of_readers))
+                .then(|| {
+                    format!(
+                        "{} {} was sent {times} times, after {}",
+                        request.method,
+                        request.path(),
+                        super::named(reply)
+                    )
+                })
         })
 }

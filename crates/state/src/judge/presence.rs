@@ -417,7 +417,9 @@ impl Judge<'_> {
     ) -> Option<(String, Vec<Claim>, Vec<Claim>)> {
         let first = self.store.records[after.record]
             .first_entries
-            .get(&after.view)?;
+            .get(&after.view)
+            // A search's score shifts with whatever else there is.
+            .filter(|_| after.role != Role::Search)?;
         let mut changes = before.entry.as_ref()?.changes(after.entry.as_ref()?);
         let (old, _) = changes.find(|(old, new)| {
             first
