@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     spec: "server/tools#tool",
     explanation: "A required parameter is described neither in the schema nor in the tool's description, so a \
         model must guess what to put there. It is a warning where the name says nothing, such as `data`, or where \
-        the server describes most others and missed this one, unless it is a number with a range. Otherwise it is info.",
+        the server describes most others and missed this one. Otherwise it is info.",
     remedy: "Describe each parameter: .describe(\"…\") in Zod, or Annotated[str, Field(description=\"…\")] in \
         Python.",
     passing: r#"tool {"name":"get","inputSchema":{"properties":{"id":{"type":"string","description":"The note's number."}},"required":["id"]}}"#,
@@ -86,14 +86,8 @@ fn judge(run: &Run, out: &mut Findings) {
             .map(|(name, _)| name);
         let (required, optional): (Vec<_>, Vec<_>) =
             bare.partition(|name| walk::required(root).any(|it| it == *name));
-        let needs_words = |name: &&String| {
-            let schema = &root["properties"][name.as_str()];
-            // Its range says much of what a description would, such as the unit.
-            let has_range = schema["minimum"].is_number()
-                && schema["maximum"].as_f64().is_some_and(|it| it < 1e9);
-            (is_an_oversight && (run.thresholds.describe_all_required || !has_range))
-                || is_opaque(name, schema)
-        };
+        let needs_words =
+            |name: &&String| is_an_oversight || is_opaque(name, &root["properties"][name.as_str()]);
         let of_required = if required.iter().any(needs_words) {
             Warning
         } else {
