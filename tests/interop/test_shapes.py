@@ -199,7 +199,8 @@ def rejected_revisions(samples):
     result = json.loads(mcprove("check", "mutants.jsonl", "--gates", "1", "--format", "json", status=(0, 1)).stdout)
     return {
         revision
-        for finding in result["findings"]
+        for whole in result["findings"]
+        for finding in whole.get("parts", [whole])
         if finding["rule"] in SHAPE_RULES and finding["severity"] != "info"
         for revision in finding["revisions"]
     }

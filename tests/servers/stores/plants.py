@@ -139,6 +139,7 @@ async def note_care(
             raise ToolError(f"{plant['nickname']} is retired. Use revive_plant first.")
         entry = {"entry": len(plant["diary"]) + 1, "at": now(), "action": action, "remark": remark}
         plant["diary"].append(entry)
+        await asyncio.sleep(0.05 if VARIANT == "diary_race" else 0)
         await asyncio.to_thread(write, plant)
     return {"code": code, **entry}
 

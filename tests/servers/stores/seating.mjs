@@ -3,6 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs/promises';
 import path from 'node:path';
+import { setTimeout as pause } from 'node:timers/promises';
 import { McpServer } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { z } from 'zod';
@@ -108,7 +109,10 @@ function build() {
     const requireFree = (plan) => {
       if (plan.tables.some((table) => table.label.toLowerCase() === args.label.toLowerCase())) throw new Error(`There is already a table called ${args.label}.`);
     };
-    if (VARIANT === 'unique_check_races') requireFree(await load());
+    if (VARIANT === 'unique_check_races') {
+      requireFree(await load());
+      await pause(50);
+    }
     return change((plan) => {
       if (VARIANT !== 'unique_check_races') requireFree(plan);
       plan.tables.push({ id: randomUUID(), ...args, seated: [] });
