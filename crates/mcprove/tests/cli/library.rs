@@ -43,8 +43,9 @@ async fn a_client_calls_asserts_and_gives_typed_errors() {
         "CONNECTION_ERROR"
     );
     assert_eq!(Server::url("ftp://x").unwrap_err().code(), "INVALID_CONFIG");
+    // The demo may answer before even a timer of zero has fired.
     assert_eq!(
-        demo()
+        Server::command("sleep", ["5"])
             .start_timeout(Duration::ZERO)
             .connect()
             .await

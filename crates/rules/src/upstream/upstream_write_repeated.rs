@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
     passing: r#"
         > (upstream) call get_order {"order":"7"}
         asked POST https://api.test/usage dropped
-        > (upstream) call cancel_order {"order":"7"}
+        > (upstream) call delete_order {"order":"7"}
         asked POST https://api.test/usage dropped
         asked POST https://api.test/usage dropped
         > (upstream) call create_order {"item":"7"}
