@@ -381,7 +381,10 @@ fn recognise(file: &Arc<File>, top: &Folder, is_insisted: bool) -> Option<Artifa
                 && settings.document.problem.is_none()
                 && !holder.split('/').any(|folder| folder.starts_with('.'))
                 && crate::clients::server_maps(settings.value(), false).is_empty();
-            (!is_other).then_some((Kind::ClientConfig, holder, settings))?
+            if is_other {
+                return None;
+            }
+            (Kind::ClientConfig, holder, settings)
         }
         _ => return None,
     };

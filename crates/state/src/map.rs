@@ -239,6 +239,12 @@ impl Use {
         self.habits.contains(&habit)
     }
 
+    pub fn first_text_field(&self) -> Option<&Field> {
+        self.fields
+            .iter()
+            .find(|it| matches!(it.fill, Fill::Text(_)))
+    }
+
     pub fn title(&self) -> &str {
         &self.call.operation
     }

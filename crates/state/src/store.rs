@@ -56,7 +56,7 @@ pub struct Record {
     pub may_be_hidden: bool,
     /// Nothing is known of it any more.
     pub is_retired: bool,
-    /// By view, how it was shown before anything had changed it.
+    /// By view, how it was shown before anything had changed it, or just before a write that may be unsaved.
     pub first_entries: HashMap<usize, Arc<Entry>>,
 }
 

@@ -71,6 +71,11 @@ impl Violation {
         self
     }
 
+    pub fn given_accepted(self, steps: impl IntoIterator<Item = usize>) -> Self {
+        let steps = steps.into_iter();
+        steps.fold(self, |it, step| it.given(step, [Claim::Accepted]))
+    }
+
     pub fn then(mut self, step: usize, claims: impl IntoIterator<Item = Claim>) -> Self {
         self.conclusions
             .extend(claims.into_iter().map(|it| (step, it)));

@@ -159,9 +159,12 @@ impl Survey<'_> {
         let values = self.tracker.store.records[record].values.values();
         let mut kept: Vec<String> = values.filter_map(|it| it.sign()).collect();
         kept.retain(|it| marker::is_in(it) && read.answer.shows(it) && !sent.contains(it));
+        if kept.is_empty() {
+            return Ok(false);
+        }
         let mut keys = walk.steps[step].found().to_vec();
         keys.sort_by_key(|it| (it.key != take, !it.name.is_identifier_or_label()));
-        for key in keys.iter().take(MOST_KEYS).filter(|_| !kept.is_empty()) {
+        for key in keys.iter().take(MOST_KEYS) {
             let value = self.tracker.walk.refer_to(step, key);
             let plan = self.tracker.aim(&call, record).await?.with(pointer, value);
             let look = self.tracker.walk.look(&plan).await?;

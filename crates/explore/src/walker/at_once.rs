@@ -68,7 +68,8 @@ impl Walker<'_> {
             }
             self.settle(sent, Did::Made(records)).await?;
         }
-        let first = self.spare_beside_bystander(kind).await?;
+        let record = self.spare_in(kind, self.shared_scope(kind)).await?;
+        let first = self.tracker.store.records[record].made_at;
         let plan = self.tracker.walk.steps[first].plan.clone();
         let second = self.tracker.walk.send(&plan).await?;
         if self.tracker.walk.steps[second].answer.is_real {
@@ -79,14 +80,6 @@ impl Walker<'_> {
             self.expect_only_one(kind, &plan, [first, second]).await?;
         }
         Ok(())
-    }
-
-    /// Gives the step that made it.
-    async fn spare_beside_bystander(&mut self, kind: usize) -> Result<usize, Stop> {
-        let (recipe, scope) = (self.tracker.rich_recipe(kind), self.shared_scope(kind));
-        let record = self.tracker.make(kind, &recipe, scope).await?;
-        self.tracker.store.retire(record);
-        Ok(self.tracker.store.records[record].made_at)
     }
 
     /// A count that rises by one with each record rises by five with five at once.
@@ -143,8 +136,9 @@ impl Walker<'_> {
         let violation = Violation::new(Fault::AtOnce, &plan.operation, "at once", message)
             .given(first, shows(pattern::cell(old)))
             .given(second, shows(pattern::cell(new)));
-        let writes = std::iter::once(alone).chain(together);
-        let violation = writes.fold(violation, |it, step| it.given(step, [Claim::Accepted]));
+        let violation = violation
+            .given(alone, [Claim::Accepted])
+            .given_accepted(together);
         Ok(Some(
             violation.then(third, shows(pattern::in_cell(new, &due))),
         ))
@@ -264,10 +258,8 @@ impl Walker<'_> {
                 .iter()
                 .chain(&second.steps)
                 .chain(&sent.round.steps);
-            let violation = calls.fold(
-                Violation::new(Fault::AtOnce, &call.operation, "at once", message),
-                |it, &step| it.given(step, [Claim::Accepted]),
-            );
+            let violation = Violation::new(Fault::AtOnce, &call.operation, "at once", message)
+                .given_accepted(calls.copied());
             let violation = violation.given(old.step, [old.has(&pattern::cell(cell))]);
             self.expect(
                 Some(kind),

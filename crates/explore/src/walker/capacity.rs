@@ -82,7 +82,11 @@ impl Walker<'_> {
                 return Ok(());
             }
         };
-        for _ in (0..BATCHES).filter(|_| !accepted.is_empty()) {
+        // A call that is refused from the start shows no limit.
+        if accepted.is_empty() {
+            return Ok(());
+        }
+        for _ in 0..BATCHES {
             let violation = self.crowd(holders, call, &accepted, refused).await?;
             self.expect(Some(kind), violation).await?;
         }
@@ -105,7 +109,9 @@ impl Walker<'_> {
         // If what was refused is accepted here, then only the lack of room was at fault.
         for (pointer, fill) in &call.arguments {
             let value = self.tracker.walk.steps[refused].plan.values.get(pointer);
-            if let Some(value) = value.filter(|_| !matches!(fill, Fill::Link { .. })) {
+            if let Some(value) = value
+                && !matches!(fill, Fill::Link { .. })
+            {
                 plans[0] = plans[0].with(pointer, value.clone());
             }
         }
@@ -116,10 +122,8 @@ impl Walker<'_> {
             self.kind(holders).name,
         );
         let mut violation = Violation::new(Fault::AtOnce, &call.operation, "at once", message)
-            .given(refused, [Claim::Refused]);
-        for &step in accepted.iter().chain(&at_once[..room]) {
-            violation = violation.given(step, [Claim::Accepted]);
-        }
+            .given(refused, [Claim::Refused])
+            .given_accepted(accepted.iter().chain(&at_once[..room]).copied());
         for &step in &at_once[room..] {
             violation = violation.then(step, [Claim::Refused]);
         }

@@ -34,14 +34,10 @@ impl Walker<'_> {
         let step = self.tracker.walk.accepted(&plan).await?;
         let key = self.key_of_copy(original, step).await?;
         for parts in self.tracker.map.children_of(kind).collect::<Vec<_>>() {
-            let (recipe, scope) = (
-                self.tracker.rich_recipe(parts),
-                self.tracker.scope_of(original),
-            );
-            let Some(part) = attempt(self.tracker.make(parts, &recipe, scope).await)? else {
+            let scope = self.tracker.scope_of(original);
+            let Some(part) = attempt(self.spare_in(parts, scope).await)? else {
                 continue;
             };
-            self.tracker.store.retire(part);
             let made = self.tracker.store.records[part].clone();
             let Some(sign) = made.signs.iter().find(|it| marker::is_in(it)) else {
                 continue;

@@ -148,9 +148,8 @@ impl Walker<'_> {
             joining.witness.operation,
             self.kind(joining.members).name,
         );
-        let violation = Violation::new(Fault::AtOnce, &joining.call.operation, "at once", message);
-        let accepted = steps.into_iter().chain([look]);
-        let violation = accepted.fold(violation, |it, step| it.given(step, [Claim::Accepted]));
+        let violation = Violation::new(Fault::AtOnce, &joining.call.operation, "at once", message)
+            .given_accepted(steps.into_iter().chain([look]));
         self.expect(Some(joining.holders), violation.then(look, signs))
             .await
     }
@@ -231,11 +230,8 @@ impl Walker<'_> {
             let witness = &joining.witness.operation;
             let message =
                 format!("after it removed one {name} that one {holders} has, {witness} {what}");
-            let steps = [joined, kept, before, removal].into_iter();
-            steps.fold(
-                Violation::new(fault, remover.title(), cause, message),
-                |it, step| it.given(step, [Claim::Accepted]),
-            )
+            Violation::new(fault, remover.title(), cause, message)
+                .given_accepted([joined, kept, before, removal])
         };
         let broken = violation(Fault::Breakage, "later calls", "fails");
         self.expect(Some(joining.members), broken.then(after, [Claim::Accepted]))
@@ -292,10 +288,8 @@ impl Walker<'_> {
             name = self.kind(joining.members).name,
         );
         let stays = Claim::Shows(self.member_sign(joining, other));
-        let violation = Violation::new(Fault::Removal, &leaving.operation, "others", message);
-        let accepted = joined.into_iter().chain([first]);
-        let mut violation = accepted
-            .fold(violation, |it, step| it.given(step, [Claim::Accepted]))
+        let mut violation = Violation::new(Fault::Removal, &leaving.operation, "others", message)
+            .given_accepted(joined.into_iter().chain([first]))
             .given(
                 before,
                 [

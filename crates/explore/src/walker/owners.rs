@@ -48,9 +48,11 @@ impl Walker<'_> {
 
     fn ownership(&self, kind: usize) -> Option<Ownership> {
         let (owners, maker) = (self.tracker.map.parent_of(kind)?, self.kind(kind).maker());
-        let mut links = maker.call.taken_from(self.kind(owners).maker().title());
+        let links = maker.call.taken_from(self.kind(owners).maker().title());
         // With two, such as `from` and `to`, it has no one owner.
-        let (pointer, _) = links.next().filter(|_| links.next().is_none())?;
+        let [(pointer, _)] = links.collect::<Vec<_>>()[..] else {
+            return None;
+        };
         let operation = self.tracker.walk.operation(maker.title());
         Some(Ownership {
             parameter: operation.parameter(pointer)?.clone(),
@@ -88,11 +90,9 @@ impl Walker<'_> {
         let maker = known.maker().title();
         let needs_owner = |it: &Recipe| it.arguments.values().any(|it| *it == ownership.link);
         let keyed = known.uses.iter().filter(|it| it.role != Role::Search);
-        let by_own_id = keyed.map(|it| &it.call).find_map(|call| {
-            let (pointer, _) = call
-                .taken_from(maker)
-                .next()
-                .filter(|_| !needs_owner(call))?;
+        let mut calls = keyed.map(|it| &it.call).filter(|it| !needs_owner(it));
+        let by_own_id = calls.find_map(|call| {
+            let (pointer, _) = call.taken_from(maker).next()?;
             let parameter = walk.operation(&call.operation).parameter(pointer)?;
             Some((&parameter.name, &call.arguments[pointer]))
         });
@@ -118,7 +118,9 @@ impl Walker<'_> {
 
     async fn new_family(&mut self, ownership: &Ownership) -> Result<Family, Stop> {
         let owner = self.spare(ownership.owners).await?;
-        let part = self.spare_part(ownership.kind, owner).await?;
+        let part = self
+            .spare_in(ownership.kind, self.tracker.scope_of(owner))
+            .await?;
         Ok(Family { owner, part })
     }
 
@@ -168,23 +170,18 @@ impl Walker<'_> {
             if used.has(Habit::ReplacesWhole) || used.has(Habit::ChangesKey) {
                 continue;
             }
-            let is_text = |it: &&Field| matches!(it.fill, Fill::Text(_));
-            let texts: Vec<Field> = used
-                .fields
-                .iter()
-                .filter(is_text)
-                .take(1)
-                .cloned()
-                .collect();
+            let text = used.first_text_field();
             let before = self.under(one.owner, one.part, asked).await?;
-            if texts.is_empty() || before.entry.is_none() {
+            let (Some(text), Some(_)) = (text, &before.entry) else {
                 continue;
-            }
-            let round = self.change(by, one.owner, &texts, &[]).await?;
+            };
+            let round = self
+                .change(by, one.owner, std::slice::from_ref(text), &[])
+                .await?;
             let after = self.under(one.owner, one.part, asked).await?;
             let message = format!(
                 "after {} gave the {owner} a new `{}`, {} no longer shows its {part}",
-                round.operation, texts[0].name, list.operation,
+                round.operation, text.name, list.operation,
             );
             let violation = Violation::new(Fault::Update, &round.operation, "parts", message)
                 .given(before.step, before.is_there())
@@ -203,7 +200,9 @@ impl Walker<'_> {
         };
         let owner = self.spare(ownership.owners).await?;
         let empty = self.tracker.look(&[owner], &[]).await?;
-        let part = self.spare_part(ownership.kind, owner).await?;
+        let part = self
+            .spare_in(ownership.kind, self.tracker.scope_of(owner))
+            .await?;
         let filled = self.tracker.look(&[owner], &[]).await?;
         let plan = self.tracker.aim(&remover.call, part).await?;
         self.tracker.walk.accepted(&plan).await?;
@@ -226,13 +225,16 @@ impl Walker<'_> {
 
     /// A total is back at 0 once its only part is removed, also if that part's amounts were changed in between.
     async fn change_amounts(&mut self, ownership: &Ownership) -> Result<(), Stop> {
+        let Some(remover) = self.remover(ownership.kind) else {
+            return Ok(());
+        };
         let known = self.kind(ownership.kind).clone();
         for (by, used) in known.with_role(Role::Change) {
             let amounts = used.fields.iter().filter(|it| it.fill == Fill::Number);
             let amounts: Vec<Field> = amounts.cloned().collect();
-            let Some(remover) = self.remover(ownership.kind).filter(|_| !amounts.is_empty()) else {
+            if amounts.is_empty() {
                 continue;
-            };
+            }
             let totals = self.totals(ownership).await?;
             let Family { owner, part } = self.new_family(ownership).await?;
             let plan = self.plan_change(by, part, &amounts, &[]).await?;

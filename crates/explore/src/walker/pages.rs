@@ -27,7 +27,7 @@ struct Whole {
     is_all_known: bool,
     /// Otherwise the step gave only the first of its pages.
     is_on_one_page: bool,
-    /// Its records stand in one run, and not in groups under headings.
+    /// All its records stand in one run on one page, and not in groups under headings.
     is_flat: bool,
     /// Of the small pages.
     size: usize,
@@ -85,10 +85,10 @@ impl Walker<'_> {
 
     /// Each page is one stretch of the whole list, and is not sorted only after it was cut.
     async fn expect_no_gaps(&mut self, whole: &Whole, pages: &[usize]) -> Result<(), Stop> {
-        for &page in pages
-            .iter()
-            .filter(|_| whole.is_on_one_page && whole.is_flat)
-        {
+        if !whole.is_flat {
+            return Ok(());
+        }
+        for &page in pages {
             let held = self.on_page(whole, page);
             let from_first = whole
                 .signs

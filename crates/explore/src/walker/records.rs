@@ -88,18 +88,15 @@ impl Walker<'_> {
 
     /// A new record with owners of its own, of which the store expects nothing.
     pub(super) async fn spare(&mut self, kind: usize) -> Result<usize, Stop> {
-        let recipe = self.tracker.rich_recipe(kind);
-        let record = self.tracker.make(kind, &recipe, Scope::new()).await?;
-        self.tracker.store.retire(record);
-        Ok(record)
+        self.spare_in(kind, Scope::new()).await
     }
 
-    /// The same, for a part of an owner that is there.
-    pub(super) async fn spare_part(&mut self, kind: usize, owner: usize) -> Result<usize, Stop> {
-        let (recipe, scope) = (self.tracker.rich_recipe(kind), self.tracker.scope_of(owner));
-        let part = self.tracker.make(kind, &recipe, scope).await?;
-        self.tracker.store.retire(part);
-        Ok(part)
+    /// The same, with the owners that are in scope.
+    pub(super) async fn spare_in(&mut self, kind: usize, scope: Scope) -> Result<usize, Stop> {
+        let recipe = self.tracker.rich_recipe(kind);
+        let record = self.tracker.make(kind, &recipe, scope).await?;
+        self.tracker.store.retire(record);
+        Ok(record)
     }
 
     /// A plain record with every field: the newest there is, or a new one.

@@ -33,10 +33,9 @@ impl Walker<'_> {
         let readers = self.working_readers().await?;
         let record = self.new_target(kind).await?;
         self.tracker.store.retire(record);
-        let mut references = Vec::new();
         for recipe in &referrers {
             if let Some(plan) = attempt(self.tracker.aim(recipe, record).await)? {
-                references.extend(attempt(self.tracker.walk.accepted(&plan).await)?);
+                attempt(self.tracker.walk.accepted(&plan).await)?;
             }
         }
         let mut still_working = Vec::new();

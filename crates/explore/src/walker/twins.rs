@@ -45,8 +45,8 @@ impl Walker<'_> {
         let shared = |it: &Field| {
             let is_shared = matches!(it.fill, Fill::Date(_) | Fill::Number)
                 && !self.kind(kind).is_key(&it.name);
-            let value = values.get(&it.name).filter(|_| is_shared)?;
-            Some((it.clone(), Sort::Common, value.value.clone()))
+            let value = &values.get(&it.name)?.value;
+            is_shared.then(|| (it.clone(), Sort::Common, value.clone()))
         };
         let odd: Vec<Odd> = self
             .kind(kind)
@@ -63,16 +63,9 @@ impl Walker<'_> {
         if used.role == Role::Remove {
             return self.remove(by, &[record]).await.map(drop);
         }
-        let is_text = |it: &&Field| matches!(it.fill, Fill::Text(_));
-        let texts: Vec<Field> = used
-            .fields
-            .iter()
-            .filter(is_text)
-            .take(1)
-            .cloned()
-            .collect();
-        if !texts.is_empty() {
-            self.change(by, record, &texts, &[]).await?;
+        if let Some(text) = used.first_text_field() {
+            self.change(by, record, std::slice::from_ref(text), &[])
+                .await?;
         }
         Ok(())
     }
@@ -88,13 +81,10 @@ impl Walker<'_> {
             && known
                 .with_role(Role::Read)
                 .any(|(_, it)| is_keyed_alike(it));
-        let Some(key) = known
-            .maker()
-            .fields
-            .iter()
-            .find(is_chosen)
-            .filter(|_| is_exact)
-        else {
+        if !is_exact {
+            return Ok(());
+        }
+        let Some(key) = known.maker().fields.iter().find(is_chosen) else {
             return Ok(());
         };
         let short = self.new_target(kind).await?;

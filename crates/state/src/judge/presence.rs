@@ -397,7 +397,9 @@ impl Judge<'_> {
                 let what = format!("{view} shows the removed {name} again");
                 let mut violation = self.violation(Fault::Removal, "restart", what);
                 let mut removers = self.kind_of(after.record).with_role(Role::Remove);
-                if let Some((_, remover)) = removers.next().filter(|_| self.round.by.is_none()) {
+                if self.round.by.is_none()
+                    && let Some((_, remover)) = removers.next()
+                {
                     violation.operation = remover.title().to_owned();
                 }
                 self.violated(
@@ -415,11 +417,13 @@ impl Judge<'_> {
         before: &Sight,
         after: &Sight,
     ) -> Option<(String, Vec<Claim>, Vec<Claim>)> {
+        // A search's score shifts with whatever else there is.
+        if after.role == Role::Search {
+            return None;
+        }
         let first = self.store.records[after.record]
             .first_entries
-            .get(&after.view)
-            // A search's score shifts with whatever else there is.
-            .filter(|_| after.role != Role::Search)?;
+            .get(&after.view)?;
         let mut changes = before.entry.as_ref()?.changes(after.entry.as_ref()?);
         let (old, _) = changes.find(|(old, new)| {
             first
