@@ -1,13 +1,13 @@
 //! An answer of a tool or a resource, in the forms in which it is compared.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use mcprove_base::json;
 use mcprove_model::{answer, rpc};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::marker;
+use crate::{facts::Fact, marker};
 
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
@@ -20,6 +20,7 @@ pub struct Answer {
     /// are in lower case.
     pub(crate) tree: Option<Value>,
     pub(crate) lower: String,
+    pub(crate) facts: OnceLock<Vec<Fact>>,
 }
 
 impl Answer {
@@ -50,6 +51,7 @@ impl Answer {
             data: parsed.or(structured.cloned()),
             lower: text.to_lowercase(),
             tree: tree.map(lower_case),
+            facts: OnceLock::new(),
             text,
         }
     }

@@ -14,6 +14,11 @@ use crate::{
 
 const MOST_CELLS: usize = 300;
 
+/// One value in prose.
+pub(crate) static WORD: LazyLock<Regex> = LazyLock::new(|| {
+    crate::regex(r"(?-u:\B-[0-9][0-9.]*\b|\w(?:[\w.:/@+-]*\w)?|\[ \])|[^\x00-\x7F]+")
+});
+
 /// The part of an answer that is about one record.
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -237,9 +242,6 @@ fn json_entry(value: &Value) -> Entry {
 }
 
 fn prose_entry(lines: &[&str], heading: Option<&str>) -> Entry {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| {
-        crate::regex(r"(?-u:\B-[0-9][0-9.]*\b|\w(?:[\w.:/@+-]*\w)?|\[ \])|[^\x00-\x7F]+")
-    });
     let mut cells = Vec::new();
     for line in lines {
         let columns = heading.map(|heading| heading.split('|').zip(line.split('|')).collect());

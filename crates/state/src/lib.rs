@@ -8,12 +8,14 @@
 //! | marker | A word that we write once, so that a value can be followed through any answer |
 //! | record | Something that an operation of ours made. Those of one operation are of one *kind* |
 //! | view | An operation that shows records. A record's part of its answer is an *entry* |
+//! | fact | One value of an answer, with its label and the marker of its record |
 //! | round | One write, with what the views showed before and after it |
 //! | trial | A few calls with *claims* about their answers, which a correct server meets |
 
 pub mod answer;
 pub mod claims;
 pub mod entry;
+pub mod facts;
 pub mod habits;
 pub mod judge;
 pub mod map;

@@ -3,7 +3,7 @@
 use mcprove_base::json;
 use serde_json::Value;
 
-use crate::entry::{Cell, Entry, Layout, spelling};
+use crate::entry::{Cell, Layout, spelling};
 
 pub fn sign(sign: &str) -> String {
     format!("(?i){}", regex::escape(sign))
@@ -92,8 +92,8 @@ fn lead(cell: &Cell) -> String {
 }
 
 /// `inner` within the entry that holds the sign, and not in a neighbour.
-pub fn within(entry: &Entry, sign: &str, inner: &str) -> String {
-    let between = match entry.layout {
+pub fn within(layout: Layout, sign: &str, inner: &str) -> String {
+    let between = match layout {
         Layout::Json => r"(?:[^{}]|\{[^{}]*\})*\{?",
         Layout::Line => r"[^\n]*",
         Layout::Lines => r"(?:[^\n]|\n[^\n\d#*-])*\n?",

@@ -56,7 +56,7 @@ pub struct Record {
     pub may_be_hidden: bool,
     /// Nothing is known of it any more.
     pub is_retired: bool,
-    /// By view, how it was shown before anything had changed it, or just before a write that may be unsaved.
+    /// By view, how it was shown before anything had changed it.
     pub first_entries: HashMap<usize, Arc<Entry>>,
 }
 
@@ -204,7 +204,9 @@ impl Sight {
     /// That the record's entry, and no neighbour's, matches a pattern.
     pub fn has(&self, inner: &str) -> Claim {
         Claim::Shows(match &self.entry {
-            Some(entry) if self.role == Role::List => pattern::within(entry, &self.sign, inner),
+            Some(entry) if self.role == Role::List => {
+                pattern::within(entry.layout, &self.sign, inner)
+            }
             _ => format!("(?im){inner}"),
         })
     }

@@ -1,5 +1,6 @@
 //! Finds, for each operation, a call that gets a real answer.
 
+mod analogy;
 pub mod guesses;
 mod paths;
 pub mod pool;
@@ -208,6 +209,9 @@ impl<'w> Reach<'w> {
         }
         self.walk.server.announce(&format!("calling {title}"));
         let mut outcome = self.search(title, tries).await;
+        if outcome.is_ok() && !self.is_first_round && !self.walk.operation(title).has_worked() {
+            outcome = self.try_by_analogy(title).await;
+        }
         if outcome.is_ok() && may_seek_enabler && !self.walk.operation(title).has_worked() {
             outcome = self.try_after_others(title).await;
         }
@@ -299,6 +303,23 @@ impl<'w> Reach<'w> {
                     .insert(parameter.label.clone(), fill.clone());
             }
         }
+    }
+
+    async fn try_by_analogy(&mut self, title: &str) -> Result<(), Stop> {
+        let recipe = self.walk.explorer.by_analogy(self.walk.operation(title));
+        let tried = self.tried.entry(title.to_owned()).or_default();
+        if self.walk.standing(title) != Standing::Free || tried.iter().any(|(it, _)| *it == recipe)
+        {
+            return Ok(());
+        }
+        // Its records are new, so that no other call has used them up.
+        let plan = self.walk.plan(&recipe, &mut Scope::new()).await?;
+        let step = self.walk.send(&plan).await?;
+        match &self.walk.steps[step].answer {
+            answer if answer.is_real => self.adopt(recipe, step),
+            answer => tried.push((recipe, answer.text.clone())),
+        }
+        Ok(())
     }
 
     async fn try_after_others(&mut self, title: &str) -> Result<(), Stop> {

@@ -134,8 +134,8 @@ impl Survey<'_> {
         })
     }
 
-    /// A list may show only the title that a copy was given. Then a read of the new key shows what it took over.
-    pub(super) async fn is_copied_under_new_text(
+    /// A list may show little of a copy. A read of the new key shows what it took over.
+    pub(super) async fn is_copied_under_new_key(
         &mut self,
         experiment: &Experiment,
     ) -> Result<bool, Stop> {
@@ -144,9 +144,8 @@ impl Survey<'_> {
         let read = experiment.pairs().find(|(before, after)| {
             after.role == Role::Read && before.answer.is_like(&after.answer)
         });
-        let new = experiment.sent.iter().filter(|(.., it)| it.is_text());
-        let (Some((_, read)), Some(new)) = (read, new.filter_map(|(.., it)| it.sign()).next())
-        else {
+        let new = experiment.sent.iter().find_map(|(.., it)| it.sign());
+        let (Some((_, read)), Some(new)) = (read, new) else {
             return Ok(false);
         };
         let known = self.tracker.kind_of(record);

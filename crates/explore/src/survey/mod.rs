@@ -398,7 +398,7 @@ impl Survey<'_> {
 }
 
 impl Walk<'_> {
-    async fn accepts(&mut self, recipe: &Recipe) -> Result<bool, Stop> {
+    pub(crate) async fn accepts(&mut self, recipe: &Recipe) -> Result<bool, Stop> {
         let Some(plan) = attempt(self.plan(recipe, &mut Scope::new()).await)? else {
             return Ok(false);
         };

@@ -194,7 +194,7 @@ impl Survey<'_> {
                 }
                 return Ok(true);
             }
-            if self.is_copied(bare) || self.is_copied_under_new_text(bare).await? {
+            if self.is_copied(bare) || self.is_copied_under_new_key(bare).await? {
                 self.makers
                     .retain(|(it, _)| it.operation != operation.title);
                 self.tracker.map.kinds[kind].uses.push(Use {
@@ -263,8 +263,11 @@ impl Survey<'_> {
             let is_alone = least.links().all(|(_, from, _)| {
                 explorer.needs(maker, from) || explorer.operation(from).is_quiet
             });
+            // Whatever else it must be sent may say which part of the record is to go.
+            let names_only_it = least.taken_from(maker).all(|(it, _)| it == key);
             // A flag might be what makes it do so.
             if is_named_so
+                && names_only_it
                 && is_alone
                 && needed.is_empty()
                 && optional.iter().all(|it| !it.sample.is_boolean())

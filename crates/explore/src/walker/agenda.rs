@@ -21,11 +21,8 @@ pub enum Task {
     /// More changes of one record than one digit can count.
     ManyChanges(usize),
     Move,
-    Copy(usize),
     Remove(usize),
-    /// Removing a record that other calls have named.
-    Dangle(usize),
-    /// Listing parts by their owner, renaming that, and moving them to another.
+    /// Listing parts by their owner.
     Owners,
     /// Putting records of another kind into one of this, and taking them out.
     Members,
@@ -52,6 +49,7 @@ pub enum Task {
     Count(usize),
     CountAtOnce(usize),
     ReadOnly,
+    Scenes,
     Restart,
     Promises(String),
     Choices(String),
@@ -62,10 +60,8 @@ impl Task {
     pub fn fault(&self) -> Fault {
         match self {
             Self::Make | Self::Parts | Self::Collide(_) | Self::Restart => Fault::Lost,
-            Self::Change(_) | Self::ManyChanges(_) | Self::Move | Self::Copy(_) | Self::Twin(_) => {
-                Fault::Update
-            }
-            Self::Remove(_) | Self::Dangle(_) => Fault::Removal,
+            Self::Change(_) | Self::ManyChanges(_) | Self::Move | Self::Twin(_) => Fault::Update,
+            Self::Remove(_) => Fault::Removal,
             Self::Text(..) | Self::LongText(_) | Self::Edges(_) => Fault::Altered,
             Self::Strain(_) => Fault::Refusal,
             Self::UnknownIds(_) | Self::Choices(_) => Fault::Parameter,
@@ -76,7 +72,7 @@ impl Task {
             | Self::Bounds(_)
             | Self::Options(_)
             | Self::Wildcards(_) => Fault::Paging,
-            Self::Count(_) | Self::Owners | Self::Members => Fault::Views,
+            Self::Count(_) | Self::Owners | Self::Members | Self::Scenes => Fault::Views,
         }
     }
 }
@@ -84,7 +80,8 @@ impl Task {
 impl Walker<'_> {
     /// Each task with its kind. Every kind has the tasks of one rank before any has those of the next.
     pub(super) fn agenda(&mut self, is_shuffled: bool) -> Vec<(Option<usize>, Task)> {
-        let mut ranked: Vec<(u8, Option<usize>, Task)> = vec![(5, None, Task::Restart)];
+        let mut ranked: Vec<(u8, Option<usize>, Task)> =
+            vec![(3, None, Task::Scenes), (5, None, Task::Restart)];
         for kind in 0..self.tracker.map.kinds.len() {
             ranked.extend(
                 self.tasks_of(kind)
@@ -103,7 +100,7 @@ impl Walker<'_> {
         }
         explorer.rng.shuffle(&mut ranked);
         if !is_shuffled {
-            ranked.sort_by_key(|(rank, kind, _)| (*rank, *kind));
+            ranked.sort_by_key(|(rank, kind, _)| (*rank, kind.unwrap_or(usize::MAX)));
         }
         ranked
             .into_iter()
@@ -161,8 +158,7 @@ impl Walker<'_> {
             }
             match used.role {
                 Role::Change => tasks.extend([(1, Task::Change(by)), (4, Task::ManyChanges(by))]),
-                Role::Copy => tasks.push((3, Task::Copy(by))),
-                Role::Remove => tasks.extend([(0, Task::Remove(by)), (3, Task::Dangle(by))]),
+                Role::Remove => tasks.push((0, Task::Remove(by))),
                 Role::Search => tasks.push((3, Task::Wildcards(by))),
                 Role::Count => tasks.extend([(3, Task::Count(by)), (4, Task::CountAtOnce(by))]),
                 Role::List if used.paging.is_some() => tasks.push((1, Task::Pages(by))),
@@ -183,6 +179,7 @@ impl Walker<'_> {
             return match task {
                 Task::Promises(title) => self.check_promises(title).await,
                 Task::Choices(title) => self.try_choices(title).await,
+                Task::Scenes => self.play_scenes().await,
                 _ => self.restart_with_all().await,
             };
         };
@@ -196,11 +193,9 @@ impl Walker<'_> {
             Task::Make => self.make_rich_and_bare(kind).await,
             Task::Change(by) => self.change_each_field(kind, by).await,
             Task::ManyChanges(by) => self.change_many_times(kind, by).await,
-            Task::Copy(by) => self.copy(kind, by).await,
             Task::Twin(by) => self.write_to_twins(kind, by).await,
             Task::Move => self.move_through_states(kind).await,
             Task::Remove(by) => self.remove_and_make(kind, by).await,
-            Task::Dangle(by) => self.remove_what_is_referred_to(kind, by).await,
             Task::Members => self.follow_members(kind).await,
             Task::Owners => self.follow_owners(kind).await,
             Task::Text(by, nth) => self.write_text(kind, by, Some(nth)).await,
@@ -221,7 +216,7 @@ impl Walker<'_> {
             Task::Count(by) => self.count(kind, by).await,
             Task::CountAtOnce(by) => self.count_at_once(kind, by).await,
             Task::ReadOnly => self.call_read_only_tools(kind).await,
-            Task::Restart | Task::Promises(_) | Task::Choices(_) => Ok(()),
+            Task::Scenes | Task::Restart | Task::Promises(_) | Task::Choices(_) => Ok(()),
         }
     }
 }

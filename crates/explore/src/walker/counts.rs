@@ -1,18 +1,15 @@
 //! Counts and totals follow the records that they are about.
 
 use mcprove_model::trial::{Claim, Fault, Spot};
-use mcprove_state::{map::Role, marker, pattern, store::Sight, verdict::Violation};
+use mcprove_state::{map::Role, pattern, store::Sight, verdict::Violation};
 
 use super::Walker;
 use crate::Stop;
 
-/// A list in prose has a heading and a last line beside its records.
-const MOST_OTHER_LINES: usize = 2;
-
 impl Walker<'_> {
     /// A paged list says how many records match, so that a client knows when it has them all.
     ///
-    /// `matching` is for a filter that one record meets, and `other` the step that made another.
+    /// `matching` is for a filter, and `other` the step that has since made a record that does not meet it.
     pub(super) async fn count_matches(
         &mut self,
         plain: &Sight,
@@ -33,38 +30,30 @@ impl Walker<'_> {
             .changes(&filtered)
             .all(|(_, now)| now.number().is_none());
         let total = counters.iter().flatten().find_map(|it| filtered.cell(it));
-        let own = &self.tracker.store.records[matching.record].signs;
-        let is_one_match = match matching.answer.is_json() {
-            true => matching.answer.size() == 1,
-            // Records that were there before us hold no marker, and would be counted too.
-            false => {
-                marker::all_in(&matching.answer.text).all(|it| own.contains(&it))
-                    && filtered
-                        .text
-                        .lines()
-                        .filter(|it| it.contains(char::is_alphanumeric))
-                        .count()
-                        <= MOST_OTHER_LINES
-            }
-        };
-        let Some(total) = total.filter(|_| has_pages && is_only_number && is_one_match) else {
+        let Some(total) = total.filter(|_| has_pages && is_only_number) else {
             return Ok(());
         };
+        let walk = &mut self.tracker.walk;
+        let again = walk.look(&walk.steps[matching.step].plan.clone()).await?;
+        // On a full page, one that does meet the filter would not be shown either.
+        if walk.steps[again].answer.size() != matching.answer.size()
+            || self.tracker.store.may_be_full(matching)
+        {
+            return Ok(());
+        }
         let message = format!(
-            "with a filter that one {} meets, `{}` still counts those that do not",
-            self.kind(kind).name,
+            "with a filter, `{}` rises with a new {} that does not meet it",
             total.label,
+            self.kind(kind).name,
         );
-        let violation = Violation::new(Fault::Views, list.title(), "count", message)
+        let mut violation = Violation::new(Fault::Views, list.title(), "count", message)
             .given(other, [Claim::Accepted])
             .given(matching.step, matching.is_there())
-            .then(
-                matching.step,
-                [Claim::Shows(format!(
-                    "(?i){}",
-                    pattern::in_cell(total, &1.into())
-                ))],
-            );
+            .then(again, [Claim::Quotes("count".to_owned())]);
+        let spot = Spot::Regex(pattern::number_in(total));
+        violation
+            .captures
+            .push((matching.step, "count".to_owned(), spot));
         self.expect(Some(kind), violation).await
     }
 

@@ -2,12 +2,11 @@
 //!
 //! Nothing here is judged by the store, for which a marker shows only its own record.
 
-use mcprove_base::json;
 use mcprove_model::{
     ItemKind,
     trial::{Claim, Fault},
 };
-use mcprove_state::{habits::Habit, map::Recipe, marker, name::Name, pattern, verdict::Violation};
+use mcprove_state::{habits::Habit, map::Recipe, marker, pattern, verdict::Violation};
 
 use super::Walker;
 use crate::{Operation, Standing, Stop, server::attempt, walk::Plan};
@@ -36,8 +35,6 @@ impl Walker<'_> {
                     continue;
                 };
                 attempt(self.join_at_once(&joining).await)?;
-                attempt(self.join_another(&joining).await)?;
-                attempt(self.remove_member(&joining).await)?;
                 for other in calls.iter().filter(|it| *it != call) {
                     attempt(self.leave_twice(&joining, other).await)?;
                 }
@@ -151,117 +148,6 @@ impl Walker<'_> {
         let violation = Violation::new(Fault::AtOnce, &joining.call.operation, "at once", message)
             .given_accepted(steps.into_iter().chain([look]));
         self.expect(Some(joining.holders), violation.then(look, signs))
-            .await
-    }
-
-    /// A member that names its new holder in place of its old one has left that.
-    async fn join_another(&mut self, joining: &Joining) -> Result<(), Stop> {
-        let member = self.spare(joining.members).await?;
-        let (old, new) = (
-            self.spare(joining.holders).await?,
-            self.spare(joining.holders).await?,
-        );
-        let first = self.join(&joining.call, old, member).await?;
-        let before = self.tracker.look(&[member], &[]).await?;
-        let second = self.join(&joining.call, new, member).await?;
-        let after = self.tracker.look(&[member], &[]).await?;
-        let names = |entry: &str, holder: usize, step: usize| {
-            let maker = self.kind(joining.holders).maker().title();
-            let sent = &self.tracker.walk.steps[step].sent;
-            let ids = joining
-                .call
-                .taken_from(maker)
-                .filter_map(|(it, _)| sent.pointer(it));
-            // A short id could be any number in the entry.
-            let ids = ids
-                .map(|it| json::plain(it).to_lowercase())
-                .filter(|it| it.len() > 3);
-            let signs = self.tracker.store.records[holder].telling_signs();
-            ids.chain(signs.into_iter().map(str::to_owned))
-                .any(|it| entry.contains(&it))
-        };
-        let has_moved = before.iter().zip(&after).any(|(before, after)| {
-            let entries = before.entry.as_ref().zip(after.entry.as_ref());
-            entries.is_some_and(|(was, is)| {
-                before.record == member
-                    && names(&was.text, old, first)
-                    && !names(&is.text, old, first)
-                    && names(&is.text, new, second)
-            })
-        });
-        if !has_moved {
-            return Ok(());
-        }
-        let look = self.look_into(&joining.witness, old).await?;
-        let message = format!(
-            "after {} moved the {} to another {}, {} still shows it in the old one",
-            joining.call.operation,
-            self.kind(joining.members).name,
-            self.kind(joining.holders).name,
-            joining.witness.operation,
-        );
-        let violation = Violation::new(Fault::Views, &joining.call.operation, "stale", message)
-            .given(first, [Claim::Accepted])
-            .given(second, [Claim::Accepted])
-            .then(look, [Claim::Lacks(self.member_sign(joining, member))]);
-        self.expect(Some(joining.holders), violation).await
-    }
-
-    /// The holder can still be read. It has lost the member's id too, if the removal's description speaks of it.
-    async fn remove_member(&mut self, joining: &Joining) -> Result<(), Stop> {
-        let Some(remover) = self.remover(joining.members) else {
-            return Ok(());
-        };
-        let holder = self.spare(joining.holders).await?;
-        let (member, other) = (
-            self.spare(joining.members).await?,
-            self.spare(joining.members).await?,
-        );
-        let joined = self.join(&joining.call, holder, member).await?;
-        // So that the reader has something to show.
-        let kept = self.join(&joining.call, holder, other).await?;
-        let before = self.look_into(&joining.witness, holder).await?;
-        let plan = self.tracker.aim(&remover.call, member).await?;
-        let removal = self.tracker.walk.accepted(&plan).await?;
-        let after = self.look_into(&joining.witness, holder).await?;
-        let [name, holders] =
-            [joining.members, joining.holders].map(|it| self.kind(it).name.clone());
-        let violation = |fault, cause, what: &str| {
-            let witness = &joining.witness.operation;
-            let message =
-                format!("after it removed one {name} that one {holders} has, {witness} {what}");
-            Violation::new(fault, remover.title(), cause, message)
-                .given_accepted([joined, kept, before, removal])
-        };
-        let broken = violation(Fault::Breakage, "later calls", "fails");
-        self.expect(Some(joining.members), broken.then(after, [Claim::Accepted]))
-            .await?;
-        let said = Name::of(self.tracker.walk.operation(remover.title()).description());
-        if !said.holds(Name::of(&holders).last()) || remover.has(Habit::KeepsParts) {
-            return Ok(());
-        }
-        let (walk, maker) = (
-            &self.tracker.walk,
-            self.kind(joining.members).maker().title(),
-        );
-        let link = joining.call.taken_from(maker).next();
-        let id = link.and_then(|(it, _)| walk.steps[joined].sent.pointer(it));
-        let id = id
-            .map(|it| json::plain(it).to_lowercase())
-            .unwrap_or_default();
-        let (sign, was) = (
-            self.member_sign(joining, member),
-            &walk.steps[before].answer,
-        );
-        let mut gone = vec![Claim::Lacks(sign.clone())];
-        // The id differs from run to run, so the claim is that the answer is a line shorter.
-        if id.len() > 3 && !was.is_json() && walk.steps[after].answer.shows(&id) {
-            let lines = was.text.trim_end().matches('\n').count();
-            gone.push(Claim::Lacks(format!(r"(?:.*\n){{{lines}}}.*\S")));
-        }
-        let dangling = violation(Fault::Removal, "still shown", "still has an entry for it");
-        let dangling = dangling.given(before, [Claim::Shows(sign)]);
-        self.expect(Some(joining.members), dangling.then(after, gone))
             .await
     }
 

@@ -6,7 +6,6 @@ mod agenda;
 mod at_once;
 mod bounds;
 mod capacity;
-mod copies;
 mod counts;
 mod members;
 mod odd_values;
@@ -18,12 +17,11 @@ mod parts;
 mod promises;
 mod queries;
 mod records;
-mod references;
 mod restart;
+mod scenes;
 mod strain;
 mod tally;
 mod twins;
-mod unchanged;
 mod unknown_ids;
 mod users;
 mod writes;
@@ -33,7 +31,7 @@ use std::collections::{HashMap, HashSet};
 use mcprove_model::{Probe, tested::Tested, trial::Fault};
 use mcprove_state::{
     judge::judge,
-    map::{Kind, Map, Role, Use},
+    map::{Kind, Map, Use},
     store::{Did, Round},
     verdict::{Doubt, Verdict, Violation},
 };
@@ -61,7 +59,6 @@ struct Walker<'w> {
     takes_only_words: HashSet<(String, String)>,
     /// Violations that did not show again from a fresh start: fault, operation and cause.
     unconfirmed: Vec<(Fault, String, &'static str)>,
-    restarts: restart::Restarts,
     /// A list is full, so that new records cannot be seen in it.
     needs_room: bool,
     fresh_starts: usize,
@@ -121,7 +118,6 @@ impl<'w> Walker<'w> {
             has_control: HashSet::new(),
             takes_only_words: HashSet::new(),
             unconfirmed: Vec::new(),
-            restarts: restart::Restarts::default(),
             needs_room: false,
             fresh_starts: 0,
         }
@@ -133,11 +129,6 @@ impl<'w> Walker<'w> {
 
     fn used(&self, kind: usize, by: usize) -> Use {
         self.kind(kind).uses[by].clone()
-    }
-
-    fn remover(&self, kind: usize) -> Option<Use> {
-        let mut removers = self.kind(kind).with_role(Role::Remove);
-        removers.next().map(|(_, it)| it.clone())
     }
 
     fn forget(&mut self) {
@@ -229,7 +220,6 @@ impl<'w> Walker<'w> {
         }
         self.weigh(Some(round.kind), verdicts).await?;
         self.tally.note_changes(&self.tracker.store, &round);
-        self.restart_if_unsaved(&round).await?;
         Ok(round)
     }
 

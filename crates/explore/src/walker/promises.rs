@@ -16,12 +16,18 @@ use mcprove_state::{
     verdict::Violation,
 };
 
-use super::{Walker, unchanged::brings_a_sample};
+use super::Walker;
 use crate::{Standing, Stop, server::attempt, walk::Scope};
 
 /// For whatever a server does on its own account after it has started.
 const SETTLING: Duration = Duration::from_millis(300);
 const MOST_READ_ONLY: usize = 12;
+
+/// A sample file is put in place for the call that names it, which the views may well show.
+pub fn brings_a_sample(recipe: &Recipe) -> bool {
+    let mut fills = recipe.arguments.values();
+    fills.any(|it| matches!(it, Fill::Value(value) if value.to_string().contains(planted::SAMPLE)))
+}
 
 impl Walker<'_> {
     /// Each on a record that it has never been called for, since the first call may be the one that changes it.
@@ -105,8 +111,6 @@ impl Walker<'_> {
                 self.call_alone(&suspect).await?;
             }
         }
-        attempt(self.rehearse(&recipe).await)?;
-        attempt(self.repeat_unmapped(&recipe).await)?;
         self.expect_no_counting(&recipe).await
     }
 

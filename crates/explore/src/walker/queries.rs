@@ -12,7 +12,7 @@ use mcprove_state::{
 use serde_json::Value;
 
 use super::Walker;
-use crate::{Stop, server::attempt, values};
+use crate::{Stop, server::attempt, values, walk::Scope};
 
 impl Walker<'_> {
     /// What a view shows of a record, with some other arguments.
@@ -39,6 +39,7 @@ impl Walker<'_> {
     async fn record_with(
         &mut self,
         kind: usize,
+        view: usize,
         name: &str,
         value: Option<&Value>,
     ) -> Result<(usize, usize, Value), Stop> {
@@ -55,19 +56,28 @@ impl Walker<'_> {
             .map(|it| (field.clone(), Sort::Common, it.clone()))
             .into_iter()
             .collect();
-        let (record, step);
+        // A list of owners shows one with all of its parts, if any meets the filter.
+        let lists_owners = self.tracker.map.parent_of(kind).is_some_and(|owners| {
+            let mut lists = self.kind(owners).with_role(Role::List);
+            lists.any(|(_, it)| it.title() == self.kind(kind).uses[view].title())
+        });
+        let scope = if lists_owners {
+            Scope::new()
+        } else {
+            self.shared_scope(kind)
+        };
+        let step;
+        let record = self
+            .make(
+                kind,
+                &self.tracker.rich_recipe(kind),
+                scope,
+                if by == 0 { &odd } else { &[] },
+            )
+            .await?;
         if by == 0 {
-            record = self
-                .make(
-                    kind,
-                    &self.tracker.rich_recipe(kind),
-                    self.shared_scope(kind),
-                    &odd,
-                )
-                .await?;
             step = self.tracker.store.records[record].made_at;
         } else {
-            record = self.new_target(kind).await?;
             step = self.change(by, record, &[field], &odd).await?.steps[0];
         }
         let held = self.tracker.store.records[record]
@@ -96,7 +106,9 @@ impl Walker<'_> {
             let mut records = Vec::new();
             for value in wanted {
                 if records.len() < 2 {
-                    records.extend(attempt(self.record_with(kind, &filter.name, value).await)?);
+                    records.extend(attempt(
+                        self.record_with(kind, view, &filter.name, value).await,
+                    )?);
                 }
             }
             if let [one, other] = &records[..] {
@@ -143,7 +155,11 @@ impl Walker<'_> {
                 )
                 .await;
         }
-        self.count_matches(&plain, &matching, other.1).await?;
+        if list.paging.is_some() {
+            let value = Some(&other.2).filter(|_| !matches!(filter.fill, Fill::Text(_)));
+            let (_, made_at, _) = self.record_with(kind, view, &filter.name, value).await?;
+            self.count_matches(&plain, &matching, made_at).await?;
+        }
         // A choice may mean "at least", and a flag "these too" or "no matter".
         let reverse = self.ask(other.0, view, &[(pointer, own.2.clone())]).await?;
         let parameter = self.tracker.walk.operation(list.title()).parameter(pointer);
@@ -151,7 +167,13 @@ impl Walker<'_> {
             .is_some_and(|it| text::has_word(&it.description, &["include", "also", "too"]));
         let is_judged = match &other.2 {
             Value::Bool(_) => {
-                filter.default != other.2 && !widens && (other.2 == true || reverse.entry.is_none())
+                let is_explained =
+                    parameter.is_some_and(|it| text::has_word(&it.description, &["false"]));
+                let is_only = parameter
+                    .is_some_and(|it| it.description.to_lowercase().matches("only").count() > 1);
+                filter.default != other.2
+                    && !widens
+                    && (other.2 == true || reverse.entry.is_none() || (is_explained && is_only))
             }
             _ => reverse.entry.is_some() || matches!(filter.fill, Fill::Text(_)),
         };

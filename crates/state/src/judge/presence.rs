@@ -23,7 +23,7 @@ impl Judge<'_> {
             Did::Moved(moved) => !self.belongs_to(record, &[*moved]),
             Did::Strained(Some(odd)) => !self.belongs_to(record, &[*odd]),
             // A list may refuse to list nothing, and a restart may rightly leave nothing.
-            Did::Restarted => self.round.by.is_some(),
+            Did::Restarted => false,
             _ => true,
         };
         // A list of an owner's parts may rightly refuse once the owner is lost, which is then the fault.
@@ -323,7 +323,11 @@ impl Judge<'_> {
             };
             let claim = if !is_shown {
                 // Numbers and flags of others may rightly shift, as a rank or a default does.
-                let is_own_doing = written.is_text() || matches!(self.round.did, Did::Restarted);
+                let is_own_doing = written.is_text()
+                    || match self.round.did {
+                        Did::Collided(..) => written.sort == Sort::Plain,
+                        ref did => matches!(did, Did::Restarted),
+                    };
                 is_own_doing.then(|| self.store.claim(before, cell, written))?
             } else {
                 let is_changed = written.is_more_than_a_sign()
@@ -370,9 +374,7 @@ impl Judge<'_> {
                         "{view} no longer shows {what}the {name}{odd}, though others survive"
                     );
                     let mut violation = self.violation(Fault::Lost, "restart", what);
-                    if self.round.by.is_none() {
-                        violation.operation = self.kind_of(after.record).maker().title().to_owned();
-                    }
+                    violation.operation = self.kind_of(after.record).maker().title().to_owned();
                     self.violated(
                         founded(violation)
                             .given(before.step, was)
@@ -397,9 +399,7 @@ impl Judge<'_> {
                 let what = format!("{view} shows the removed {name} again");
                 let mut violation = self.violation(Fault::Removal, "restart", what);
                 let mut removers = self.kind_of(after.record).with_role(Role::Remove);
-                if self.round.by.is_none()
-                    && let Some((_, remover)) = removers.next()
-                {
+                if let Some((_, remover)) = removers.next() {
                     violation.operation = remover.title().to_owned();
                 }
                 self.violated(

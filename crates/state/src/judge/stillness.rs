@@ -8,14 +8,12 @@ use mcprove_model::trial::{Claim, Fault};
 use super::Judge;
 use crate::{
     entry::{Cell, Entry, Layout},
+    facts::BOOKKEEPING,
     habits::Habit,
     map::Role,
     marker, pattern,
     store::Sight,
 };
-
-/// Numbers that may rise with any call.
-const BOOKKEEPING: [&str; 6] = ["version", "revision", "rev", "seq", "etag", "id"];
 
 fn entries<'s>((before, after): (&'s Sight, &'s Sight)) -> Option<(&'s Entry, &'s Entry)> {
     before.entry.as_deref().zip(after.entry.as_deref())
