@@ -56,6 +56,12 @@ impl Fact {
         self.cell.number().filter(|_| is_amount)
     }
 
+    /// Whether it is about a record, and more than a count of the writes to that.
+    pub fn is_telling(&self) -> bool {
+        let name = self.cell.name();
+        self.owner.is_some() && (name.is_identifier() || !name.has(&BOOKKEEPING))
+    }
+
     /// Whether another run of the same calls gives it too, as it would not a random id.
     pub fn is_repeatable(&self) -> bool {
         let is_word =

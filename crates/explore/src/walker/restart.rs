@@ -18,7 +18,9 @@ impl Walker<'_> {
     /// Restarts with every record that there is, and then makes one more of each kind.
     pub(super) async fn restart_with_all(&mut self) -> Result<(), Stop> {
         let kinds = 0..self.tracker.map.kinds.len();
-        if kinds.is_empty() {
+        // What a scene has seen a restart undo would only be found again.
+        let mut confirmed = self.tracker.walk.explorer.confirmed.iter();
+        if kinds.is_empty() || confirmed.any(|(.., cause)| *cause == "restart") {
             return Ok(());
         }
         self.bystander(0).await?;

@@ -80,8 +80,15 @@ impl Walker<'_> {
                     it.marker().is_some_and(|it| !sent.contains(&it))
                         && copied.any(|other| other.cell == it.cell)
                 };
-                if original.facts().iter().any(is_taken_over) && !copy.is_like(&original) {
-                    stage.copiers.insert(self.title_at(turn.step));
+                // The copy of a record with no parts yet may show nothing of it.
+                let is_known =
+                    stage.copiers.get(&self.title_at(turn.step)) == Some(&key.key) && copy.is_real;
+                if (is_known || original.facts().iter().any(is_taken_over))
+                    && !copy.is_like(&original)
+                {
+                    stage
+                        .copiers
+                        .insert(self.title_at(turn.step), key.key.clone());
                     scene.questions.push(Question {
                         scope: asked.needs.clone(),
                         of_copy: Some(plan),
@@ -108,8 +115,14 @@ impl Walker<'_> {
             let (before, after) = (self.answer(looks.before), self.answer(looks.after));
             // A text that takes the place of another may be that of a record which both point to.
             let has_lost_none = marker::all_in(&before.text).all(|it| after.shows(&it));
-            let mut sent = self.markers_sent(turn.step).into_iter();
-            let Some(sign) = sent.find(|it| has_lost_none && after.shows(it) && !before.shows(it))
+            let needs = &self.tracker.walk.steps[turn.step].plan.needs;
+            let is_about_original = scene.questions[looks.question]
+                .scope
+                .iter()
+                .all(|it| needs.contains(it));
+            let is_copying = self.title_at(turn.step) == self.title_at(plan.needs[0]);
+            let new = marker::all_in(&after.text).find(|it| !before.shows(it));
+            let Some(sign) = new.filter(|_| has_lost_none && is_about_original && !is_copying)
             else {
                 continue;
             };

@@ -11,7 +11,7 @@ mod saving;
 mod scene;
 mod story;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use mcprove_model::trial::Fault;
 use mcprove_state::{map::Role, verdict::Violation};
@@ -27,9 +27,10 @@ struct Stage {
     files: Vec<String>,
     /// The operations that a restart has followed.
     restarted_after: HashSet<String>,
-    /// Those that have been seen to take a text out of a view, and to make a copy.
+    /// Those that have been seen only to take a text out of the views.
     takers: HashSet<String>,
-    copiers: HashSet<String>,
+    /// Those that make a copy, each with the value of its call that is the copy's key.
+    copiers: HashMap<String, String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +57,7 @@ impl Walker<'_> {
             files: Vec::new(),
             restarted_after: HashSet::new(),
             takers: HashSet::new(),
-            copiers: HashSet::new(),
+            copiers: HashMap::new(),
         };
         // Lists that earlier tasks have filled would hide the new records.
         self.begin_again().await;

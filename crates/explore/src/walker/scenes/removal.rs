@@ -75,16 +75,19 @@ impl Walker<'_> {
         if writes.is_empty() {
             return Ok(());
         }
-        if let Some(life) = attempt(self.live(stage, scene, &remover, Between::Edits).await)? {
-            self.expect_undone_alike(scene, &control, &life).await?;
+        for between in [Between::Edits, Between::Everything] {
+            let Some(life) = attempt(self.live(stage, scene, &remover, between).await)? else {
+                continue;
+            };
+            self.expect_readers_to_work(&life).await?;
+            self.expect_promised_removals(scene, &remover, &life)
+                .await?;
+            match between {
+                Between::Edits => self.expect_undone_alike(scene, &control, &life).await?,
+                _ => self.expect_no_heirloom(scene, &remover, &life).await?,
+            }
         }
-        let life = self
-            .live(stage, scene, &remover, Between::Everything)
-            .await?;
-        self.expect_readers_to_work(&life).await?;
-        self.expect_promised_removals(scene, &remover, &life)
-            .await?;
-        self.expect_no_heirloom(scene, &remover, &life).await
+        Ok(())
     }
 
     /// Whether a kind is the other, or its records cannot be made without one of those.
@@ -144,7 +147,7 @@ impl Walker<'_> {
         for write in self.writes_about(stage, kind) {
             let others = self.kinds_named_by(&write.recipe).into_iter();
             let holder = others.rev().find(|it| cast.contains_key(it));
-            let is_copying = stage.copiers.contains(write.title());
+            let is_copying = stage.copiers.contains_key(write.title());
             let is_edit = match write.kind_with(Role::Change) {
                 Some(own) => {
                     own == kind

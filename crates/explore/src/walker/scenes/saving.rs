@@ -2,8 +2,10 @@
 //!
 //! The next write that is saved would hide one that was not, so the files are watched too.
 
+use std::sync::Arc;
+
 use mcprove_model::{Effect, trial::Fault};
-use mcprove_state::{facts::Difference, marker, verdict::Violation};
+use mcprove_state::{answer::Answer, facts::Difference, marker, verdict::Violation};
 
 use super::{
     Stage,
@@ -104,12 +106,15 @@ impl Walker<'_> {
             .filter_map(|it| it.before.get(&looks.question));
         let earlier: Vec<_> = earlier.map(|&it| self.answer(it)).collect();
         let is_relapse = |it: &&Difference| {
-            let is_as_earlier = it
-                .now
-                .as_ref()
-                .is_some_and(|now| earlier.iter().any(|it| it.has(now)));
+            let is_as_earlier = |earlier: &Arc<Answer>| match &it.now {
+                Some(now) => earlier.has(now),
+                None => !earlier
+                    .facts()
+                    .iter()
+                    .any(|other| other.is_in_place_of(it.fact())),
+            };
             it.fact().marker().is_some()
-                || (it.fact().is_repeatable() && it.was.is_some() && is_as_earlier)
+                || (it.fact().is_telling() && earlier.iter().any(is_as_earlier))
         };
         for difference in self.differences(looks).iter().filter(is_relapse) {
             let Some(&write) = self.causes(scene, looks.question, difference.fact()).last() else {
@@ -117,8 +122,10 @@ impl Walker<'_> {
             };
             let (title, view) = (self.title_at(write), self.title_at(looks.after));
             let (fault, what) = match &difference.was {
-                Some(_) => (Fault::Lost, difference.told()),
-                None => (
+                was if was.is_some() || difference.fact().marker().is_none() => {
+                    (Fault::Lost, difference.told())
+                }
+                _ => (
                     Fault::Removal,
                     format!("shows {} again", difference.fact().labelled()),
                 ),

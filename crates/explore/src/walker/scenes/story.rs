@@ -3,6 +3,7 @@
 use mcprove_base::json;
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
+    facts::Difference,
     map::{Fill, Role},
     verdict::Violation,
 };
@@ -30,7 +31,7 @@ impl Walker<'_> {
         match plot {
             Plot::Backwards => writes.reverse(),
             Plot::CopiesFirst if stage.copiers.is_empty() => return Ok(()),
-            Plot::CopiesFirst => writes.sort_by_key(|it| !stage.copiers.contains(it.title())),
+            Plot::CopiesFirst => writes.sort_by_key(|it| !stage.copiers.contains_key(it.title())),
             _ => {}
         }
         for write in &writes {
@@ -128,10 +129,14 @@ impl Walker<'_> {
             step,
         };
         scene.turns.push(turn.clone());
-        let mut differences = turn.looks().into_iter().flat_map(|it| self.differences(it));
-        if write.known_as.is_none()
-            && differences.any(|it| it.now.is_none() && it.fact().marker().is_some())
-        {
+        let is_of_text =
+            |it: &Difference| it.was.iter().chain(&it.now).any(|it| it.marker().is_some());
+        let differences = turn.looks().into_iter().flat_map(|it| self.differences(it));
+        let texts: Vec<Difference> = differences.filter(is_of_text).collect();
+        let gives_text = texts
+            .iter()
+            .any(|it| it.now.as_ref().is_some_and(|it| it.marker().is_some()));
+        if write.known_as.is_none() && !texts.is_empty() && !gives_text {
             stage.takers.insert(write.title().to_owned());
         }
         self.expect_copies_apart(scene, &turn).await?;
@@ -272,7 +277,7 @@ impl Walker<'_> {
         let mut is_still = true;
         for looks in looks(before, &after) {
             let differences = self.differences(looks);
-            let Some(difference) = differences.iter().find(|it| it.fact().is_repeatable()) else {
+            let Some(difference) = differences.iter().find(|it| it.fact().is_telling()) else {
                 continue;
             };
             is_still = false;
