@@ -71,3 +71,12 @@ pub fn unwritten(text: &str) -> String {
     };
     ANY.replace_all(text, far_off).into_owned()
 }
+
+/// Whether one marker follows another with no word between them, as text that was appended to a field does.
+pub fn runs_on(text: &str, first: &str, later: &str) -> bool {
+    let text = text.to_lowercase().replace("\\n", " ");
+    let after = text.split(first).skip(1);
+    let mut between = after.filter_map(|it| Some(it.split_once(later)?.0));
+    between
+        .any(|it| !replaced(it, "").contains(|c: char| c.is_alphabetic() || c == '"' || c == '|'))
+}

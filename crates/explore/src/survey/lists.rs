@@ -370,10 +370,15 @@ impl Survey<'_> {
                 let answer = self
                     .answer_to(&small.with(&parameter.pointer, value))
                     .await?;
+                // A cursor moves on, as the number of pages does not.
+                let moves_on = |it: &Answer| {
+                    let mut later = crate::found_in(it).into_iter();
+                    !later.any(|it| it.key == found.key && it.value == found.value)
+                };
                 // One that is plainly meant for it must work, whatever it does.
-                if answer.is_some_and(|it| {
-                    is_another_page(&it) || found.name.holds(parameter.name.last())
-                }) {
+                let is_meant = found.name.holds(parameter.name.last())
+                    && (found.name.holds("next") || !found.value.is_number());
+                if answer.is_some_and(|it| is_meant || (is_another_page(&it) && moves_on(&it))) {
                     return Ok(Some(Next::Cursor {
                         parameter: parameter.pointer.clone(),
                         take: found.key.clone(),

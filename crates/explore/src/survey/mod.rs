@@ -3,6 +3,7 @@
 mod aims;
 mod experiment;
 mod fate;
+mod links;
 mod lists;
 mod views;
 mod writers;
@@ -235,7 +236,7 @@ impl Survey<'_> {
 
     /// Adds a kind for what a recipe makes. It has no views if nothing shows that.
     async fn follow(&mut self, recipe: Recipe, name: Option<String>) -> Result<(), Stop> {
-        let recipe = self.without_false_links(recipe).await?;
+        let recipe = self.without_false_links(recipe, "").await?;
         let maker = self.maker_with_fields(recipe).await?;
         let has_sign = |it: &Field| matches!(it.fill, Fill::Text(_) | Fill::Date(_) | Fill::Drawn);
         if !maker.fields.iter().any(has_sign) {
@@ -295,37 +296,6 @@ impl Survey<'_> {
             true => "record".to_owned(),
             false => nouns.join(" "),
         }
-    }
-
-    /// A parameter that only shares its name with a plain field of another kind, and takes a new text, refers to nothing.
-    async fn without_false_links(&mut self, mut recipe: Recipe) -> Result<Recipe, Stop> {
-        let operation = self.tracker.walk.operation(&recipe.operation);
-        let plain_field = |(pointer, from, _): (&str, &str, _)| {
-            let parameter = operation
-                .parameters
-                .iter()
-                .find(|it| it.pointer == pointer)?;
-            let kind = self
-                .tracker
-                .map
-                .kinds
-                .iter()
-                .find(|it| it.maker().title() == from)?;
-            let field = kind
-                .maker()
-                .fields
-                .iter()
-                .find(|it| it.name == parameter.label)?;
-            let is_plain = matches!(field.fill, Fill::Text(_)) && !kind.is_key(&field.name);
-            is_plain.then(|| (pointer.to_owned(), field.fill.clone()))
-        };
-        for (pointer, fill) in Vec::from_iter(recipe.links().filter_map(plain_field)) {
-            let with_new_text = recipe.with(&pointer, fill);
-            if self.tracker.walk.accepts(&with_new_text).await? {
-                recipe = with_new_text;
-            }
-        }
-        Ok(recipe)
     }
 
     async fn make_beside(&mut self, sibling: usize, recipe: &Recipe) -> Result<usize, Stop> {

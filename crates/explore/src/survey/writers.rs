@@ -66,6 +66,7 @@ impl Survey<'_> {
             aims.dedup_by(|a, b| a.1 == b.1);
             for (pointer, recipe) in aims.into_iter().take(MOST_AIMS) {
                 let recipe = self.with_own_amounts(kind, operation, recipe);
+                let recipe = self.without_false_links(recipe, &pointer).await?;
                 let count = self.tracker.map.kinds[kind].uses.len() + self.makers.len();
                 let last_write = self.tracker.walk.steps.len();
                 let has_reached =

@@ -1,7 +1,7 @@
 //! Counts and totals follow the records that they are about.
 
 use mcprove_model::trial::{Claim, Fault, Spot};
-use mcprove_state::{map::Role, pattern, store::Sight, verdict::Violation};
+use mcprove_state::{facts::BOOKKEEPING, map::Role, pattern, store::Sight, verdict::Violation};
 
 use super::Walker;
 use crate::Stop;
@@ -18,29 +18,32 @@ impl Walker<'_> {
     ) -> Result<(), Stop> {
         let kind = self.tracker.store.records[matching.record].kind;
         let list = self.used(kind, matching.view);
-        let mut counts = self.kind(kind).with_role(Role::Count);
-        let counters = counts
-            .find(|(_, it)| it.title() == list.title())
-            .map(|(_, it)| it.counters.clone());
-        drop(counts);
         let (all, filtered) = (plain.answer.summary(), matching.answer.summary());
         let has_pages = list.paging.as_ref().is_some_and(|it| it.next.is_some());
         // Beside a number that does follow the filter, this one may rightly be of all records.
         let is_only_number = all
             .changes(&filtered)
             .all(|(_, now)| now.number().is_none());
-        let total = counters.iter().flatten().find_map(|it| filtered.cell(it));
-        let Some(total) = total.filter(|_| has_pages && is_only_number) else {
-            return Ok(());
-        };
-        let walk = &mut self.tracker.walk;
-        let again = walk.look(&walk.steps[matching.step].plan.clone()).await?;
-        // On a full page, one that does meet the filter would not be shown either.
-        if walk.steps[again].answer.size() != matching.answer.size()
-            || self.tracker.store.may_be_full(matching)
-        {
+        if !has_pages || !is_only_number {
             return Ok(());
         }
+        let walk = &mut self.tracker.walk;
+        let again = walk.look(&walk.steps[matching.step].plan.clone()).await?;
+        let later = walk.steps[again].answer.clone();
+        let summary = later.summary();
+        let total = filtered.changes(&summary).find(|(old, new)| {
+            let is_serial = old.name().has(&BOOKKEEPING) || old.name().holds("next");
+            !is_serial
+                && old
+                    .number()
+                    .is_some_and(|it| new.number() == Some(it + 1.0))
+        });
+        // On a full page, one that does meet the filter would not be shown either.
+        let is_left_out =
+            later.size() == matching.answer.size() && !self.tracker.store.may_be_full(matching);
+        let Some((total, _)) = total.filter(|_| is_left_out) else {
+            return Ok(());
+        };
         let message = format!(
             "with a filter, `{}` rises with a new {} that does not meet it",
             total.label,

@@ -151,7 +151,7 @@ impl Walker<'_> {
             .await
     }
 
-    /// A call that takes a member out, made once more, takes out no other.
+    /// A call that takes a member out takes out no other, also when it is made once more.
     async fn leave_twice(&mut self, joining: &Joining, leaving: &Recipe) -> Result<(), Stop> {
         let holder = self.spare(joining.holders).await?;
         let (member, other) = (
@@ -163,8 +163,31 @@ impl Walker<'_> {
             self.join(&joining.call, holder, other).await?,
         ];
         let plan = self.plan_with(leaving, [member, holder]).await?;
+        let both = self.look_into(&joining.witness, holder).await?;
         let first = self.tracker.walk.accepted(&plan).await?;
         let before = self.look_into(&joining.witness, holder).await?;
+        let stays = Claim::Shows(self.member_sign(joining, other));
+        let message = format!(
+            "it took one {name} out of the {}, and {} no longer shows another {name} either",
+            self.kind(joining.holders).name,
+            joining.witness.operation,
+            name = self.kind(joining.members).name,
+        );
+        let violation = Violation::new(Fault::Removal, &leaving.operation, "others", message)
+            .given_accepted(joined.into_iter().chain([first]))
+            .given(both, [stays.clone()])
+            .given(
+                before,
+                [
+                    Claim::Accepted,
+                    Claim::Lacks(self.member_sign(joining, member)),
+                ],
+            );
+        self.expect(
+            Some(joining.holders),
+            violation.then(before, [stays.clone()]),
+        )
+        .await?;
         let second = self.tracker.walk.send(&plan).await?;
         let after = self.look_into(&joining.witness, holder).await?;
         let message = format!(
@@ -173,7 +196,6 @@ impl Walker<'_> {
             joining.witness.operation,
             name = self.kind(joining.members).name,
         );
-        let stays = Claim::Shows(self.member_sign(joining, other));
         let mut violation = Violation::new(Fault::Removal, &leaving.operation, "others", message)
             .given_accepted(joined.into_iter().chain([first]))
             .given(

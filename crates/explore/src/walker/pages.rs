@@ -2,7 +2,7 @@
 
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
-    map::{Next, Paging},
+    map::{Field, Fill, Next, Paging},
     marker, pattern,
     store::Sight,
     verdict::Violation,
@@ -14,6 +14,7 @@ use crate::{Stop, server::attempt, walk::Plan};
 const FEWEST_RECORDS: usize = 5;
 /// With ids of two digits, and a last page that is not full.
 const RECORDS: usize = 11;
+const LEVEL_RECORDS: usize = 4;
 const LARGEST_FIXED_PAGE: usize = 28;
 const MOST_PAGES: usize = 14;
 
@@ -168,6 +169,27 @@ impl Walker<'_> {
         Err(Stop::Lacking(self.used(kind, view).call.operation))
     }
 
+    /// Gives more than a page of the records one date and one number, so that an order by those has ties.
+    fn make_level(&self, kind: usize, plans: &mut [Plan]) {
+        let known = self.kind(kind);
+        let is_level = |it: &&Field| {
+            matches!(it.fill, Fill::Date(_) | Fill::Number) && !known.is_key(&it.name)
+        };
+        let (Some(_), [first, others @ ..]) = (known.maker().first_text_field(), plans) else {
+            return;
+        };
+        for field in known.maker().fields.iter().filter(is_level) {
+            for other in others.iter_mut().take(LEVEL_RECORDS - 1) {
+                other.values.extend(
+                    first
+                        .values
+                        .get_key_value(&field.parameter)
+                        .map(|(pointer, it)| (pointer.clone(), it.clone())),
+                );
+            }
+        }
+    }
+
     async fn whole_list(&mut self, kind: usize, view: usize) -> Result<Whole, Stop> {
         let bystander = self.bystander(kind).await?;
         let is_listed = |it: &Sight| it.view == view && it.entry.is_some();
@@ -177,6 +199,7 @@ impl Walker<'_> {
             let mut scope = self.shared_scope(kind);
             plans.extend(attempt(self.tracker.walk.plan(&recipe, &mut scope).await)?);
         }
+        self.make_level(kind, &mut plans);
         // Texts and dates rise in the order of their planning, so a sorted list is now not in that of their making.
         let (early, late) = plans.split_at(plans.len() / 2);
         for plan in late.iter().rev().chain(early) {

@@ -4,7 +4,7 @@ use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     entry::spelling,
     habits::Habit,
-    map::{Field, Fill, Recipe, Role},
+    map::{self, Field, Fill, Recipe, Role},
     marker,
     store::{Change, Did, Round, Sort, Written},
     verdict::Violation,
@@ -88,15 +88,19 @@ impl Walker<'_> {
     /// A new record does not get the id of one that is still there.
     async fn expect_own_id(&mut self, record: usize, sent: &Sent) -> Result<(), Stop> {
         let kind = sent.round.kind;
-        let Some((view, read)) = self
-            .kind(kind)
+        let known = self.kind(kind).clone();
+        let keyed = known
             .with_role(Role::Read)
-            .map(|(at, it)| (at, it.clone()))
-            .next()
-        else {
+            .chain(known.with_role(Role::Remove))
+            .next();
+        let shown = known
+            .with_role(Role::Read)
+            .chain(known.with_role(Role::List))
+            .next();
+        let Some(((_, keyed), (view, read))) = keyed.zip(shown) else {
             return Ok(());
         };
-        let Some(plan) = self.tracker.plan_look(&read.call, record).await? else {
+        let Some(plan) = self.tracker.plan_look(&keyed.call, record).await? else {
             return Ok(());
         };
         let key = self
@@ -112,7 +116,7 @@ impl Walker<'_> {
             .filter(|&it| it != record)
             .collect::<Vec<_>>()
         {
-            let plan = self.tracker.plan_look(&read.call, other).await?;
+            let plan = self.tracker.plan_look(&keyed.call, other).await?;
             if plan.is_some_and(|it| {
                 self.tracker
                     .walk
@@ -124,6 +128,15 @@ impl Walker<'_> {
             }
         }
         let Some(other) = namesake else { return Ok(()) };
+        // A removal that goes by some text, and not by an id, may rightly name both.
+        if keyed.role == Role::Remove
+            && keyed
+                .call
+                .taken_from(known.maker().title())
+                .all(|(_, take)| take.starts_with(&map::sent("")))
+        {
+            return Ok(());
+        }
         let sights = self.tracker.look(&[], &[record, other]).await?;
         let name = &self.kind(kind).name;
         let message = format!(
@@ -321,9 +334,14 @@ impl Walker<'_> {
     pub(super) async fn make_rich_and_bare(&mut self, kind: usize) -> Result<(), Stop> {
         let record = self.new_target(kind).await?;
         self.give_parts(record).await?;
-        self.make(kind, &self.used(kind, 0).call, self.shared_scope(kind), &[])
-            .await
-            .map(drop)
+        let bare = self.used(kind, 0).call;
+        let record = self.make(kind, &bare, self.shared_scope(kind), &[]).await?;
+        // What stands in for a field that was left out may be shared by all such records.
+        if self.tracker.map.children_of(kind).next().is_some() {
+            self.give_parts(record).await?;
+            self.make(kind, &bare, self.shared_scope(kind), &[]).await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn change_each_field(&mut self, kind: usize, by: usize) -> Result<(), Stop> {

@@ -177,7 +177,9 @@ impl Judge<'_> {
             let is_of_owner =
                 sight.role == Role::List && sources.any(|(_, from, _)| Some(from) == owners_maker);
             let parts = (0..records.len()).filter(|&it| {
-                records[it].is_live()
+                // The parts of a removed record are still no other's, whoever gets its id.
+                let is_orphan = records[it].parent.is_some_and(|it| records[it].is_removed);
+                (records[it].is_live() || is_orphan)
                     && ((sight.role == Role::Read && is_of_sibling(it))
                         || (is_of_owner && is_cousin(it)))
             });
@@ -278,7 +280,7 @@ impl Judge<'_> {
                 .iter()
                 .any(|&it| self.belongs_to(it, &[after.record]));
             if targets.contains(&after.record)
-                || (is_part && !keeps_parts)
+                || (is_part && (!keeps_parts || self.stood_in_changed_field(before)))
                 || (is_owner && is_of_other_kind)
                 || (after.role == Role::List && !self.view_of(after).has(Habit::ListsAll))
             {
@@ -308,6 +310,19 @@ impl Judge<'_> {
         }
     }
 
+    /// What was appended to a text goes with that.
+    fn stood_in_changed_field(&self, part: &Sight) -> bool {
+        let Did::Changed(changes) = &self.round.did else {
+            return false;
+        };
+        let fields = &self.kind_of(part.record).maker().fields;
+        changes.iter().any(|change| {
+            let old = change.old.as_ref().and_then(|it| it.sign());
+            fields.iter().all(|it| it.name == change.field)
+                || old.is_some_and(|it| marker::runs_on(&part.answer.text, &it, &part.sign))
+        })
+    }
+
     /// What a view has stopped showing of a record, with the claims that it did and that it does.
     fn loss(&self, before: &Sight, after: &Sight) -> Option<(String, Vec<Claim>, Vec<Claim>)> {
         if after.entry.is_none() {
@@ -325,7 +340,12 @@ impl Judge<'_> {
                 // Numbers and flags of others may rightly shift, as a rank or a default does.
                 let is_own_doing = written.is_text()
                     || match self.round.did {
-                        Did::Collided(..) => written.sort == Sort::Plain,
+                        // A sum over both records differs too, but is not what was sent.
+                        Did::Collided(..) => self.store.place(after, field).is_some_and(|it| {
+                            written.sort == Sort::Plain
+                                && it.value.len() > 2
+                                && self.round.sent.contains(&format!(":{}", it.value))
+                        }),
                         ref did => matches!(did, Did::Restarted),
                     };
                 is_own_doing.then(|| self.store.claim(before, cell, written))?

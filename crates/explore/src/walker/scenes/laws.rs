@@ -179,8 +179,15 @@ impl Walker<'_> {
             .collect();
         for looks in turn.looks() {
             let (before, after) = (self.answer(looks.before), self.answer(looks.after));
-            let is_lost = |(_, it): &&(usize, String)| {
-                marker::is_in(it) && before.shows(it) && !after.shows(it)
+            let is_lost = |(part, it): &&(usize, String)| {
+                // What was appended to a text goes with that.
+                let has_one_field = matches!(&self.kind(*part).maker().fields[..], [own] if write.fields().any(|it| it.name == own.name && !self.kind(*kind).is_key(&it.name)));
+                let is_appended = has_one_field
+                    || record
+                        .signs
+                        .iter()
+                        .any(|old| marker::runs_on(&before.text, old, it));
+                marker::is_in(it) && before.shows(it) && !after.shows(it) && !is_appended
             };
             let is_about_it = scene.questions[looks.question]
                 .scope
@@ -325,6 +332,63 @@ impl Walker<'_> {
                 .await?;
         }
         Ok(())
+    }
+
+    /// A view that shows the text of each call in turn does so for calls at once.
+    pub(super) async fn expect_all_added_at_once(
+        &mut self,
+        stage: &Stage,
+        scene: &mut Scene,
+        write: &Write,
+        turns: &[Turn],
+    ) -> Result<(), Stop> {
+        let pointers = write
+            .recipe
+            .arguments
+            .iter()
+            .filter(|(_, it)| matches!(it, Fill::Text(_)));
+        let pointers: Vec<&String> = pointers.map(|(it, _)| it).collect();
+        // The map's makers are sent at once elsewhere.
+        let Some(last) = turns.last().filter(|_| write.known_as.is_none()) else {
+            return Ok(());
+        };
+        let sign = |walker: &Self, step: usize, pointer: &str| {
+            let sent = walker.tracker.walk.steps[step].sent.pointer(pointer);
+            sent.map(json::text)
+                .and_then(marker::first_in)
+                .unwrap_or_default()
+        };
+        let mut places = last
+            .after
+            .iter()
+            .flat_map(|look| pointers.iter().map(move |it| (look, *it)));
+        let Some(((&question, _), pointer)) = places.find(|((_, look), pointer)| {
+            turns
+                .iter()
+                .all(|it| self.answer(**look).shows(&sign(self, it.step, pointer)))
+        }) else {
+            return Ok(());
+        };
+        let mut plans = Vec::new();
+        for _ in turns {
+            plans.push(self.plan_write_in(stage, scene, write).await?);
+        }
+        let steps = self.tracker.walk.send_at_once(&plans).await?;
+        let look = self.put(&scene.questions[question]).await?;
+        let message = format!(
+            "{} calls of {} at once were all accepted, but {} does not show the text of each",
+            steps.len(),
+            write.title(),
+            self.title_at(look),
+        );
+        let shown = steps
+            .iter()
+            .map(|&it| Claim::Shows(pattern::sign(&sign(self, it, pointer))));
+        let mut violation = Violation::new(Fault::AtOnce, write.title(), "at once", message)
+            .given_accepted(steps.iter().copied().chain([look]))
+            .then(look, shown);
+        violation.needs_few_records = true;
+        self.expect_in_scene(violation).await
     }
 
     /// Where a view shows each amount that a write is sent, it shows 0 too.

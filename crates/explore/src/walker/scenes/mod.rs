@@ -10,6 +10,7 @@ mod repertoire;
 mod saving;
 mod scene;
 mod story;
+mod totals;
 
 use std::collections::{HashMap, HashSet};
 
@@ -39,13 +40,14 @@ enum Plot {
     /// One write may shut others out, as closing a record does.
     Backwards,
     CopiesFirst,
+    /// By the removal at this place among them all.
     Removal(usize),
+    Totals(usize),
 }
 
 impl Walker<'_> {
     pub(super) async fn play_scenes(&mut self) -> Result<(), Stop> {
-        let kinds = 0..self.tracker.map.kinds.len();
-        if kinds.is_empty() {
+        if self.tracker.map.kinds.is_empty() {
             return Ok(());
         }
         self.tracker
@@ -62,14 +64,24 @@ impl Walker<'_> {
         // Lists that earlier tasks have filled would hide the new records.
         self.begin_again().await;
         let plots = [Plot::Forwards, Plot::Backwards, Plot::CopiesFirst];
+        let mut removers = stage.repertoire.writes.clone();
+        removers.retain(|it| it.kind_with(Role::Remove).is_some());
+        let removals = (0..removers.len()).flat_map(|at| [Plot::Removal(at), Plot::Totals(at)]);
         let mut played = Vec::new();
-        for plot in plots.into_iter().chain(kinds.map(Plot::Removal)) {
+        for plot in plots.into_iter().chain(removals) {
             // A plot that found a fault is played once more, without the operation at fault.
             for _ in 0..2 {
                 let mut scene = Scene::default();
                 stage.repertoire.drop_operations(|it| self.is_at_fault(it));
                 let outcome = match plot {
-                    Plot::Removal(kind) => self.remove_from(&mut stage, &mut scene, kind).await,
+                    Plot::Removal(at) => {
+                        self.remove_from(&mut stage, &mut scene, &removers[at])
+                            .await
+                    }
+                    Plot::Totals(at) => {
+                        self.expect_totals_fresh(&mut stage, &mut scene, &removers[at])
+                            .await
+                    }
                     story => self.tell_story(&mut stage, &mut scene, story).await,
                 };
                 if outcome == Err(Stop::Interrupted) {

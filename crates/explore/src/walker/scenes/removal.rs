@@ -51,13 +51,10 @@ impl Walker<'_> {
         &mut self,
         stage: &mut Stage,
         scene: &mut Scene,
-        kind: usize,
+        remover: &Write,
     ) -> Result<(), Stop> {
-        let mut writes = stage.repertoire.writes.iter();
-        let Some(remover) = writes
-            .find(|it| it.kind_with(Role::Remove) == Some(kind))
-            .cloned()
-        else {
+        let kind = remover.kind_with(Role::Remove);
+        let Some(kind) = kind.filter(|_| !self.is_at_fault(remover.title())) else {
             return Ok(());
         };
         let maker = &stage.repertoire.makers[kind];
@@ -70,21 +67,20 @@ impl Walker<'_> {
             }
         }
         self.add_questions(stage, scene, &scene.scope.clone());
-        let control = self.live(stage, scene, &remover, Between::Nothing).await?;
+        let control = self.live(stage, scene, remover, Between::Nothing).await?;
         self.expect_counts_undone(scene, &control).await?;
-        if writes.is_empty() {
-            return Ok(());
-        }
         for between in [Between::Edits, Between::Everything] {
-            let Some(life) = attempt(self.live(stage, scene, &remover, between).await)? else {
+            if writes.is_empty() && between == Between::Edits {
+                continue;
+            }
+            let Some(life) = attempt(self.live(stage, scene, remover, between).await)? else {
                 continue;
             };
             self.expect_readers_to_work(&life).await?;
-            self.expect_promised_removals(scene, &remover, &life)
-                .await?;
+            self.expect_promised_removals(scene, remover, &life).await?;
             match between {
                 Between::Edits => self.expect_undone_alike(scene, &control, &life).await?,
-                _ => self.expect_no_heirloom(scene, &remover, &life).await?,
+                _ => self.expect_no_heirloom(scene, remover, &life).await?,
             }
         }
         Ok(())
@@ -204,7 +200,7 @@ impl Walker<'_> {
         self.play_once(stage, scene, remover).await
     }
 
-    async fn play_once(
+    pub(super) async fn play_once(
         &mut self,
         stage: &mut Stage,
         scene: &mut Scene,

@@ -3,7 +3,7 @@
 use mcprove_base::json;
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
-    facts::Difference,
+    facts::{BOOKKEEPING, Difference, Fact},
     map::{Fill, Role},
     verdict::Violation,
 };
@@ -69,7 +69,9 @@ impl Walker<'_> {
             }
             turns.push(turn);
         }
-        self.expect_nothing_multiplied(scene, &turns).await
+        self.expect_nothing_multiplied(scene, &turns).await?;
+        self.expect_all_added_at_once(stage, scene, write, &turns)
+            .await
     }
 
     /// A record starts with the first of a field's choices as a rule, so a change takes the last.
@@ -265,6 +267,19 @@ impl Walker<'_> {
             .await
     }
 
+    /// A number about all records, in a view that is known to count them. Any other may count calls.
+    fn is_total(&self, look: usize, fact: &Fact) -> bool {
+        let mut counts = self
+            .tracker
+            .map
+            .kinds
+            .iter()
+            .flat_map(|it| it.with_role(Role::Count));
+        counts.any(|(_, it)| it.title() == self.title_at(look))
+            && fact.cell.number().is_some()
+            && !fact.cell.name().has(&BOOKKEEPING)
+    }
+
     /// The picture is as it was before a step. The violation has the opening of its message.
     async fn expect_still(
         &mut self,
@@ -277,7 +292,9 @@ impl Walker<'_> {
         let mut is_still = true;
         for looks in looks(before, &after) {
             let differences = self.differences(looks);
-            let Some(difference) = differences.iter().find(|it| it.fact().is_telling()) else {
+            let is_telling =
+                |it: &&Difference| it.fact().is_telling() || self.is_total(looks.after, it.fact());
+            let Some(difference) = differences.iter().find(is_telling) else {
                 continue;
             };
             is_still = false;
