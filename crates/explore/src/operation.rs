@@ -123,7 +123,11 @@ impl Parameter {
     /// By its name, or by the words with which its description opens.
     pub fn is_identifier(&self) -> bool {
         let opening: Vec<&str> = self.description.split_whitespace().take(3).collect();
-        self.name.is_identifier() || Name::of(&opening.join(" ")).has(&["id", "identifier", "uuid"])
+        // As in "number of the room", though not in "number of rooms".
+        let is_of_one = matches!(opening[..], [word, "of", "the" | "a" | "an"] if Name::of(word).is_identifier());
+        self.name.is_identifier()
+            || is_of_one
+            || Name::of(&opening.join(" ")).has(&["id", "identifier", "uuid"])
     }
 
     pub fn bounds(&self) -> (f64, f64) {

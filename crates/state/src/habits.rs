@@ -69,7 +69,7 @@ const WORDING: [(Habit, &str); 14] = [
     ),
     (
         Habit::RewritesText,
-        r"saniti[sz]|slug|normali[sz]|stripp|collaps|escap|comma.separated|separated by|pars(ed|es)\b|render|convert",
+        r"saniti[sz]|normali[sz]|stripp|collaps|escap|comma.separated|separated by|pars(ed|es)\b|render|convert",
     ),
     (
         Habit::CutsText,

@@ -310,6 +310,14 @@ impl Survey<'_> {
         signs: Option<(String, String)>,
     ) {
         let Some((old, new)) = signs else { return };
+        // A key that was made from the old text still holds it.
+        if self.tracker.walk.steps[experiment.step]
+            .sent
+            .to_string()
+            .contains(&old)
+        {
+            return;
+        }
         for (_, after) in experiment
             .pairs()
             .filter(|(_, it)| it.answer.shows(&old) && it.answer.shows(&new))

@@ -388,8 +388,15 @@ impl Survey<'_> {
         }
         // The id of a page's last record may be what asks for the next.
         let ids = self.tracker.walk.steps[first].found().iter().rev();
+        // One that all of them share is their owner's.
+        let is_own = |it: &crate::Found| {
+            let all = self.tracker.walk.steps[first].found().iter();
+            all.filter(|other| other.key == it.key && other.value == it.value)
+                .count()
+                == 1
+        };
         let ids: Vec<crate::Found> = ids
-            .filter(|it| it.beside.is_some() && it.name.is_identifier())
+            .filter(|it| it.beside.is_some() && it.name.is_identifier() && is_own(it))
             .take(2)
             .cloned()
             .collect();

@@ -129,7 +129,7 @@ impl Walker<'_> {
             if matches!(used.role, Role::Make | Role::Move) && used.call.links().next().is_some() {
                 tasks.push((4, Task::Overfill(by)));
             }
-            if matches!(used.role, Role::Change | Role::Remove) {
+            if matches!(used.role, Role::Change | Role::Move | Role::Remove) {
                 tasks.push((3, Task::Twin(by)));
             }
             if (is_writer || used.role == Role::Read) && used.call.links().next().is_some() {

@@ -37,7 +37,7 @@ fn around(value: &Value, parameter: &Parameter, usual: &Fill) -> Option<[Value; 
 
 impl Walker<'_> {
     pub(super) async fn try_bounds(&mut self, kind: usize, view: usize) -> Result<(), Stop> {
-        let (list, mut record) = (self.used(kind, view), self.target(kind).await?);
+        let (list, mut record) = (self.used(kind, view), self.new_target(kind).await?);
         // Each new record is a day later, so two more leave the turn of a month behind.
         for _ in 0..2 {
             let mut values = self.tracker.store.records[record].values.values();

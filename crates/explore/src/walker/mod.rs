@@ -93,7 +93,12 @@ impl Explorer {
             return walker.tally.tested(&walker.tracker.map);
         }
         for (kind, task) in walker.agenda(is_shuffled) {
-            let outcome = walker.work_on(kind, &task).await;
+            let doubts = walker.unconfirmed.len();
+            let mut outcome = walker.work_on(kind, &task).await;
+            // What did not show again has cut the task short, and is passed over from now on.
+            if outcome == Err(Stop::Interrupted) && walker.unconfirmed.len() > doubts {
+                outcome = walker.work_on(kind, &task).await;
+            }
             walker.tally.note_task(kind, task.fault(), &outcome);
             if outcome == Err(Stop::NoAnswer) || walker.needs_room {
                 walker.begin_again().await;

@@ -3,10 +3,11 @@
 //!
 //! Records with the same texts are not judged by the store, for which one marker means one record.
 
+use mcprove_base::json;
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     habits::Habit,
-    map::{Field, Fill, Recipe, Role, Use},
+    map::{self, Field, Fill, Recipe, Role, Use},
     marker,
     store::{Record, Sort},
     verdict::Violation,
@@ -19,6 +20,10 @@ use crate::{Stop, server::attempt, walk::Scope};
 impl Walker<'_> {
     pub(super) async fn write_to_twins(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
         attempt(self.write_beside_sibling(kind, by).await)?;
+        if self.used(kind, by).role == Role::Move {
+            return Ok(());
+        }
+        attempt(self.write_beside_wider_key(kind, by).await)?;
         attempt(self.write_beside_lookalike(kind, by).await)?;
         attempt(self.write_beside_longer_key(kind, by).await)?;
         self.write_beside_cousin(kind, by).await
@@ -70,7 +75,49 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// A key that is matched as a prefix or a substring also hits the longer ones, and their parts.
+    /// A key that is matched as a substring also hits one that ends in it, which any view can tell by its start.
+    async fn write_beside_wider_key(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
+        let (maker, used) = (self.used(kind, 0), self.used(kind, by));
+        let operation = self.tracker.walk.operation(used.title());
+        // A parameter that is named otherwise may be meant as a pattern.
+        let is_key = |field: &&Field| {
+            let mut links = used.call.taken_from(maker.title());
+            matches!(field.fill, Fill::Text(_))
+                && links.any(|(pointer, take)| {
+                    take == map::sent(&field.parameter)
+                        && operation
+                            .parameter(pointer)
+                            .is_some_and(|it| it.label == field.name)
+                })
+        };
+        let key = maker.fields.iter().find(is_key);
+        let Some(key) =
+            key.filter(|_| !used.has(Habit::MatchesPart) && !used.has(Habit::QuerySyntax))
+        else {
+            return Ok(());
+        };
+        let short = self.spare_in(kind, self.shared_scope(kind)).await?;
+        let own = self.tracker.store.records[short].values.get(&key.name);
+        let wider = format!(
+            "{}{}",
+            marker::PLACE,
+            own.map_or("", |it| json::text(&it.value))
+        );
+        let recipe = self
+            .tracker
+            .rich_recipe(kind)
+            .with(&key.parameter, Fill::Text(wider));
+        let long = self
+            .tracker
+            .make(kind, &recipe, self.tracker.scope_beside(short))
+            .await?;
+        self.tracker.store.retire(long);
+        let is_witness = |it: &Use| it.role == Role::Read || it.paging.is_none();
+        self.expect_untouched(by, short, &[long], "whose key only ends alike", is_witness)
+            .await
+    }
+
+    /// A key that is matched as a prefix also hits the longer ones, and their parts.
     async fn write_beside_longer_key(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
         let (known, used) = (self.kind(kind).clone(), self.used(kind, by));
         let is_chosen = |it: &&Field| matches!(it.fill, Fill::Text(_)) && known.is_key(&it.name);
@@ -230,7 +277,7 @@ impl Walker<'_> {
             let values = store.records[old.record]
                 .values
                 .iter()
-                .filter(|(_, it)| it.sign().is_some());
+                .filter(|(_, it)| it.sign().is_some() || it.sort == Sort::Plain);
             let shown = values.filter_map(|(field, it)| {
                 Some(store.claim(old, store.showing(old, field, it)?, it))
             });

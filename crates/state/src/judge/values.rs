@@ -181,7 +181,14 @@ impl Judge<'_> {
             let cell = store.showing(before, field, old.as_ref()?)?;
             let is_stale =
                 store.showing(after, field, old.as_ref()?).is_some() && !shows_new(after);
-            (is_stale && !self.view_of(after).has(Habit::KeepsHistory))
+            // A key that was made from the old text still holds it.
+            let is_in_key = old
+                .as_ref()?
+                .sign()
+                .is_some_and(|it| self.round.sent.contains(&it))
+                && !self.kind_of(*record).is_key(field)
+                && (new.sort == Sort::Empty || !cell.name().is_like(&Name::of(field)));
+            (is_stale && !is_in_key && !self.view_of(after).has(Habit::KeepsHistory))
                 .then_some((before, after, cell))
         });
         let fresh = self.sights(*record).find(|it| shows_new(it));

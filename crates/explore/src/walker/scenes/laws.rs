@@ -6,7 +6,7 @@ use mcprove_state::{
     answer::Answer,
     facts::{Difference, Fact},
     habits::Habit,
-    map::Fill,
+    map::{self, Fill, Role},
     marker, pattern,
     verdict::Violation,
 };
@@ -14,7 +14,7 @@ use mcprove_state::{
 use super::{
     Stage,
     repertoire::Write,
-    scene::{Picture, Question, Scene, Turn},
+    scene::{Looks, Picture, Question, Scene, Turn},
 };
 use crate::{Stop, operation::Parameter, walk::Plan, walker::Walker};
 
@@ -223,6 +223,58 @@ impl Walker<'_> {
                 .await?;
         }
         Ok(())
+    }
+
+    /// Once one view has a record's new key in place of its old one, no other still names it by the old.
+    pub(super) async fn expect_old_key_gone(
+        &mut self,
+        scene: &Scene,
+        write: &Write,
+        turn: &Turn,
+    ) -> Result<(), Stop> {
+        let Some(kind) = write.kind_with(Role::Change) else {
+            return Ok(());
+        };
+        let (maker, sent) = (
+            self.kind(kind).maker(),
+            &self.tracker.walk.steps[turn.step].sent,
+        );
+        let marker_at = |pointer: &str| marker::first_in(json::text(sent.pointer(pointer)?));
+        let renaming = write.fields().find_map(|field| {
+            let own = maker.fields.iter().find(|it| it.name == field.name)?;
+            let mut links = write.recipe.taken_from(maker.title());
+            let (key, _) = links.find(|(_, take)| *take == map::sent(&own.parameter))?;
+            marker_at(key).zip(marker_at(&field.parameter))
+        });
+        let Some((old, new)) = renaming else {
+            return Ok(());
+        };
+        let shows = |looks: &Looks| [&old, &new].map(|it| self.answer(looks.after).shows(it));
+        let all = turn.looks();
+        let stale = all
+            .iter()
+            .find(|it| self.answer(it.after).is_real && shows(it) == [true, false]);
+        let Some((fresh, stale)) = all.iter().find(|it| shows(it) == [false, true]).zip(stale)
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "after {} renamed the {}, {} still names it by a key that nothing has",
+            write.title(),
+            self.kind(kind).name,
+            self.title_at(stale.after),
+        );
+        let answer = self.answer(stale.after);
+        let naming = answer
+            .facts()
+            .iter()
+            .filter(|it| it.marker().as_ref() == Some(&old));
+        let violation = Violation::new(Fault::Views, write.title(), "stale", message)
+            .given_accepted(naming.flat_map(|it| self.causes(scene, stale.question, it)))
+            .given_accepted([turn.step, stale.after])
+            .given(fresh.after, [Claim::Lacks(pattern::sign(&old))]);
+        self.expect_in_scene(violation.then(stale.after, [Claim::Lacks(pattern::sign(&old))]))
+            .await
     }
 
     /// A call that is sent only a key, and answers with the record in a new state, has put it in that state.

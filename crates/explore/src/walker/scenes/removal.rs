@@ -7,7 +7,7 @@ use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     facts::{Difference, Fact},
     habits::Habit,
-    map::{self, Fill, Role},
+    map::{Fill, Role},
     marker,
     name::Name,
     pattern,
@@ -558,26 +558,25 @@ impl Walker<'_> {
         remover: &Write,
         life: &Life,
     ) -> Result<(), Stop> {
-        let is_key_chosen = remover
-            .recipe
-            .links()
-            .any(|(.., take)| take.starts_with(&map::sent("")));
         let may_keep = remover
             .known_as
             .iter()
             .any(|(_, it)| it.has(Habit::KeepsParts) && it.also_removes.is_empty());
-        if !is_key_chosen || may_keep {
+        if may_keep {
             return Ok(());
         }
         let made_at = self.tracker.store.records[life.record].made_at;
-        let plan = self.tracker.walk.steps[made_at].plan.clone();
-        let again = self.tracker.walk.accepted(&plan).await?;
+        let mut own = Vec::new();
         for looks in looks(&life.new, &life.removal.before) {
             let question = &scene.questions[looks.question];
-            if question.scope != [made_at] {
-                continue;
+            if question.scope == [made_at] {
+                own.push((looks, self.put(question).await?));
             }
-            let look = self.put(question).await?;
+        }
+        let plan = self.tracker.walk.steps[made_at].plan.clone();
+        let again = self.tracker.walk.accepted(&plan).await?;
+        for (looks, gone) in own {
+            let look = self.put(&scene.questions[looks.question]).await?;
             let (first, old, new) = (
                 self.answer(looks.before),
                 self.answer(looks.after),
@@ -595,6 +594,8 @@ impl Walker<'_> {
             let violation = Violation::new(Fault::Removal, remover.title(), "still shown", message)
                 .given_accepted(self.turns_seen_by(life, looks.question))
                 .given_accepted([life.removal.step, again])
+                // One that is removed only softly is still shown, whatever is made next.
+                .given(gone, [Claim::Lacks(pattern::sign(&sign))])
                 .given(looks.after, [Claim::Shows(pattern::sign(&sign))]);
             self.expect_in_scene(violation.then(look, [Claim::Lacks(pattern::sign(&sign))]))
                 .await?;

@@ -143,6 +143,7 @@ impl Walker<'_> {
         }
         self.expect_copies_apart(scene, &turn).await?;
         self.expect_others_kept(scene, write, &turn).await?;
+        self.expect_old_key_gone(scene, write, &turn).await?;
         self.restart_if_unsaved(stage, scene, &turn, &stored)
             .await?;
         Ok(turn)
