@@ -1,9 +1,54 @@
-//! A parameter that is named as one of a working call is most likely wants what that one takes.
+//! Gives an operation that keeps being refused the keys that work for others.
 
+use mcprove_base::json;
 use mcprove_state::map::{Fill, Recipe};
 
-use super::repair::Search;
-use crate::{Explorer, Operation, operation::Parameter};
+use super::{Reach, repair::Search};
+use crate::{
+    Explorer, Operation, Standing, Stop,
+    operation::{Parameter, mentions},
+    walk::Scope,
+};
+
+const MOST_TRIES: usize = 6;
+
+impl Reach<'_> {
+    /// A parameter whose text the refusal quotes names something that must exist, so it gets each key in turn.
+    pub(super) async fn try_by_analogy(&mut self, title: &str) -> Result<(), Stop> {
+        let operation = self.walk.operation(title).clone();
+        let mut recipe = self.walk.explorer.by_analogy(&operation);
+        let keys = self.walk.explorer.keys_in_use(title);
+        let is_new = self.analogies.insert(format!("{recipe:?} {keys:?}"));
+        if !is_new || keys.is_empty() || self.walk.standing(title) != Standing::Free {
+            return Ok(());
+        }
+        // Its records are new, so that no other call has used them up.
+        let (mut scope, mut tried) = (Scope::new(), vec![recipe.clone()]);
+        for _ in 0..MOST_TRIES {
+            let plan = self.walk.plan(&recipe, &mut scope).await?;
+            let step = self.walk.send(&plan).await?;
+            let sent = &self.walk.steps[step];
+            if sent.answer.is_real {
+                self.adopt(recipe, step);
+                return Ok(());
+            }
+            let is_quoted = |it: &&Parameter| {
+                let text = sent.sent.pointer(&it.pointer).map_or("", json::text);
+                it.is_text() && !it.is_set && mentions(&sent.answer.text, text)
+            };
+            let quoted = operation.parameters.iter().find(is_quoted);
+            let mut others = quoted
+                .iter()
+                .flat_map(|it| keys.iter().map(|key| recipe.with(&it.pointer, key.clone())));
+            let Some(next) = others.find(|it| !tried.contains(it)) else {
+                break;
+            };
+            tried.push(next.clone());
+            recipe = next;
+        }
+        Ok(())
+    }
+}
 
 impl Explorer {
     /// The first guess, with the links of other operations: `from_rack` takes what their `rack` does.
@@ -31,6 +76,21 @@ impl Explorer {
         let first = joiners.min_by_key(|it| self.chain(&it.title).len());
         recipe.after.extend(first.map(|it| it.title.clone()));
         recipe
+    }
+
+    /// The links by which working calls name what a writer made.
+    fn keys_in_use(&self, user: &str) -> Vec<Fill> {
+        let mut keys = Vec::new();
+        for recipe in self.operations.iter().flat_map(|it| &it.recipe) {
+            for (pointer, from, _) in recipe.links() {
+                let key = &recipe.arguments[pointer];
+                if !self.operation(from).is_quiet && !self.needs(from, user) && !keys.contains(key)
+                {
+                    keys.push(key.clone());
+                }
+            }
+        }
+        keys
     }
 
     /// The working calls that take what a writer made under that name, each with its link.

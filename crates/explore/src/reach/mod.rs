@@ -6,7 +6,10 @@ mod paths;
 pub mod pool;
 pub mod repair;
 
-use std::{collections::HashMap, time::Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Instant,
+};
 
 pub use guesses::NO_SUCH_RECORD;
 use mcprove_base::json;
@@ -41,6 +44,8 @@ struct Reach<'w> {
     is_first_round: bool,
     /// By operation, the earlier tries with their refusals, which are not sent again.
     tried: HashMap<String, Vec<(Recipe, String)>>,
+    /// What each try by analogy began with. It is made again only once more is known.
+    analogies: HashSet<String>,
 }
 
 impl Explorer {
@@ -134,6 +139,7 @@ impl<'w> Reach<'w> {
             scope: Scope::new(),
             is_first_round: true,
             tried: HashMap::new(),
+            analogies: HashSet::new(),
         }
     }
 
@@ -303,23 +309,6 @@ impl<'w> Reach<'w> {
                     .insert(parameter.label.clone(), fill.clone());
             }
         }
-    }
-
-    async fn try_by_analogy(&mut self, title: &str) -> Result<(), Stop> {
-        let recipe = self.walk.explorer.by_analogy(self.walk.operation(title));
-        let tried = self.tried.entry(title.to_owned()).or_default();
-        if self.walk.standing(title) != Standing::Free || tried.iter().any(|(it, _)| *it == recipe)
-        {
-            return Ok(());
-        }
-        // Its records are new, so that no other call has used them up.
-        let plan = self.walk.plan(&recipe, &mut Scope::new()).await?;
-        let step = self.walk.send(&plan).await?;
-        match &self.walk.steps[step].answer {
-            answer if answer.is_real => self.adopt(recipe, step),
-            answer => tried.push((recipe, answer.text.clone())),
-        }
-        Ok(())
     }
 
     async fn try_after_others(&mut self, title: &str) -> Result<(), Stop> {

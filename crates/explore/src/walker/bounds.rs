@@ -65,14 +65,10 @@ impl Walker<'_> {
             .iter()
             .filter(|it| it.is_open() && !taken.contains(&&*it.pointer))
         {
-            let usual = self
-                .tracker
-                .walk
-                .explorer
-                .guesses(&operation, parameter)
-                .remove(0);
+            let guesses = self.tracker.walk.explorer.guesses(&operation, parameter);
             for (field, written) in &values {
-                let Some(near) = around(&written.value, parameter, &usual) else {
+                let mut forms = guesses.iter();
+                let Some(near) = forms.find_map(|it| around(&written.value, parameter, it)) else {
                     continue;
                 };
                 let mut sights = Vec::new();

@@ -82,7 +82,16 @@ impl Walker<'_> {
         let (rich, mut scope) = (self.tracker.rich_recipe(kind), self.shared_scope(kind));
         let earlier = self.tracker.walk.plan(&rich, &mut scope).await?;
         let other = self.tracker.make(kind, &rich, scope).await?;
-        let record = match attempt(self.tracker.walk.accepted(&earlier).await)? {
+        // Around a call of any other, the view that sorts them would be taken for a witness.
+        let is_view = self
+            .kind(kind)
+            .views()
+            .any(|(_, it)| it.title() == recipe.operation);
+        let second = match is_view {
+            true => attempt(self.tracker.walk.accepted(&earlier).await)?,
+            false => None,
+        };
+        let record = match second {
             Some(step) => self.tracker.note_made(kind, step, &[]).await?,
             None => other,
         };

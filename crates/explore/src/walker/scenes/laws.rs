@@ -122,8 +122,25 @@ impl Walker<'_> {
                 .all(|it| needs.contains(it));
             let is_copying = self.title_at(turn.step) == self.title_at(plan.needs[0]);
             let new = marker::all_in(&after.text).find(|it| !before.shows(it));
-            let Some(sign) = new.filter(|_| has_lost_none && is_about_original && !is_copying)
-            else {
+            let given = new
+                .filter(|_| has_lost_none)
+                .map(|it| Claim::Lacks(pattern::sign(&it)));
+            // A number may be a total over both.
+            let own = before.facts().iter().find_map(|it| it.owner.clone());
+            let is_state = |it: &&Difference| {
+                it.sides().is_some_and(|(was, now)| {
+                    was.owner == own
+                        && [was, now].iter().all(|it| {
+                            it.is_repeatable() && it.marker().is_none() && it.amount().is_none()
+                        })
+                })
+            };
+            let differences = self.differences(looks);
+            let claim = given.or(differences
+                .iter()
+                .find(is_state)
+                .map(Difference::is_as_it_was));
+            let Some(claim) = claim.filter(|_| is_about_original && !is_copying) else {
                 continue;
             };
             let message = format!(
@@ -138,7 +155,8 @@ impl Walker<'_> {
                 message,
             )
             .given_accepted([turn.step, looks.after])
-            .then(looks.after, [Claim::Lacks(pattern::sign(&sign))]);
+            .given(looks.before, [claim.clone()])
+            .then(looks.after, [claim]);
             self.expect_in_scene(violation).await?;
         }
         Ok(())

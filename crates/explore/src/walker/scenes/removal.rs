@@ -80,7 +80,10 @@ impl Walker<'_> {
             self.expect_promised_removals(scene, remover, &life).await?;
             match between {
                 Between::Edits => self.expect_undone_alike(scene, &control, &life).await?,
-                _ => self.expect_no_heirloom(scene, remover, &life).await?,
+                _ => {
+                    self.expect_gone_at_once(stage, scene, &life).await?;
+                    self.expect_no_heirloom(scene, remover, &life).await?;
+                }
             }
         }
         Ok(())
@@ -547,6 +550,62 @@ impl Walker<'_> {
                 self.expect_in_scene(self.then_as_before(violation, scene, looks, first))
                     .await?;
             }
+        }
+        Ok(())
+    }
+
+    /// A view may rightly keep a removed record. One that drops it with the next write was only stale.
+    async fn expect_gone_at_once(
+        &mut self,
+        stage: &Stage,
+        scene: &mut Scene,
+        life: &Life,
+    ) -> Result<(), Stop> {
+        let mut own = self.names_of(life.record);
+        own.retain(|it| {
+            marker::is_in(it)
+                && life
+                    .removal
+                    .after
+                    .values()
+                    .any(|&look| self.answer(look).is_real && self.answer(look).shows(it))
+        });
+        if own.is_empty() {
+            return Ok(());
+        }
+        let kind = self.tracker.store.records[life.record].kind;
+        let next = self
+            .tracker
+            .make(kind, &stage.repertoire.makers[kind], scene.scope.clone())
+            .await?;
+        self.tracker.store.retire(next);
+        for looks in looks(&life.removal.after, &self.picture(scene).await?) {
+            let (stale, fresh) = (self.answer(looks.before), self.answer(looks.after));
+            // In a list of the latest few, the new record takes its place.
+            let shows_no_more =
+                fresh.is_real && marker::all_in(&fresh.text).all(|it| stale.shows(&it));
+            let Some(sign) = own
+                .iter()
+                .find(|it| shows_no_more && stale.shows(it) && !fresh.shows(it))
+            else {
+                continue;
+            };
+            let remover = self.title_at(life.removal.step);
+            let message = format!(
+                "after {remover}, {} still shows the {}, until the next write",
+                self.title_at(looks.before),
+                self.kind(kind).name,
+            );
+            let asked_before = life.removal.before.get(&looks.question).copied();
+            let violation = Violation::new(Fault::Removal, &remover, "still shown", message)
+                .given_accepted(self.turns_seen_by(life, looks.question))
+                .given_accepted(
+                    asked_before
+                        .into_iter()
+                        .chain([life.removal.step, looks.before]),
+                );
+            self.expect_in_scene(violation.then(looks.before, [Claim::Lacks(pattern::sign(sign))]))
+                .await?;
         }
         Ok(())
     }

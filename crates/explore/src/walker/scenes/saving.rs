@@ -100,10 +100,8 @@ impl Walker<'_> {
         looks: Looks,
         restart: usize,
     ) -> Result<(), Stop> {
-        let earlier = scene
-            .turns
-            .iter()
-            .filter_map(|it| it.before.get(&looks.question));
+        let pictures = scene.turns.iter().flat_map(|it| [&it.before, &it.after]);
+        let earlier = pictures.filter_map(|it| it.get(&looks.question));
         let earlier: Vec<_> = earlier.map(|&it| self.answer(it)).collect();
         let is_relapse = |it: &&Difference| {
             let is_as_earlier = |earlier: &Arc<Answer>| match &it.now {

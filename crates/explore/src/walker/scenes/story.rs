@@ -160,8 +160,17 @@ impl Walker<'_> {
         for spoiled in self.spoiled(write, &plan).into_iter().take(MOST_SPOILED) {
             let before = self.picture(scene).await?;
             let step = attempt(self.tracker.walk.send(&spoiled).await)?;
-            if let Some(step) = step.filter(|&it| !self.answer(it).is_real) {
-                self.expect_refusal_harmless(scene, &before, step).await?;
+            match step {
+                Some(step) if self.answer(step).is_real => {
+                    let after = self.picture(scene).await?;
+                    scene.turns.push(Turn {
+                        step,
+                        before,
+                        after,
+                    });
+                }
+                Some(step) => self.expect_refusal_harmless(scene, &before, step).await?,
+                None => {}
             }
         }
         self.rehearse(stage, scene, write).await
