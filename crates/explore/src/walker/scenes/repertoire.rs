@@ -182,7 +182,9 @@ impl Walker<'_> {
                 let explorer = &self.tracker.walk.explorer;
                 // An experiment may have left it with a recipe that works, but names the wrong thing.
                 let guessed = explorer.by_analogy(operation);
-                let usual = explorer.best_recipe(&operation.title);
+                // That of a move has the choices with which it was seen to change something.
+                let moving = with_role(Role::Move).map(|(_, it)| it.call);
+                let usual = moving.unwrap_or_else(|| explorer.best_recipe(&operation.title));
                 let is_other = !guessed.links().eq(usual.links());
                 let usual = self.with_references(usual).await?;
                 [usual]
