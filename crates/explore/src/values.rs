@@ -1,5 +1,7 @@
 //! New values to write: plain ones that can be told from all others, and awkward ones.
 
+use std::collections::HashSet;
+
 use fastrand::Rng;
 use mcprove_base::json;
 use mcprove_schema::{
@@ -29,6 +31,7 @@ pub struct Values {
     days: u32,
     /// Of the call that is being planned.
     hours: u32,
+    drawn: HashSet<String>,
 }
 
 impl Values {
@@ -54,11 +57,23 @@ impl Values {
             Fill::Text(text) => Some(text.replace(marker::PLACE, &self.markers.make()).into()),
             Fill::Date(form) => Some(self.date(form).into()),
             Fill::Number => Some(self.number(parameter)),
-            Fill::Drawn => {
-                Generator::new(&parameter.schema).value(Style::Random, rng, &|_, _| None)
-            }
+            Fill::Drawn => self.drawn(parameter, rng),
             Fill::Link { .. } => None,
         }
+    }
+
+    /// One that has not been sent before, unless the schema allows only a few.
+    fn drawn(&mut self, parameter: &Parameter, rng: &mut Rng) -> Option<Value> {
+        const TRIES: usize = 6;
+        let (generator, mut value) = (Generator::new(&parameter.schema), None);
+        for _ in 0..TRIES {
+            value = generator.value(Style::Random, rng, &|_, _| None);
+            let is_new = |it: &Value| *it != parameter.sample && self.drawn.insert(it.to_string());
+            if value.as_ref().is_none_or(is_new) {
+                break;
+            }
+        }
+        value
     }
 
     fn number(&mut self, parameter: &Parameter) -> Value {

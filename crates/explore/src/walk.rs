@@ -417,6 +417,14 @@ impl<'w> Walk<'w> {
         }
     }
 
+    /// Whether a recipe works, with new records for all that it names.
+    pub async fn accepts(&mut self, recipe: &Recipe) -> Result<bool, Stop> {
+        let Some(plan) = attempt(self.plan(recipe, &mut Scope::new()).await)? else {
+            return Ok(false);
+        };
+        Ok(attempt(self.accepted(&plan).await)?.is_some())
+    }
+
     pub async fn send_at_once(&mut self, plans: &[Plan]) -> Result<Vec<usize>, Stop> {
         if self.is_out_of_time() {
             return Err(Stop::OutOfTime);

@@ -299,6 +299,7 @@ fn is_list_of_forms(paragraph: &str) -> bool {
 fn a_changed_number_is_one_difference_in_each_shape_of_answer() {
     let shapes = [
         r#"{"notes":[{"title":"cedar10001","stars":N},{"title":"cedar10002","stars":4}]}"#,
+        r#"[{"title":"cedar10001","marks":{"stars":N}},{"title":"cedar10002","marks":{"stars":4}}]"#,
         r#"{"cedar10001":{"stars":N},"cedar10002":{"stars":4}}"#,
         "| No | Title | Stars |\n|---|---|---|\n| 4 | cedar10001 | N |\n| 5 | cedar10002 | 4 |",
         "- #4 cedar10001 (4 pages, N stars)\n- #5 cedar10002 (4 pages, 4 stars)",

@@ -94,7 +94,7 @@ fn lead(cell: &Cell) -> String {
 /// `inner` within the entry that holds the sign, and not in a neighbour.
 pub fn within(layout: Layout, sign: &str, inner: &str) -> String {
     let between = match layout {
-        Layout::Json => r"(?:[^{}]|\{[^{}]*\})*\{?",
+        Layout::Json => r"(?:[^{}]|\{[^{}]*\})*(?:\{[^{}]*)?",
         Layout::Line => r"[^\n]*",
         Layout::Lines => r"(?:[^\n]|\n[^\n\d#*-])*\n?",
     };

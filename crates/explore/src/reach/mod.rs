@@ -2,6 +2,7 @@
 
 mod analogy;
 pub mod guesses;
+mod new_keys;
 mod paths;
 pub mod pool;
 pub mod repair;
@@ -376,44 +377,11 @@ impl<'w> Reach<'w> {
             self.adopt(recipe, again);
         } else if !operation.is_quiet && sends_text && !operation.name.sounds_like_removing() {
             self.try_new_keys(recipe).await?;
+            self.try_drawn_keys(title).await?;
             self.look_for_new_record(title).await?;
         } else if !operation.is_quiet && operation.name.sounds_like_making() {
+            self.try_drawn_keys(title).await?;
             self.look_for_new_record(title).await?;
-        }
-        Ok(())
-    }
-
-    /// A text that was taken from a reader may have worked only because any text does, as a new record's key.
-    async fn try_new_keys(&mut self, recipe: Recipe) -> Result<(), Stop> {
-        let operation = self.walk.operation(&recipe.operation).clone();
-        let is_doubtful = |(pointer, from, _): &(&str, &str, &str)| {
-            let source = self.walk.operation(from);
-            source.is_quiet
-                && source.filled_by.is_none()
-                && operation.parameter(pointer).is_some_and(|it| it.is_text())
-        };
-        let Some((pointer, ..)) = recipe.links().find(is_doubtful) else {
-            return Ok(());
-        };
-        if operation.name.sounds_like_updating()
-            || self.walk.standing(&operation.title) != Standing::Free
-        {
-            return Ok(());
-        }
-        let guesses = operation
-            .parameter(pointer)
-            .map(|it| self.walk.explorer.guesses(&operation, it));
-        let Some(new) = guesses
-            .into_iter()
-            .flatten()
-            .find(|it| matches!(it, Fill::Text(_) | Fill::Drawn))
-        else {
-            return Ok(());
-        };
-        let recipe = recipe.with(pointer, new);
-        let plan = self.walk.plan(&recipe, &mut self.scope).await?;
-        if let Some(step) = attempt(self.walk.accepted(&plan).await)? {
-            self.adopt(recipe, step);
         }
         Ok(())
     }

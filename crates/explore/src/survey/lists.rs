@@ -36,7 +36,12 @@ impl Survey<'_> {
             self.tracker.map.kinds[kind].maker().call.clone(),
         );
         let first = self.tracker.make(kind, &rich, Vec::new()).await?;
-        let readers = self.readers(kind);
+        let mut readers = self.readers(kind);
+        let is_new = |it: &&Operation| {
+            self.harmless.contains(&it.title) && readers.iter().all(|other| other.title != it.title)
+        };
+        let others = self.tracker.walk.explorer.operations.iter().filter(is_new);
+        readers.extend(others.cloned().collect::<Vec<_>>());
         let counting: Vec<Recipe> = readers
             .iter()
             .filter_map(|it| self.unaimed(kind, it))

@@ -36,6 +36,8 @@ struct Survey<'w> {
     makers: VecDeque<(Recipe, Option<String>)>,
     /// Each operation and parameter that has been seen to name a record.
     keys: HashSet<(String, String)>,
+    /// The operations that are not known to read, but were seen to leave a record alone.
+    harmless: HashSet<String>,
 }
 
 impl Explorer {
@@ -58,6 +60,7 @@ impl Explorer {
         let mut survey = Survey {
             tracker: Tracker::new(Walk::new(self, server, Probe::Story), Map::default()),
             keys: HashSet::new(),
+            harmless: HashSet::new(),
             makers,
         };
         survey.run(parts_of_time).await;
@@ -364,14 +367,5 @@ impl Survey<'_> {
                 .extend(fill.map(|it| field_of(parameter, &name, it, Origin::Experiment)));
         }
         Ok(maker)
-    }
-}
-
-impl Walk<'_> {
-    pub(crate) async fn accepts(&mut self, recipe: &Recipe) -> Result<bool, Stop> {
-        let Some(plan) = attempt(self.plan(recipe, &mut Scope::new()).await)? else {
-            return Ok(false);
-        };
-        Ok(attempt(self.accepted(&plan).await)?.is_some())
     }
 }

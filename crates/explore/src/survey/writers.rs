@@ -52,6 +52,7 @@ impl Survey<'_> {
             let may_read = operation.is_quiet && !operation.name.sounds_like_writing();
             if let Some(recipe) = self.unaimed(kind, operation).filter(|_| may_read) {
                 if self.is_harmless(records[0], &recipe).await? {
+                    self.harmless.insert(operation.title.clone());
                     self.try_view(kind, &recipe, records).await?;
                 } else {
                     records[0] = self.make_beside(records[0], &rich).await?;

@@ -94,10 +94,13 @@ impl Walker<'_> {
             return Ok(());
         };
         let message = format!(
-            "after one {} is made and then removed by {}, `{}` in {} is not back where it was",
+            "after one {} is made and then removed by {}, {} in {} is not back where it was",
             self.kind(kind).name,
             round.operation,
-            cell.label,
+            match cell.label.as_str() {
+                "" => "the first number".to_owned(),
+                label => format!("`{label}`"),
+            },
             count.title(),
         );
         let mut violation = Violation::new(Fault::Views, count.title(), "count", message);

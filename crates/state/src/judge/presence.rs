@@ -119,6 +119,12 @@ impl Judge<'_> {
         let mut odd = record.values.values().filter(|it| it.is_more_than_a_sign());
         match sight.role {
             _ if sight.sign.is_empty() => false,
+            // An option may make another sort of thing, as `bare` does, which a read rightly refuses.
+            Role::Read
+                if record.may_be_hidden && record.values.values().any(|it| it.value == true) =>
+            {
+                false
+            }
             Role::Read => !view.has(Habit::DerivedKey) || odd.next().is_none(),
             _ if record.may_be_hidden => false,
             Role::List => view.has(Habit::ListsAll),

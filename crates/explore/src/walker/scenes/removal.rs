@@ -244,7 +244,7 @@ impl Walker<'_> {
     }
 
     /// The texts of a record, and the ids that its making gave.
-    fn names_of(&self, record: usize) -> Vec<String> {
+    pub(super) fn names_of(&self, record: usize) -> Vec<String> {
         let record = &self.tracker.store.records[record];
         let found = self.tracker.walk.steps[record.made_at].found().iter();
         let ids = found.filter(|it| it.name.is_identifier());
@@ -491,10 +491,17 @@ impl Walker<'_> {
         life: &Life,
     ) -> Result<(), Stop> {
         let operation = self.tracker.walk.operation(remover.title());
-        if operation.habits().contains(&Habit::KeepsParts) {
-            return Ok(());
-        }
-        let (said, removed) = (Name::of(operation.description()), operation.name.clone());
+        let keeping = [
+            "keep", "kept", "remain", "stay", "leave", "not", "only", "unless", "refused",
+            "refuse", "fail", "cannot",
+        ];
+        let sentences = operation
+            .description()
+            .split(['.', ';', '\n'])
+            .map(Name::of);
+        let promises = sentences.filter(|it| !it.has(&keeping));
+        let said = promises.fold(Name::default(), |all, it| all.and(&it));
+        let removed = operation.name.clone();
         let own = self.names_of(life.record);
         for turn in &life.turns {
             let (walk, title) = (&self.tracker.walk, self.title_at(turn.step));
@@ -530,8 +537,11 @@ impl Walker<'_> {
                         .as_ref()
                         .is_some_and(|now| new.iter().any(|it| it.is_same(now)))
                 };
-                let names_it =
-                    |it: &Difference| it.was.is_none() && own.contains(&it.fact().cell.value);
+                let names_it = |it: &Difference| {
+                    it.now
+                        .as_ref()
+                        .is_some_and(|now| own.contains(&now.cell.value) && now.amount().is_none())
+                };
                 let Some(first) = differences
                     .iter()
                     .find(is_new)

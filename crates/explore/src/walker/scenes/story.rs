@@ -70,6 +70,7 @@ impl Walker<'_> {
             turns.push(turn);
         }
         self.expect_nothing_multiplied(scene, &turns).await?;
+        self.expect_each_listed_once(scene, &turns[1]).await?;
         self.expect_all_added_at_once(stage, scene, write, &turns)
             .await
     }
