@@ -18,27 +18,45 @@ STORES = {store["name"]: store for store in json.loads((SERVERS / "stores/stores
 BUGS = {bug["name"]: (name, bug) for name, store in STORES.items() for bug in store["bugs"] if bug["rule"]}
 # One for each way of finding a bug that no other test has.
 IN_CI = [
+    "append_not_queued",
     "cancel_not_replayed",
+    "clone_shares_state",
     "copy_shares_ingredients",
+    "cursor_skips_ties",
     "dangling_song",
+    "deleted_stays_in_group",
     "drop_absent_takes_last",
+    "dry_run_purges",
     "edit_skips_unique",
+    "join_multiplies_counts",
+    "join_repeats_rows",
+    "leave_by_substring",
     "menu_dangles",
+    "move_half_done",
     "move_keeps_old_seat",
     "moved_in_both_rooms",
+    "rename_leaves_nights",
+    "rename_loses_games",
+    "rename_strands_links",
     "return_not_saved",
     "scaling_sticks",
     "size_stale_after_move",
     "sorts_after_paging",
+    "stale_after_delete",
     "total_drifts",
+    "total_not_recomputed",
+    "untag_not_saved",
+    "wear_not_saved",
+    "withdrawn_still_counted",
 ]
+CORRECT_IN_CI = ["birds", "flashcards", "leads", "linkbox", "mixtape", "rooms", "seating", "snippets"]
 
 
 def check(target, *flags, **options):
     return report("check", "--gates", "behaviour", "--budget", "10m", "--no-instrument", *flags, *target, **options)
 
 
-@pytest.mark.parametrize("name", slow_except(["flashcards", "mixtape", "rooms", "seating"], STORES))
+@pytest.mark.parametrize("name", slow_except(CORRECT_IN_CI, STORES))
 def test_a_correct_store_gets_no_alarm(name):
     result = check(target_of(STORES[name], SERVERS / "stores"), status=0)
     assert brief(findings(result, "error", "warning")) == [] and result["tested"]["kinds"]

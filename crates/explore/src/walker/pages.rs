@@ -24,6 +24,8 @@ struct Whole {
     step: usize,
     /// One for each of its records that can be told from the others, in order.
     signs: Vec<String>,
+    /// The markers of those that have the same dates and numbers.
+    level: Vec<String>,
     /// It has no record besides.
     is_all_known: bool,
     /// Otherwise the step gave only the first of its pages.
@@ -89,23 +91,46 @@ impl Walker<'_> {
         if !whole.is_flat {
             return Ok(());
         }
+        let mut rest = &whole.signs[..];
         for &page in pages {
             let held = self.on_page(whole, page);
-            let from_first = whole
+            let due;
+            (due, rest) = rest.split_at(held.len().min(rest.len()));
+            let mut from_first = whole
                 .signs
                 .iter()
                 .skip_while(|it| Some(*it) != held.first());
-            let Some(gap) = from_first.take(held.len()).find(|it| !held.contains(it)) else {
+            let has_gap = from_first
+                .by_ref()
+                .take(held.len())
+                .any(|it| !held.contains(it));
+            let Some(missing) = due.iter().find(|it| has_gap && !held.contains(it)) else {
                 continue;
             };
             let what = "the pages are not in the order of the whole list".to_owned();
             let violation = self
                 .paging_violation(whole, "order", what)
-                .given(page, [shows(&held[0])])
-                .then(page, [shows(gap)]);
+                .given_accepted(self.makes_of(whole))
+                .then(page, [shows(missing)]);
             return self.expect(Some(whole.kind), violation).await;
         }
         Ok(())
+    }
+
+    /// The steps that made its records, all of which must be there to fill the pages.
+    fn makes_of(&self, whole: &Whole) -> Vec<usize> {
+        let records = self.tracker.store.records.iter();
+        let own = records.filter(|it| it.signs.iter().any(|it| whole.signs.contains(it)));
+        own.map(|it| it.made_at).collect()
+    }
+
+    /// That a page holds a record. Those that are level with it may come in any order, so one of them will do.
+    fn holds_one_like(&self, whole: &Whole, page: usize, sign: &String) -> Claim {
+        let answer = &self.tracker.walk.steps[page].answer;
+        if !whole.level.contains(sign) || whole.level.iter().any(|it| answer.shows(it)) {
+            return shows(sign);
+        }
+        Claim::Shows(format!("(?i){}", whole.level.join("|")))
     }
 
     async fn expect_full_page(&mut self, whole: &Whole, page: usize) -> Result<(), Stop> {
@@ -160,6 +185,7 @@ impl Walker<'_> {
                     step,
                     signs,
                     size: shown,
+                    level: Vec::new(),
                     is_all_known: false,
                     is_on_one_page: false,
                     is_flat: false,
@@ -200,6 +226,13 @@ impl Walker<'_> {
             plans.extend(attempt(self.tracker.walk.plan(&recipe, &mut scope).await)?);
         }
         self.make_level(kind, &mut plans);
+        let level = plans
+            .iter()
+            .take(LEVEL_RECORDS)
+            .flat_map(|it| it.values.values());
+        let level = level
+            .filter_map(|it| marker::first_in(it.as_str()?))
+            .collect();
         // Texts and dates rise in the order of their planning, so a sorted list is now not in that of their making.
         let (early, late) = plans.split_at(plans.len() / 2);
         for plan in late.iter().rev().chain(early) {
@@ -226,6 +259,7 @@ impl Walker<'_> {
         let (step, answer) = (ours[0].step, ours[0].answer.clone());
         let items = answer.item_signs().filter(|it| it.len() >= ours.len());
         Ok(Whole {
+            level,
             is_all_known: items.is_some(),
             is_on_one_page: true,
             is_flat: items.is_some() || is_one_run(&answer.text),
@@ -288,20 +322,11 @@ impl Walker<'_> {
                         "pages",
                         format!("one {name} that is there stands on no page"),
                     );
-                    // The other records must be there too, to fill the pages.
-                    let made = |it: &String| {
-                        self.tracker
-                            .store
-                            .records
-                            .iter()
-                            .find(|record| record.signs.contains(it))
-                            .map(|it| it.made_at)
-                    };
-                    let makes: Vec<usize> = whole.signs.iter().filter_map(made).collect();
+                    let makes = self.makes_of(whole);
                     let earlier = pages.iter().filter(|&&it| it < due).chain(&makes);
                     earlier
                         .fold(skipped, |it, &page| it.given(page, [Claim::Accepted]))
-                        .then(due, [shows(sign)])
+                        .then(due, [self.holds_one_like(whole, due, sign)])
                 }
                 [] => continue,
                 [only] => {

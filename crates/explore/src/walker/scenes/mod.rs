@@ -4,13 +4,17 @@
 //! pointed at those, and a *picture* is the answer to every question. Each write is a *turn*, with
 //! a picture before and after it. The laws compare pictures, and the store takes no part.
 
-mod laws;
-mod removal;
+mod copies;
+mod kept;
+mod life;
+mod renaming;
+mod repeats;
 mod repertoire;
 mod saving;
 mod scene;
 mod story;
 mod totals;
+mod traces;
 
 use std::collections::{HashMap, HashSet};
 
