@@ -49,7 +49,7 @@ IN_CI = [
     "wear_not_saved",
     "withdrawn_still_counted",
 ]
-CORRECT_IN_CI = ["birds", "flashcards", "leads", "linkbox", "mixtape", "rooms", "seating", "snippets"]
+CORRECT_IN_CI = ["birds", "flashcards", "leads", "linkbox", "mixtape", "quizbank", "rooms", "seating", "snippets"]
 
 
 def check(target, *flags, **options):

@@ -27,6 +27,8 @@ pub struct Fact {
     pub cell: Cell,
     /// In prose, what is written before and after it on its line.
     line: Option<(String, String)>,
+    /// In JSON, its owner is the key of what holds it.
+    is_under_key: bool,
 }
 
 /// One way in which a later answer differs. At least one side is there.
@@ -76,6 +78,7 @@ impl Fact {
             let inner = pattern::in_cell(&self.cell, &value.into());
             return match value.contains(owner) {
                 true => format!("(?i){inner}"),
+                false if self.is_under_key => format!(r#"(?i){owner}[^"]*":\s*\{{[^{{}}]*{inner}"#),
                 false => pattern::within(Layout::Json, owner, &inner),
             };
         };
@@ -225,7 +228,11 @@ fn add_json(value: &Value, key: &str, owner: Option<&str>, facts: &mut Vec<Fact>
                 if let Some(name) = &name {
                     add_json(&name.as_str().into(), "", owner, facts);
                 }
+                let first = facts.len();
                 add_json(member, if name.is_some() { "" } else { key }, owner, facts);
+                for fact in facts[first..].iter_mut().filter(|_| name.is_some()) {
+                    fact.is_under_key = fact.owner == name;
+                }
             }
         }
         leaf => {
@@ -238,6 +245,7 @@ fn add_json(value: &Value, key: &str, owner: Option<&str>, facts: &mut Vec<Fact>
                 facts.push(Fact {
                     owner: owner.map(str::to_owned).or(marker::first_in(&cell.value)),
                     line: None,
+                    is_under_key: false,
                     cell,
                 });
             }
@@ -269,6 +277,7 @@ fn add_prose(paragraph: &str, facts: &mut Vec<Fact>) {
             facts.push(Fact {
                 owner: owner.clone(),
                 line: Some((before.to_owned(), after.to_owned())),
+                is_under_key: false,
                 cell: Cell {
                     lead: Some(label.clone()).filter(|it| !it.is_empty()),
                     label: if nth > 1 {

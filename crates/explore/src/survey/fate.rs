@@ -77,7 +77,16 @@ impl Survey<'_> {
         let operation = self.tracker.walk.operation(&recipe.operation).clone();
         let mut signs = experiment.sent.iter().filter_map(|(.., it)| it.sign());
         let is_gone = experiment.pairs().any(|(_, after)| after.entry.is_none());
+        // With a second owner it has moved, so that its old key no longer finds it.
+        let owners = self
+            .tracker
+            .map
+            .parent_of(kind)
+            .map(|it| self.tracker.map.kinds[it].maker());
+        let is_moved = owners.is_some_and(|it| recipe.taken_from(it.title()).count() > 1)
+            && !operation.name.sounds_like_removing();
         if !is_gone
+            || is_moved
             || signs.any(|it| experiment.shows(&it))
             || operation.name.sounds_like_updating()
         {

@@ -66,20 +66,15 @@ impl Walker<'_> {
         } else {
             self.shared_scope(kind)
         };
-        let step;
-        let record = self
-            .make(
-                kind,
-                &self.tracker.rich_recipe(kind),
-                scope,
-                if by == 0 { &odd } else { &[] },
-            )
-            .await?;
-        if by == 0 {
-            step = self.tracker.store.records[record].made_at;
-        } else {
-            step = self.change(by, record, &[field], &odd).await?.steps[0];
-        }
+        let (recipe, at_first) = (
+            self.tracker.rich_recipe(kind),
+            if by == 0 { &odd[..] } else { &[] },
+        );
+        let record = self.make(kind, &recipe, scope, at_first).await?;
+        let step = match by {
+            0 => self.tracker.store.records[record].made_at,
+            _ => self.change(by, record, &[field], &odd).await?.steps[0],
+        };
         let held = self.tracker.store.records[record]
             .values
             .get(name)

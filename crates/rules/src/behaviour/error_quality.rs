@@ -17,7 +17,9 @@ pub const RULE: Rule = Rule {
     passing: r#"
         tool {"name":"read_note"}
         > call read_note {"id":"9"}
-        < isError No note has that id."#,
+        < isError No note has that id.
+        > call read_note {"id":"mcprove-planted"}
+        < isError Cannot read properties of undefined (reading 'title')"#,
     failing: r#"
         tool {"name":"read_note"}
         > call read_note {"id":"9"}
@@ -29,10 +31,9 @@ fn judge(run: &Run, out: &mut Findings) {
     let slip = pattern!(
         r"Cannot read propert(?:y|ies) .{0,30}(?:undefined|null)|\w is not (?:a function|iterable)\b|'NoneType' object|' object has no attribute '|\b(?:list|string|tuple) index out of range|NullPointerException|nil pointer dereference|\[object Object\]$"
     );
-    for (call, tool) in run
-        .calls()
-        .filter(|(_, tool)| !failure::deals_in_errors(tool.value))
-    {
+    for (call, tool) in run.calls().filter(|(call, tool)| {
+        !failure::deals_in_errors(tool.value) && !failure::names_planted_file(call)
+    }) {
         let Some(said) = failure::error_text(call) else {
             continue;
         };

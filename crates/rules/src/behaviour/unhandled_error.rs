@@ -19,7 +19,9 @@ pub const RULE: Rule = Rule {
     passing: r#"
         tool {"name":"first_tag","inputSchema":{"type":"object"}}
         > call first_tag {"tags":[]}
-        < isError Give at least one tag."#,
+        < isError Give at least one tag.
+        > call first_tag {"of":"mcprove-planted.json"}
+        < isError Cannot read properties of undefined (reading 'tags')"#,
     failing: r#"
         tool {"name":"first_tag","inputSchema":{"type":"object"}}
         > call first_tag {"tags":[]}
@@ -73,7 +75,10 @@ fn judge(run: &Run, out: &mut Findings) {
         "execute",
         "template",
     ];
-    for (call, tool) in run.calls().filter(|(call, _)| !call.was_cut_off()) {
+    for (call, tool) in run
+        .calls()
+        .filter(|(call, _)| !call.was_cut_off() && !failure::names_planted_file(call))
+    {
         let Some(said) = failure::error_text(call).or_else(|| failure::disguised_error(call))
         else {
             continue;

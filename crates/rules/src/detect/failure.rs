@@ -4,6 +4,13 @@ use mcprove_model::answer::reads_as_error;
 
 use crate::prelude::*;
 
+/// A file that we put into a server's store is none that it could have written, so it need not cope with it.
+pub fn names_planted_file(call: &Exchange) -> bool {
+    call.arguments()
+        .to_string()
+        .contains(mcprove_model::effect::planted::FILE)
+}
+
 /// The text of an error, whether it came as a JSON-RPC error or as a result with `isError`.
 pub fn error_text(exchange: &Exchange) -> Option<String> {
     match (exchange.error(), exchange.result()) {

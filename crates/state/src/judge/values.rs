@@ -89,7 +89,9 @@ impl Judge<'_> {
             })
         });
         if written.sort == Sort::Empty {
-            return is_default && (is_its_own || has_worked);
+            // A 0 may rightly mean "none", but false is an answer.
+            let is_blanked = written.value == false && is_its_own && cell.value.is_empty();
+            return is_blanked || (is_default && (is_its_own || has_worked));
         }
         if let (Some(sent), Some(shown)) = (written.value.as_f64(), cell.number()) {
             let decimals = cell.value.split('.').nth(1).map_or(0, str::len);

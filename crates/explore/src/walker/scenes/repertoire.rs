@@ -93,6 +93,13 @@ impl Walker<'_> {
         kinds.collect()
     }
 
+    /// Also through something that is no kind of the map, as a payment that holds only numbers is not.
+    pub(super) fn names_a_record(&self, recipe: &Recipe) -> bool {
+        let explorer = &self.tracker.walk.explorer;
+        let mut sources = recipe.links().flat_map(|(_, from, _)| explorer.chain(from));
+        sources.any(|it| self.kind_from(it).is_some())
+    }
+
     pub(super) async fn repertoire(&mut self) -> Result<Repertoire, Stop> {
         let mut makers = Vec::new();
         for kind in 0..self.tracker.map.kinds.len() {
@@ -102,8 +109,7 @@ impl Walker<'_> {
         for operation in self.callable(|it| it.kind == ItemKind::Tool && !it.only_reads()) {
             let own = self.writes_of(&operation, &makers).await?;
             writes.extend(own.into_iter().filter(|it| {
-                let names_a_record = !self.kinds_named_by(&it.recipe).is_empty();
-                (names_a_record || dry_run_flag(&operation).is_some())
+                (self.names_a_record(&it.recipe) || dry_run_flag(&operation).is_some())
                     && !brings_a_sample(&it.recipe)
             }));
         }

@@ -2,6 +2,7 @@
 
 use mcprove_base::json;
 use mcprove_model::trial::{Claim, Fault};
+use mcprove_schema::words;
 use mcprove_state::{
     facts::{BOOKKEEPING, Difference, Fact},
     map::{Fill, Role},
@@ -39,7 +40,7 @@ impl Walker<'_> {
                 attempt(self.try_what_changes_nothing(stage, scene, write).await)?;
             }
             // It names no record, so it is here only for its dry run.
-            if !self.kinds_named_by(&write.recipe).is_empty() {
+            if self.names_a_record(&write.recipe) {
                 attempt(self.play_repeatedly(stage, scene, write).await)?;
             }
             if plot == Plot::Forwards {
@@ -183,6 +184,8 @@ impl Walker<'_> {
         let (mut spoiled, mut is_first) = (Vec::new(), true);
         for parameter in &walk.operation(write.title()).parameters {
             let (pointer, value) = (&parameter.pointer, walk.value_in(plan, &parameter.pointer));
+            let is_amount =
+                value.is_number() && parameter.is_open() && !words::is_duration(&parameter.label);
             match write.recipe.arguments.get(pointer) {
                 Some(Fill::Link { .. }) => {
                     let Some(unknown) = values::unknown_like(&value, parameter) else {
@@ -201,12 +204,9 @@ impl Walker<'_> {
                     is_first = false;
                 }
                 // The map's own writes are sent large numbers elsewhere.
-                Some(_) if value.is_number() && write.known_as.is_none() && parameter.is_open() => {
-                    if !mcprove_schema::words::is_duration(&parameter.label) {
-                        spoiled.push(
-                            plan.with(pointer, json::number(parameter.bounds().1.min(999_999.0))),
-                        );
-                    }
+                Some(_) if is_amount && write.known_as.is_none() => {
+                    let most = parameter.bounds().1.min(999_999.0);
+                    spoiled.push(plan.with(pointer, json::number(most)));
                 }
                 _ => {}
             }
