@@ -57,8 +57,8 @@ def test_a_correct_server_is_not_started_as_a_spare():
     # No number is passed over, as that of a spare that was never used would be.
     opened = sorted(event["conn"] for event in events("open"))
     assert opened == list(range(1, len(opened) + 1))
-    # For the first calls, the map, the walk, the probes and memory.
-    assert len(opened) <= 5
+    # For the first calls, the map, the walk, its scenes, the probes and memory.
+    assert len(opened) <= 6
 
 
 @needs_sandbox

@@ -16,27 +16,20 @@ pytestmark = needs_sandbox
 
 STORES = {store["name"]: store for store in json.loads((SERVERS / "stores/stores.json").read_text())}
 BUGS = {bug["name"]: (name, bug) for name, store in STORES.items() for bug in store["bugs"] if bug["rule"]}
-# One for each way of finding a bug that no other test has.
+# One for each of the main ways of finding a bug that no other test has. The rest are slow tests.
 IN_CI = [
     "append_not_queued",
     "cancel_not_replayed",
     "clone_shares_state",
     "copy_shares_ingredients",
-    "cursor_skips_ties",
     "dangling_song",
     "deleted_stays_in_group",
     "drop_absent_takes_last",
-    "dry_run_purges",
     "edit_skips_unique",
-    "join_multiplies_counts",
-    "join_repeats_rows",
-    "leave_by_substring",
     "menu_dangles",
     "move_half_done",
     "move_keeps_old_seat",
     "moved_in_both_rooms",
-    "rename_leaves_nights",
-    "rename_loses_games",
     "rename_strands_links",
     "return_not_saved",
     "scaling_sticks",
@@ -47,7 +40,6 @@ IN_CI = [
     "total_not_recomputed",
     "untag_not_saved",
     "wear_not_saved",
-    "withdrawn_still_counted",
 ]
 CORRECT_IN_CI = ["birds", "flashcards", "leads", "linkbox", "mixtape", "quizbank", "rooms", "seating", "snippets"]
 
