@@ -164,6 +164,9 @@ impl Walker<'_> {
                 _ => {}
             }
         }
+        if between == Between::Everything {
+            self.give_lost_parts_again(stage, scene, first_turn).await?;
+        }
         let turns = scene.turns[first_turn..].to_vec();
         let mut removal = attempt(self.play_removal(stage, scene, remover, between).await)?;
         // It may have to be given back, or taken out of its holders, first.
@@ -185,6 +188,37 @@ impl Walker<'_> {
             new,
             turns,
         })
+    }
+
+    /// A write that was not known to take parts away may have left nothing for the removal to forget.
+    async fn give_lost_parts_again(
+        &mut self,
+        stage: &mut Stage,
+        scene: &mut Scene,
+        first_turn: usize,
+    ) -> Result<(), Stop> {
+        let (picture, turns) = (
+            self.picture(scene).await?,
+            scene.turns[first_turn..].to_vec(),
+        );
+        for turn in turns {
+            let sent = self.tracker.walk.steps[turn.step].sent.to_string();
+            let is_in = |picture: &Picture, sign: &str| {
+                picture.values().any(|&it| self.answer(it).shows(sign))
+            };
+            let is_lost =
+                marker::all_in(&sent).any(|it| is_in(&turn.after, &it) && !is_in(&picture, &it));
+            let mut makers = stage
+                .repertoire
+                .writes
+                .iter()
+                .filter(|it| it.kind_with(Role::Make).is_some());
+            let maker = makers.find(|it| it.title() == self.title_at(turn.step));
+            if let Some(maker) = maker.filter(|_| is_lost).cloned() {
+                attempt(self.play_once(stage, scene, &maker).await)?;
+            }
+        }
+        Ok(())
     }
 
     async fn play_removal(
