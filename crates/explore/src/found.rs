@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use mcprove_base::{json, redact};
 use mcprove_model::trial::Spot;
-use mcprove_state::{answer::Answer, map, marker, name::Name, regex as pattern};
+use mcprove_state::{answer::Answer, map, marker, name::Name, pattern::loosely, regex as pattern};
 use regex::Regex;
 use serde_json::{Value, json};
 
@@ -189,6 +189,8 @@ fn in_text(said: &str) -> Vec<Found> {
                 );
             }
         }
+        // As in "customers, orders".
+        let is_bare_list = line.split(',').all(|it| WORD.find_iter(it).count() == 1);
         let mut before = "";
         for (at, word) in WORD.find_iter(line).enumerate() {
             let text = word.as_str();
@@ -196,7 +198,7 @@ fn in_text(said: &str) -> Vec<Found> {
                 && line[word.end()..].starts_with(['\'', '"', '`']);
             let is_in_brackets =
                 line[..word.start()].ends_with('[') && line[word.end()..].starts_with(']');
-            let is_whole_line = at == 0 && !line[word.end()..].contains(char::is_alphanumeric);
+            let is_whole_line = at == 0 && is_bare_list;
             let is_file = text.rsplit_once('.').is_some_and(|(_, ending)| {
                 ending.len() < 5 && ending.chars().all(char::is_alphabetic)
             });
@@ -257,16 +259,6 @@ fn is_id_of_letters(word: &str) -> bool {
 
 /// Captures the value on a line like this one: its words and markers are kept, and other ids may differ.
 fn regex_for(line: &str, start: usize, value: &str) -> String {
-    static VARYING: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w*[0-9]\w*"));
-    let loosely = |part: &str| {
-        let varied = |found: &regex::Captures| match marker::first_in(&found[0]) {
-            Some(_) => found[0].to_owned(),
-            None => r"\w+".to_owned(),
-        };
-        VARYING
-            .replace_all(&regex::escape(part), varied)
-            .into_owned()
-    };
     let (before, after) = (&line[..start], &line[start + value.len()..]);
     let whose = marker::first_in(after).filter(|_| marker::first_in(before).is_none());
     let tail = whose.map_or(String::new(), |marker| format!(".*(?i:{marker})"));
@@ -286,6 +278,7 @@ fn what_is_found_in_text_is_captured_by_its_pattern() {
         ("- #31 other\n- #32 cedar10001", "id", "32"),
         ("Started \"cedar10001\" [pqwxyzrt]", "id", "pqwxyzrt"),
         ("[FILE] notes.md", "path", "notes.md"),
+        ("customers, orders", "name", "customers"),
     ];
     for (said, name, value) in answers {
         let found = in_text(said);

@@ -22,7 +22,10 @@ impl Explorer {
         let is_mapped = uses.any(|it| it.title() == tool && it.role != Role::Move);
         let operation = self.operations.iter_mut().find(|it| it.title == tool);
         // The name of a writer decides which records it may be given where there is no sandbox.
-        if let Some(operation) = operation.filter(|_| !is_mapped && self.is_sandboxed) {
+        if let Some(operation) = operation
+            && !is_mapped
+            && self.is_sandboxed
+        {
             operation.name = Name::of(verb).and(&operation.name);
             operation.is_role_guessed = true;
             self.doubt_map();

@@ -180,10 +180,8 @@ impl Tracker<'_> {
                 );
             }
         }
-        if let Some((_, remover)) = known
-            .with_role(Role::Remove)
-            .next()
-            .filter(|_| !self.has_lost_its_key(record))
+        if let Some((_, remover)) = known.with_role(Role::Remove).next()
+            && !self.has_lost_its_key(record)
         {
             let plan = self.aim(&remover.call, record).await?;
             if attempt(self.walk.accepted(&plan).await)?.is_some() {

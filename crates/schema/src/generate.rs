@@ -249,7 +249,9 @@ impl Draw<'_> {
                 Style::Random => self.rng.bool(),
                 Style::Full | Style::Realistic => true,
             };
-            let optional_fits = depth < 4 && self.budget > 1_000 && *property != false;
+            // A full value reaches the objects of a list within a list.
+            let deepest = if self.style == Style::Full { 4 } else { 3 };
+            let optional_fits = depth <= deepest && self.budget > 1_000 && *property != false;
             if walk::required(schema).any(|required| required == name)
                 || members.len() < fewest
                 || (wanted && optional_fits)

@@ -110,6 +110,15 @@ impl Answer {
         }
     }
 
+    /// Whether it is JSON with all the labels of another answer's record, and with values in some.
+    pub fn has_form_of(&self, other: &Self) -> bool {
+        let (own, model) = (self.whole(), other.whole());
+        self.is_real
+            && self.is_json()
+            && own.cells.iter().filter(|it| !it.value.is_empty()).count() > 2
+            && model.cells.iter().all(|it| own.cell(&it.label).is_some())
+    }
+
     /// What it says besides the records that it lists, such as their number.
     pub fn summary(&self) -> Entry {
         fn without_records(value: &Value) -> Value {

@@ -1,10 +1,8 @@
 //! Reads an answer as facts, so that two answers can be compared with no map of the server.
 
-use std::sync::LazyLock;
-
 use mcprove_base::{json, text};
 use mcprove_model::trial::Claim;
-use regex::Regex;
+
 use serde_json::Value;
 
 use crate::{
@@ -12,7 +10,7 @@ use crate::{
     entry::{Cell, Layout, WORD, spelling},
     marker,
     name::Name,
-    pattern,
+    pattern::{self, loosely},
 };
 
 const MOST_FACTS: usize = 4_000;
@@ -107,18 +105,6 @@ impl Fact {
             Some(label) => format!("{value} for `{label}`"),
         }
     }
-}
-
-/// A pattern for the text, in which ids and numbers may differ.
-fn loosely(part: &str) -> String {
-    static WITH_DIGIT: LazyLock<Regex> = LazyLock::new(|| crate::regex(r"\w*[0-9]\w*"));
-    let varied = |found: &regex::Captures| match marker::is_in(&found[0]) {
-        true => found[0].to_owned(),
-        false => r"\w+".to_owned(),
-    };
-    WITH_DIGIT
-        .replace_all(&regex::escape(part), varied)
-        .into_owned()
 }
 
 impl Difference {

@@ -1,12 +1,30 @@
 //! Regular expressions for what an answer should show, as claims and written tests hold them.
 
+use std::sync::LazyLock;
+
 use mcprove_base::json;
+use regex::Regex;
 use serde_json::Value;
 
-use crate::entry::{Cell, Layout, spelling};
+use crate::{
+    entry::{Cell, Layout, spelling},
+    marker,
+};
 
 pub fn sign(sign: &str) -> String {
     format!("(?i){}", regex::escape(sign))
+}
+
+/// The text with its words and markers, in which ids and numbers may differ.
+pub fn loosely(text: &str) -> String {
+    static WITH_DIGIT: LazyLock<Regex> = LazyLock::new(|| crate::regex(r"\w*[0-9]\w*"));
+    let varied = |found: &regex::Captures| match marker::is_in(&found[0]) {
+        true => found[0].to_owned(),
+        false => r"\w+".to_owned(),
+    };
+    WITH_DIGIT
+        .replace_all(&regex::escape(text), varied)
+        .into_owned()
 }
 
 /// A sign that stands at least this often.

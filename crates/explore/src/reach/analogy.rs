@@ -14,6 +14,7 @@ const MOST_TRIES: usize = 6;
 
 impl Reach<'_> {
     /// A parameter whose text the refusal quotes names something that must exist, so it gets each key in turn.
+    /// Where it quotes none, as a database's does not, one text after another gets a key.
     pub(super) async fn try_by_analogy(&mut self, title: &str) -> Result<(), Stop> {
         let operation = self.walk.operation(title).clone();
         let mut recipe = self.walk.explorer.by_analogy(&operation);
@@ -36,8 +37,15 @@ impl Reach<'_> {
                 let text = sent.sent.pointer(&it.pointer).map_or("", json::text);
                 it.is_text() && !it.is_set && mentions(&sent.answer.text, text)
             };
-            let quoted = operation.parameters.iter().find(is_quoted);
-            let mut others = quoted
+            let is_made_up = |it: &&Parameter| {
+                matches!(recipe.arguments.get(&it.pointer), Some(Fill::Text(_)))
+                    && !it.name.is_path()
+            };
+            let parameters = || operation.parameters.iter();
+            let suspect = parameters()
+                .find(is_quoted)
+                .or(parameters().find(is_made_up));
+            let mut others = suspect
                 .iter()
                 .flat_map(|it| keys.iter().map(|key| recipe.with(&it.pointer, key.clone())));
             let Some(next) = others.find(|it| !tried.contains(it)) else {
@@ -60,7 +68,9 @@ impl Explorer {
         for parameter in operation.parameters.iter().filter(|it| it.is_open()) {
             let is_sent = recipe.arguments.contains_key(&parameter.pointer);
             let lenders = self.lenders(operation, parameter);
-            if let Some((_, link)) = lenders.first().filter(|_| is_sent) {
+            if let Some((_, link)) = lenders.first()
+                && is_sent
+            {
                 recipe = recipe.with(&parameter.pointer, (*link).clone());
                 lent.extend(lenders.iter().map(|(it, _)| it));
             }
@@ -76,6 +86,20 @@ impl Explorer {
         let first = joiners.min_by_key(|it| self.chain(&it.title).len());
         recipe.after.extend(first.map(|it| it.title.clone()));
         recipe
+    }
+
+    /// Whether a working call has this link in a parameter of that name.
+    pub(super) fn works_elsewhere(&self, parameter: &Parameter, fill: &Fill) -> bool {
+        let has_it = |operation: &Operation| {
+            let mut namesakes = operation
+                .parameters
+                .iter()
+                .filter(|it| it.label == parameter.label);
+            let sent =
+                namesakes.find_map(|it| operation.recipe.as_ref()?.arguments.get(&it.pointer));
+            sent == Some(fill)
+        };
+        matches!(fill, Fill::Link { .. }) && self.operations.iter().any(has_it)
     }
 
     /// The links by which working calls name what a writer made.

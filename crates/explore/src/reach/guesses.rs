@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Explorer, files,
     found::Source,
-    operation::{Operation, Parameter, is_within},
+    operation::{Operation, Parameter, is_within, mentions},
     values::{FUTURE, PAST, Values},
 };
 
@@ -64,10 +64,8 @@ impl Explorer {
             };
             guesses.splice(usize::from(keeps_first)..usize::from(keeps_first), worked);
             guesses
-        } else if let Some(flag) = parameter
-            .sample
-            .as_bool()
-            .filter(|_| !self.must_spare_others(operation))
+        } else if let Some(flag) = parameter.sample.as_bool()
+            && !self.must_spare_others(operation)
         {
             fixed([flag, !flag])
         } else {
@@ -172,9 +170,16 @@ impl Explorer {
                 && parameter.is_required()
                 && !marker::is_in(json::text(&offer.found.value))
         });
+        // As in "the hash that read_file gave".
+        let is_said_to_be_given = ranked.first().is_some_and(|(_, offer)| {
+            let source = offer.from.as_deref().map(|it| &self.operation(it).id);
+            offer.found.name == parameter.name
+                && source.is_some_and(|it| mentions(&parameter.description, it))
+        });
         if words::is_duration(&parameter.label) {
             own
         } else if is_about_an_id
+            || (is_said_to_be_given && !is_quantity)
             || ((is_reference || names_a_parent) && !is_quantity && !parameter.name.is_search())
         {
             let early = if parameter.is_identifier() {
@@ -299,8 +304,22 @@ fn texts(operation: &Operation, parameter: &Parameter, must_spare_others: bool) 
         ));
     }
     if parameter.name.is_command() {
-        guesses.push(fresh("echo {}"));
+        // In a list, the first item is the program alone.
+        let is_list = parameter.pointer.ends_with("/0");
+        guesses.push(match is_list {
+            true => Fill::Value("echo".into()),
+            false => fresh("echo {}"),
+        });
     }
+    // As in "Allowed commands: ls, cat".
+    let offered = operation
+        .description()
+        .lines()
+        .filter_map(repair::suggestions);
+    let mut offered = offered.filter(|(about, _)| parameter.name.shares_a_noun_with(about));
+    guesses.extend(fixed(
+        offered.next().into_iter().flat_map(|(_, it)| it).take(2),
+    ));
     let is_generic = sample.is_empty() || sample == words::string_for(&parameter.label, "", None);
     let marked = if sample.ends_with("@mcprove.invalid") {
         fresh("{}@mcprove.invalid")

@@ -107,6 +107,10 @@ impl Explorer {
             new
         } else if is_new_path(operation, parameter) {
             [new, existing].concat()
+        } else if operation.name.sounds_like_making() {
+            // It may make the file, or something in it.
+            let (first, rest) = existing.split_at(existing.len().min(2));
+            [first, &new, rest].concat()
         } else {
             [existing, fixed([parameter.sample.clone()]), new].concat()
         })

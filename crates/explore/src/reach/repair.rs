@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use mcprove_base::json;
+use mcprove_base::{json, text};
 use mcprove_state::{
     map::{Fill, Recipe},
     name::Name,
@@ -17,6 +17,8 @@ use crate::{
 };
 
 const MOST_SUGGESTIONS: usize = 2;
+/// A link that works in another operation is doubted only after this many changes of the other parameters.
+const PROVEN: usize = 4;
 
 /// The tries at one operation.
 pub struct Search {
@@ -27,12 +29,13 @@ pub struct Search {
     after: Vec<String>,
     /// For each parameter, the guesses that have not been tried.
     untried: Vec<Vec<Fill>>,
-    /// How often each parameter has been changed.
+    /// How often each parameter has been changed, with a head start for one that is proven.
     changes: Vec<usize>,
+    advances: usize,
     suggested: Vec<Value>,
     /// The optional parts that are sent only because all were added at once.
     unasked: Vec<String>,
-    /// Those of them that a refusal has named.
+    /// Those of them that a refusal has blamed.
     dropped: Vec<String>,
 }
 
@@ -43,12 +46,17 @@ impl Search {
             .iter()
             .map(|it| explorer.guesses(operation, it));
         let mut untried: Vec<Vec<Fill>> = guesses.collect();
+        let fills: Vec<Fill> = untried.iter_mut().map(|it| it.remove(0)).collect();
+        let pairs = operation.parameters.iter().zip(&fills);
+        let head_start = |(it, fill)| PROVEN * usize::from(explorer.works_elsewhere(it, fill));
         Self {
-            fills: untried.iter_mut().map(|it| it.remove(0)).collect(),
+            changes: pairs.map(head_start).collect(),
+            fills,
             parts: operation.least_parts.clone(),
             after: Vec::new(),
-            changes: vec![0; untried.len()],
+
             untried,
+            advances: 0,
             suggested: Vec::new(),
             unasked: Vec::new(),
             dropped: Vec::new(),
@@ -67,6 +75,11 @@ impl Search {
         }
     }
 
+    /// The optional parts that no refusal has asked for.
+    pub fn unasked(&self) -> &[String] {
+        &self.unasked
+    }
+
     fn sends(&self, parameter: &Parameter) -> bool {
         parameter.is_required() || self.parts.iter().any(|it| is_within(it, &parameter.part))
     }
@@ -82,7 +95,7 @@ impl Search {
         // What follows the first lines is mostly a trace, or a copy of the whole schema.
         let refusal = &refusal[..refusal.floor_char_boundary(600)];
         let blamed = self.blamed(operation, sent, refusal);
-        if self.drop_named_part(operation, refusal)
+        if self.drop_blamed_part(operation, &blamed, refusal)
             || self.take_suggestion(operation, &blamed, refusal)
             || self.call_first(explorer, operation, refusal)
             || self.add_named_part(operation, refusal)
@@ -92,7 +105,7 @@ impl Search {
         if self.advance(&blamed) {
             return true;
         }
-        let is_stuck = self.changes.iter().sum::<usize>() >= 2 || !blamed.is_empty();
+        let is_stuck = self.advances >= 2 || !blamed.is_empty();
         let sent: Vec<usize> = self.sent_parameters(operation).collect();
         (is_stuck && self.add_all_parts(operation))
             || self.advance(&sent)
@@ -138,6 +151,7 @@ impl Search {
             return false;
         };
         self.changes[at] += 1;
+        self.advances += 1;
         self.fills[at] = self.untried[at].remove(0);
         true
     }
@@ -185,9 +199,7 @@ impl Search {
 
     /// "key is required for get".
     fn add_named_part(&mut self, operation: &Operation, refusal: &str) -> bool {
-        let is_missed = |it: &&Parameter| {
-            !self.sends(it) && !self.dropped.contains(&it.part) && mentions(refusal, &it.label)
-        };
+        let is_missed = |it: &&Parameter| !self.sends(it) && mentions(refusal, &it.label);
         let missed = operation.parameters.iter().find(is_missed);
         self.parts.extend(missed.map(|it| it.part.clone()));
         missed.is_some()
@@ -202,12 +214,19 @@ impl Search {
         !added.is_empty()
     }
 
-    /// "reference_doc is not supported here", of a part that nothing had asked for.
-    fn drop_named_part(&mut self, operation: &Operation, refusal: &str) -> bool {
-        let is_blamed =
-            |it: &&Parameter| self.unasked.contains(&it.part) && mentions(refusal, &it.label);
-        let mut blamed = operation.parameters.iter().filter(is_blamed);
-        let Some(part) = blamed.next_back().map(|it| it.part.clone()) else {
+    /// "Defaults file not found", of a part that nothing had asked for.
+    fn drop_blamed_part(&mut self, operation: &Operation, blamed: &[usize], refusal: &str) -> bool {
+        let is_unasked = |it: &&Parameter| self.unasked.contains(&it.part);
+        let is_named = |it: &&Parameter| {
+            mentions(refusal, &it.label) || mentions(refusal, &text::words(&it.label).join(" "))
+        };
+        let named = operation
+            .parameters
+            .iter()
+            .filter(is_unasked)
+            .rfind(is_named);
+        let mut blamed = blamed.iter().map(|&at| &operation.parameters[at]);
+        let Some(part) = named.or(blamed.rfind(is_unasked)).map(|it| it.part.clone()) else {
             return false;
         };
         self.parts.retain(|it| *it != part);

@@ -147,9 +147,10 @@ impl Survey<'_> {
                     && is_needed
                     && (keys.contains(&&it.fill()) || operation.only_reads())
             };
-            if let Some(handle) = handles.iter().find(is_key).filter(|_| {
-                self.may_name_a_record(operation, parameter) && !self.is_taken(operation, parameter)
-            }) {
+            if let Some(handle) = handles.iter().find(is_key)
+                && self.may_name_a_record(operation, parameter)
+                && !self.is_taken(operation, parameter)
+            {
                 base = base.with(&parameter.pointer, handle.fill());
             }
         }

@@ -50,9 +50,13 @@ impl Experiment {
         })
     }
 
-    pub fn is_gone_from(&self, role: Role) -> bool {
-        self.pairs()
-            .any(|(_, after)| after.role == role && after.entry.is_none())
+    /// A read that still gives the record's form, with none of our text in it, has not lost the record.
+    pub fn is_gone_from_a_read(&self) -> bool {
+        self.pairs().any(|(before, after)| {
+            after.role == Role::Read
+                && after.entry.is_none()
+                && !after.answer.has_form_of(&before.answer)
+        })
     }
 
     pub fn has_changed(&self) -> bool {
@@ -174,9 +178,10 @@ impl Survey<'_> {
                 .push(field_of(parameter, &name, fill.clone(), origin));
         }
         let operation = self.tracker.walk.operation(&recipe.operation);
-        if let Some(label) = added.filter(|_| {
-            again.is_some() && operation.title != self.tracker.map.kinds[kind].maker().title()
-        }) {
+        if let Some(label) = added
+            && again.is_some()
+            && operation.title != self.tracker.map.kinds[kind].maker().title()
+        {
             let owner = Name::of(&self.tracker.map.kinds[kind].name);
             let own = operation
                 .name

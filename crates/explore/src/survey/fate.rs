@@ -5,6 +5,7 @@ use mcprove_state::{
     habits::Habit,
     map::{Origin, Recipe, Role, Use},
     marker,
+    store::Sight,
 };
 
 use super::{Survey, experiment::Experiment, field_of};
@@ -25,7 +26,7 @@ impl Survey<'_> {
             .iter()
             .filter(|it| known.is_key(&it.name));
         let keys: Vec<String> = keys.map(|it| it.name.clone()).collect();
-        if !experiment.is_gone_from(Role::Read) {
+        if !experiment.is_gone_from_a_read() {
             return Ok(false);
         }
         if known
@@ -40,6 +41,7 @@ impl Survey<'_> {
             (0..experiment.sent.len()).flat_map(|at| keys.iter().map(move |key| (at, key)))
         {
             let (parameter, fill, new) = experiment.sent[at].clone();
+            let sign = new.sign();
             let Some(old) = new
                 .is_text()
                 .then(|| self.tracker.set(record, key, new))
@@ -49,11 +51,23 @@ impl Survey<'_> {
             };
             self.tracker.store.records[record].has_lost_key = false;
             let after = self.tracker.look(&[record], &[]).await?;
-            if after
+            let uses = &self.tracker.map.kinds[kind].uses;
+            let (derived, keyed): (Vec<&Sight>, Vec<&Sight>) = after
                 .iter()
-                .any(|it| it.record == record && it.role == Role::Read && it.entry.is_some())
+                .filter(|it| it.record == record && it.role == Role::Read)
+                .partition(|it| uses[it.view].has(Habit::DerivedKey));
+            let is_sent_new_key = |it: &Sight| {
+                let sent = self.tracker.walk.steps[it.step].sent.to_string();
+                sign.as_ref().is_some_and(|it| sent.contains(it))
+            };
+            if keyed
+                .iter()
+                .any(|it| it.entry.is_some() && is_sent_new_key(it))
             {
-                change.habits.remove(&Habit::ChangesKey);
+                if derived.iter().all(|it| it.entry.is_some()) {
+                    change.habits.remove(&Habit::ChangesKey);
+                }
+                self.tracker.store.records[record].has_lost_key = change.has(Habit::ChangesKey);
                 change
                     .fields
                     .push(field_of(&parameter, key, fill, Origin::Experiment));
@@ -92,7 +106,7 @@ impl Survey<'_> {
         {
             return Ok(false);
         }
-        if experiment.is_gone_from(Role::Read) || operation.name.sounds_like_removing() {
+        if experiment.is_gone_from_a_read() || operation.name.sounds_like_removing() {
             return Ok(true);
         }
         let has_reads = self.tracker.map.kinds[kind]
@@ -105,7 +119,10 @@ impl Survey<'_> {
         let unknown = operation
             .parameter(key)
             .and_then(|it| values::unknown_like(&id, it));
-        let Some(unknown) = unknown.filter(|_| !has_reads && !is_in_some_view) else {
+        if has_reads || is_in_some_view {
+            return Ok(false);
+        }
+        let Some(unknown) = unknown else {
             return Ok(false);
         };
         // A record that is only hidden is still told from one that never was.

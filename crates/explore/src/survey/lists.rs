@@ -95,8 +95,8 @@ impl Survey<'_> {
         let Some(search) = search else { return Ok(()) };
         let operation = self.tracker.walk.operation(search.title());
         let query = search.call.taken_from(known.maker().title()).next();
-        if let Some((pointer, _)) =
-            query.filter(|_| operation.parameters.iter().any(|it| it.sample.is_number()))
+        if let Some((pointer, _)) = query
+            && operation.parameters.iter().any(|it| it.sample.is_number())
         {
             let recipe = search.call.with(pointer, Fill::Value(marker::WORD.into()));
             self.try_view(kind, &recipe, records).await?;
@@ -193,7 +193,9 @@ impl Survey<'_> {
                 field.fill,
                 Fill::Text(_) | Fill::Value(Value::String(_) | Value::Bool(_))
             ) || !parameter.choices().is_empty();
-            is_exact.then(|| field_of(parameter, &field.name, field.fill.clone(), Origin::Wording))
+            // A path says where to look, and not what to look for.
+            (is_exact && !parameter.name.is_path())
+                .then(|| field_of(parameter, &field.name, field.fill.clone(), Origin::Wording))
         };
         operation.unsent(&view.call).filter_map(filter).collect()
     }
@@ -292,7 +294,9 @@ impl Survey<'_> {
         }
         let page =
             numbers().find(|it| it.name.words() == ["page"] && it.schema["default"].is_u64());
-        if let Some(page) = page.filter(|_| list.paging.is_none()) {
+        if let Some(page) = page
+            && list.paging.is_none()
+        {
             let next = Next::Page {
                 parameter: page.pointer.clone(),
                 first: page.schema["default"].as_u64().unwrap_or(1),

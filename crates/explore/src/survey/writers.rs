@@ -50,7 +50,9 @@ impl Survey<'_> {
         for operation in &writers {
             let has_views = self.tracker.map.kinds[kind].views().next().is_some();
             let may_read = operation.is_quiet && !operation.name.sounds_like_writing();
-            if let Some(recipe) = self.unaimed(kind, operation).filter(|_| may_read) {
+            if let Some(recipe) = self.unaimed(kind, operation)
+                && may_read
+            {
                 if self.is_harmless(records[0], &recipe).await? {
                     self.harmless.insert(operation.title.clone());
                     self.try_view(kind, &recipe, records).await?;

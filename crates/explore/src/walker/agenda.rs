@@ -46,6 +46,8 @@ pub enum Task {
     Bounds(usize),
     Options(usize),
     Wildcards(usize),
+    /// A search with a limit of one.
+    FirstMatch(usize),
     Count(usize),
     CountAtOnce(usize),
     ReadOnly,
@@ -71,7 +73,8 @@ impl Task {
             | Self::Filters(_)
             | Self::Bounds(_)
             | Self::Options(_)
-            | Self::Wildcards(_) => Fault::Paging,
+            | Self::Wildcards(_)
+            | Self::FirstMatch(_) => Fault::Paging,
             Self::Count(_) | Self::Owners | Self::Members | Self::Scenes => Fault::Views,
         }
     }
@@ -81,7 +84,7 @@ impl Walker<'_> {
     /// Each task with its kind. Every kind has the tasks of one rank before any has those of the next.
     pub(super) fn agenda(&mut self, is_shuffled: bool) -> Vec<(Option<usize>, Task)> {
         let mut ranked: Vec<(u8, Option<usize>, Task)> =
-            vec![(3, None, Task::Scenes), (5, None, Task::Restart)];
+            vec![(4, None, Task::Scenes), (6, None, Task::Restart)];
         for kind in 0..self.tracker.map.kinds.len() {
             ranked.extend(
                 self.tasks_of(kind)
@@ -95,8 +98,8 @@ impl Walker<'_> {
             .iter()
             .filter(|it| it.kind == ItemKind::Tool && it.was_called)
         {
-            ranked.push((4, None, Task::Promises(operation.title.clone())));
-            ranked.push((4, None, Task::Choices(operation.title.clone())));
+            ranked.push((5, None, Task::Promises(operation.title.clone())));
+            ranked.push((5, None, Task::Choices(operation.title.clone())));
         }
         explorer.rng.shuffle(&mut ranked);
         if !is_shuffled {
@@ -110,33 +113,33 @@ impl Walker<'_> {
 
     fn tasks_of(&self, kind: usize) -> Vec<(u8, Task)> {
         let known = self.kind(kind);
-        let mut tasks = vec![(0, Task::Make), (3, Task::Parts), (3, Task::Members)];
+        let mut tasks = vec![(0, Task::Make), (4, Task::Parts), (4, Task::Members)];
         tasks.extend(known.with_role(Role::Move).next().map(|_| (1, Task::Move)));
-        tasks.extend(known.parent.as_ref().map(|_| (3, Task::Owners)));
+        tasks.extend(known.parent.as_ref().map(|_| (4, Task::Owners)));
         let explorer = &self.tracker.walk.explorer;
         if explorer
             .operations
             .iter()
             .any(|it| it.hint("readOnlyHint") == Some(true))
         {
-            tasks.push((3, Task::ReadOnly));
+            tasks.push((4, Task::ReadOnly));
         }
         for (by, used) in known.uses.iter().enumerate() {
             let is_writer = used.role.is_writer();
             if is_writer {
-                tasks.extend([(2, Task::AtOnce(by)), (3, Task::Strain(by))]);
+                tasks.extend([(2, Task::AtOnce(by)), (4, Task::Strain(by))]);
             }
             if matches!(used.role, Role::Make | Role::Move) && used.call.links().next().is_some() {
-                tasks.push((4, Task::Overfill(by)));
+                tasks.push((5, Task::Overfill(by)));
             }
             if matches!(used.role, Role::Change | Role::Move | Role::Remove) {
-                tasks.push((3, Task::Twin(by)));
+                tasks.push((4, Task::Twin(by)));
             }
             if (is_writer || used.role == Role::Read) && used.call.links().next().is_some() {
-                tasks.push((3, Task::UnknownIds(by)));
+                tasks.push((4, Task::UnknownIds(by)));
             }
             if matches!(used.role, Role::Make | Role::Change) {
-                let rank = if used.role == Role::Make { 2 } else { 6 };
+                let rank = if used.role == Role::Make { 3 } else { 7 };
                 if used
                     .fields
                     .iter()
@@ -146,26 +149,26 @@ impl Walker<'_> {
                         (if by == 0 { 1 } else { FIRST_FOR_CHANGES }..TEXTS.len())
                             .map(|nth| (rank, Task::Text(by, nth))),
                     );
-                    tasks.extend([(4, Task::LongText(by)), (4, Task::Collide(by))]);
+                    tasks.extend([(5, Task::LongText(by)), (5, Task::Collide(by))]);
                 }
-                tasks.push((3, Task::Edges(by)));
+                tasks.push((4, Task::Edges(by)));
                 if explorer.operation(used.title()).hint("idempotentHint") == Some(true) {
-                    tasks.push((3, Task::Repeat(by)));
+                    tasks.push((4, Task::Repeat(by)));
                 }
             }
             if used.role == Role::List {
-                tasks.extend([(3, Task::Bounds(by)), (3, Task::Options(by))]);
+                tasks.extend([(4, Task::Bounds(by)), (4, Task::Options(by))]);
             }
             match used.role {
-                Role::Change => tasks.extend([(1, Task::Change(by)), (4, Task::ManyChanges(by))]),
+                Role::Change => tasks.extend([(1, Task::Change(by)), (5, Task::ManyChanges(by))]),
                 Role::Remove => tasks.push((0, Task::Remove(by))),
-                Role::Search => tasks.push((3, Task::Wildcards(by))),
-                Role::Count => tasks.extend([(3, Task::Count(by)), (4, Task::CountAtOnce(by))]),
-                Role::List if used.paging.is_some() => tasks.push((1, Task::Pages(by))),
+                Role::Search => tasks.extend([(4, Task::Wildcards(by)), (4, Task::FirstMatch(by))]),
+                Role::Count => tasks.extend([(4, Task::Count(by)), (5, Task::CountAtOnce(by))]),
+                Role::List if used.paging.is_some() => tasks.push((3, Task::Pages(by))),
                 _ => {}
             }
             if matches!(used.role, Role::List | Role::Search) && !used.fields.is_empty() {
-                tasks.push((1, Task::Filters(by)));
+                tasks.push((3, Task::Filters(by)));
             }
         }
         tasks
@@ -213,6 +216,7 @@ impl Walker<'_> {
             Task::Options(by) => self.try_options(kind, by).await,
             Task::Parts => self.give_two_of_each(kind).await,
             Task::Wildcards(by) => self.search_for_near_misses(kind, by).await,
+            Task::FirstMatch(by) => self.search_with_limit(kind, by).await,
             Task::Count(by) => self.count(kind, by).await,
             Task::CountAtOnce(by) => self.count_at_once(kind, by).await,
             Task::ReadOnly => self.call_read_only_tools(kind).await,

@@ -6,8 +6,7 @@ use mcprove_state::{
     habits::Habit,
     map::{Field, Fill, Role},
     pattern,
-    store::Sight,
-    store::{Did, Round},
+    store::Did,
     verdict::Violation,
 };
 
@@ -45,7 +44,7 @@ impl Walker<'_> {
         Ok(records)
     }
 
-    async fn plan_new(&mut self, kind: usize) -> Result<Plan, Stop> {
+    pub(super) async fn plan_new(&mut self, kind: usize) -> Result<Plan, Stop> {
         self.tracker
             .walk
             .plan(
@@ -185,7 +184,7 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// Two calls in turn show whether it works only once, or moves a number by a step each time.
+    /// Two calls in turn show whether it works only once. Scenes try one that works each time.
     async fn move_at_once(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
         let (record, call) = (self.new_target(kind).await?, self.used(kind, by).call);
         let plan = self.tracker.aim(&call, record).await?;
@@ -194,80 +193,14 @@ impl Walker<'_> {
             return Err(Stop::Refused(call.operation));
         }
         let second = self.send_move(by, record, &plan, true).await?;
-        if !second.answer.is_real {
-            let other = self.new_target(kind).await?;
-            let plan = self.tracker.aim(&call, other).await?;
-            self.tracker.store.retire(other);
-            return self
-                .expect_only_one(kind, &plan, [first.steps[0], second.steps[0]])
-                .await;
-        }
-        let steps = |round: &Round| -> Vec<(usize, String, f64)> {
-            let after = round.after.iter().filter(|it| it.record == record);
-            let pairs = after.filter_map(|it| {
-                Some((
-                    round
-                        .before
-                        .iter()
-                        .find(|old| old.record == record && old.view == it.view)?,
-                    it,
-                ))
-            });
-            let changes = pairs.filter_map(|(old, new)| {
-                Some((new.view, old.entry.as_ref()?.changes(new.entry.as_ref()?)))
-            });
-            let cells = changes.flat_map(|(view, all)| all.map(move |it| (view, it)));
-            let numbers = cells.filter(|(_, (old, _))| !old.name().is_identifier());
-            numbers
-                .filter_map(|(view, (old, new))| {
-                    Some((view, old.label.clone(), new.number()? - old.number()?))
-                })
-                .collect()
-        };
-        let mut steady = steps(&second);
-        steady.retain(|it| {
-            steps(&first).contains(it) && !self.kind(kind).uses[it.0].has(Habit::Varies)
-        });
-        if steady.is_empty() {
+        if second.answer.is_real {
             return Ok(());
         }
-        let sent = self
-            .send(kind, Some(by), &vec![plan; AT_ONCE], &[record])
-            .await?;
-        let after = self.tracker.look(&[record], &[]).await?;
-        self.tracker.store.retire(record);
-        for (view, label, step) in steady {
-            let is_wanted = |it: &&Sight| it.record == record && it.view == view;
-            let (Some(old), Some(new)) = (
-                sent.round.before.iter().find(is_wanted),
-                after.iter().find(is_wanted),
-            ) else {
-                continue;
-            };
-            let Some(cell) = old.entry.as_ref().and_then(|it| it.cell(&label)) else {
-                continue;
-            };
-            let due = json::number(cell.number().unwrap_or_default() + step * AT_ONCE as f64);
-            let message = format!(
-                "{AT_ONCE} calls of {} at once were all accepted, but `{label}` in {} does not reach {due}, as it does by {step} a call in turn",
-                call.operation,
-                self.kind(kind).uses[view].title(),
-            );
-            let calls = first
-                .steps
-                .iter()
-                .chain(&second.steps)
-                .chain(&sent.round.steps);
-            let violation = Violation::new(Fault::AtOnce, &call.operation, "at once", message)
-                .given_accepted(calls.copied());
-            let violation = violation.given(old.step, [old.has(&pattern::cell(cell))]);
-            self.expect(
-                Some(kind),
-                violation.then(new.step, [old.has(&pattern::in_cell(cell, &due))]),
-            )
-            .await?;
-        }
-        Ok(())
+        let other = self.new_target(kind).await?;
+        let plan = self.tracker.aim(&call, other).await?;
+        self.tracker.store.retire(other);
+        self.expect_only_one(kind, &plan, [first.steps[0], second.steps[0]])
+            .await
     }
 
     /// What is refused the second time in turn is accepted only once at once.

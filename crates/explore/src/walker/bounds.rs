@@ -136,7 +136,7 @@ fn is_said_to_include(parameter: &Parameter, of_tool: &str) -> bool {
     let (own, whole) = (parameter.description.to_lowercase(), of_tool.to_lowercase());
     let says = |text: &str, phrases: &[&str]| phrases.iter().any(|it| text.contains(it));
     let is_included = says(&own, &["inclu", "at least", "at most", "on or ", "at or "])
-        || says(&whole, &["inclusive"]);
+        || says(&whole, &["inclusive", "included"]);
     is_included
         && !says(
             &format!("{own} {whole}"),

@@ -41,7 +41,10 @@ impl Walker<'_> {
         // On a full page, one that does meet the filter would not be shown either.
         let is_left_out =
             later.size() == matching.answer.size() && !self.tracker.store.may_be_full(matching);
-        let Some((total, _)) = total.filter(|_| is_left_out) else {
+        if !is_left_out {
+            return Ok(());
+        }
+        let Some((total, _)) = total else {
             return Ok(());
         };
         let message = format!(

@@ -100,14 +100,13 @@ impl Walker<'_> {
                 .map(|it| (it, sort, format!("{}{text}", marker::PLACE).into()))
                 .collect();
             let target = self.target_for_text(kind, by).await?;
-            for (field, ..) in self
-                .write_odd(kind, by, target, &odd)
-                .await?
-                .into_iter()
-                .filter(|_| sort == Sort::Mild)
-            {
-                self.takes_only_words
-                    .insert((self.used(kind, by).title().to_owned(), field.parameter));
+            let refused = self.write_odd(kind, by, target, &odd).await?;
+            if sort == Sort::Mild {
+                let title = self.used(kind, by).call.operation;
+                let fields = refused
+                    .into_iter()
+                    .map(|(it, ..)| (title.clone(), it.parameter));
+                self.takes_only_words.extend(fields);
             }
             if by == 0 && !text.contains(' ') {
                 self.remove_by_odd_key(kind).await?;
@@ -233,10 +232,15 @@ impl Walker<'_> {
                     attempt(self.shorten(by, record, &fields).await)?;
                 }
                 let written = target.or(self.tracker.store.live(kind).next_back());
-                if let Some(record) = written.filter(|_| by == 0 && sort == Sort::Awkward) {
+                if let Some(record) = written
+                    && by == 0
+                    && sort == Sort::Awkward
+                {
                     self.read_in_part(record).await?;
                 }
-                refused.extend(more.into_iter().filter(|_| sort == Sort::Long));
+                if sort == Sort::Long {
+                    refused.extend(more);
+                }
             }
             fields = refused.into_iter().map(|(it, ..)| it).collect();
         }

@@ -18,7 +18,9 @@ impl Walker<'_> {
         };
         for (view, list) in self.kind(kind).clone().with_role(Role::List) {
             let by_owner = self.naming_owner(kind, owners, &list.call);
-            if let Some(by_owner) = by_owner.filter(|_| !list.has(Habit::KeepsHistory)) {
+            if let Some(by_owner) = by_owner
+                && !list.has(Habit::KeepsHistory)
+            {
                 attempt(self.list_by_owner(kind, owners, (view, &by_owner)).await)?;
             }
         }

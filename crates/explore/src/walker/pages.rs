@@ -8,6 +8,8 @@ use mcprove_state::{
     verdict::Violation,
 };
 
+use serde_json::Value;
+
 use super::Walker;
 use crate::{Stop, server::attempt, walk::Plan};
 
@@ -86,6 +88,59 @@ impl Walker<'_> {
         self.expect_no_gaps(&whole, &pages).await
     }
 
+    /// A filter holds on the second page too. `record` has the value, and a newer one has not.
+    pub(super) async fn turn_filtered_page(
+        &mut self,
+        view: usize,
+        filter: &Field,
+        record: usize,
+        value: &Value,
+    ) -> Result<(), Stop> {
+        let kind = self.tracker.store.records[record].kind;
+        let (list, maker) = (self.used(kind, view), self.used(kind, 0));
+        let field = maker.fields.iter().find(|it| it.name == filter.name);
+        let (
+            Some(Paging {
+                limit: Some(limit),
+                next: Some(next),
+            }),
+            Some(field),
+        ) = (&list.paging, field)
+        else {
+            return Ok(());
+        };
+        // Two records then have one marker, or the second takes the place of the first.
+        self.tracker.store.retire(record);
+        let plan = self
+            .plan_new(kind)
+            .await?
+            .with(&field.parameter, value.clone());
+        let second = self.tracker.walk.accepted(&plan).await?;
+        let all = self
+            .ask(record, view, &[(&filter.parameter, value.clone())])
+            .await?;
+        let small = self.tracker.walk.steps[all.step].plan.with(limit, 1);
+        let first = self.tracker.walk.look(&small).await?;
+        let Some(following) = self.following(&small, next, &[first], 1) else {
+            return Ok(());
+        };
+        let page = self.tracker.walk.look(&following).await?;
+        let shown = &self.tracker.walk.steps[page].answer.text;
+        let Some(stray) = marker::all_in(shown).find(|it| !all.answer.shows(it)) else {
+            return Ok(());
+        };
+        let message = format!(
+            "with the filter `{}`, the second page shows one {} that does not meet it",
+            filter.name,
+            self.kind(kind).name
+        );
+        let lacks = [Claim::Lacks(pattern::sign(&stray))];
+        let violation = Violation::new(Fault::Paging, list.title(), "filter", message)
+            .given_accepted([self.tracker.store.records[record].made_at, second, all.step])
+            .given(all.step, lacks.clone());
+        self.expect(Some(kind), violation.then(page, lacks)).await
+    }
+
     /// Each page is one stretch of the whole list, and is not sorted only after it was cut.
     async fn expect_no_gaps(&mut self, whole: &Whole, pages: &[usize]) -> Result<(), Stop> {
         if !whole.is_flat {
@@ -119,9 +174,24 @@ impl Walker<'_> {
 
     /// The steps that made its records, all of which must be there to fill the pages.
     fn makes_of(&self, whole: &Whole) -> Vec<usize> {
+        let (steps, maker) = (
+            &self.tracker.walk.steps,
+            self.kind(whole.kind).maker().title(),
+        );
+        let is_listed =
+            |sign: String| whole.signs.contains(&sign) || steps[whole.step].answer.shows(&sign);
+        // The store does not follow every record that was made.
+        let is_maker = |&at: &usize| {
+            let step = &steps[at];
+            step.plan.operation == maker
+                && step.answer.is_real
+                && marker::all_in(&step.sent.to_string()).any(is_listed)
+        };
         let records = self.tracker.store.records.iter();
         let own = records.filter(|it| it.signs.iter().any(|it| whole.signs.contains(it)));
-        own.map(|it| it.made_at).collect()
+        own.map(|it| it.made_at)
+            .chain((0..whole.step).filter(is_maker))
+            .collect()
     }
 
     /// That a page holds a record. Those that are level with it may come in any order, so one of them will do.
@@ -196,24 +266,31 @@ impl Walker<'_> {
     }
 
     /// Gives more than a page of the records one date and one number, so that an order by those has ties.
-    fn make_level(&self, kind: usize, plans: &mut [Plan]) {
+    ///
+    /// Gives their markers.
+    fn make_level(&self, kind: usize, plans: &mut [Plan]) -> Vec<String> {
         let known = self.kind(kind);
         let is_level = |it: &&Field| {
             matches!(it.fill, Fill::Date(_) | Fill::Number) && !known.is_key(&it.name)
         };
-        let (Some(_), [first, others @ ..]) = (known.maker().first_text_field(), plans) else {
-            return;
-        };
-        for field in known.maker().fields.iter().filter(is_level) {
-            for other in others.iter_mut().take(LEVEL_RECORDS - 1) {
-                other.values.extend(
-                    first
-                        .values
-                        .get_key_value(&field.parameter)
-                        .map(|(pointer, it)| (pointer.clone(), it.clone())),
-                );
-            }
+        let fields: Vec<&Field> = known.maker().fields.iter().filter(is_level).collect();
+        if fields.is_empty() || known.maker().first_text_field().is_none() {
+            return Vec::new();
         }
+        let (mut markers, first) = (Vec::new(), plans.first().cloned().unwrap_or_default());
+        for plan in plans.iter_mut().take(LEVEL_RECORDS) {
+            for field in &fields {
+                if let Some(value) = first.values.get(&field.parameter) {
+                    *plan = plan.with(&field.parameter, value.clone());
+                }
+            }
+            markers.extend(
+                plan.values
+                    .values()
+                    .filter_map(|it| marker::first_in(it.as_str()?)),
+            );
+        }
+        markers
     }
 
     async fn whole_list(&mut self, kind: usize, view: usize) -> Result<Whole, Stop> {
@@ -225,14 +302,7 @@ impl Walker<'_> {
             let mut scope = self.shared_scope(kind);
             plans.extend(attempt(self.tracker.walk.plan(&recipe, &mut scope).await)?);
         }
-        self.make_level(kind, &mut plans);
-        let level = plans
-            .iter()
-            .take(LEVEL_RECORDS)
-            .flat_map(|it| it.values.values());
-        let level = level
-            .filter_map(|it| marker::first_in(it.as_str()?))
-            .collect();
+        let level = self.make_level(kind, &mut plans);
         // Texts and dates rise in the order of their planning, so a sorted list is now not in that of their making.
         let (early, late) = plans.split_at(plans.len() / 2);
         for plan in late.iter().rev().chain(early) {
@@ -324,8 +394,8 @@ impl Walker<'_> {
                     );
                     let makes = self.makes_of(whole);
                     let earlier = pages.iter().filter(|&&it| it < due).chain(&makes);
-                    earlier
-                        .fold(skipped, |it, &page| it.given(page, [Claim::Accepted]))
+                    skipped
+                        .given_accepted(earlier.copied())
                         .then(due, [self.holds_one_like(whole, due, sign)])
                 }
                 [] => continue,

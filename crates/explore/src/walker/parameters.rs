@@ -79,7 +79,11 @@ impl Walker<'_> {
                 .iter()
                 .filter(|it| it.pointer != parameter.pointer && !it.is_set);
             let sent = &self.tracker.walk.steps[step].sent;
-            if answer.is_real || !is_unknown_to_it(&answer.text, parameter, sent, others) {
+            let names_a_record = recipe.links().next().is_some() || !recipe.after.is_empty();
+            if answer.is_real
+                || (names_a_record && is_about_a_change(&answer.text, parameter, choice))
+                || !is_unknown_to_it(&answer.text, parameter, sent, others)
+            {
                 continue;
             }
             let message = format!(
@@ -119,6 +123,15 @@ impl Walker<'_> {
         let [value, _, ..] = &offered(self, first)[..] else {
             return Ok(());
         };
+        // An offer is about this parameter only if the refusal is about its value.
+        let refused = &self.tracker.walk.steps[first];
+        let sent = refused
+            .sent
+            .pointer(&parameter.pointer)
+            .map_or("", json::text);
+        if !mentions(&refused.answer.text, sent) {
+            return Ok(());
+        }
         let step = self
             .send_alone(&recipe.with(&parameter.pointer, Fill::Value(value.clone())))
             .await?;
@@ -139,7 +152,20 @@ impl Walker<'_> {
     }
 }
 
-/// Whether a refusal is about the value itself, and not about a record's state or another argument.
+/// The start of a refusal, up to the values that it offers.
+fn complaint_in(refusal: &str) -> &str {
+    let opening = &refusal[..refusal.floor_char_boundary(300)];
+    opening.split(" one of").next().unwrap_or_default()
+}
+
+/// As in "invalid change from done to open".
+fn is_about_a_change(refusal: &str, parameter: &Parameter, sent: &Value) -> bool {
+    let mut others = parameter.choices().iter().filter(|it| *it != sent);
+    let said = complaint_in(refusal);
+    others.any(|it| mentions(said, json::text(it))) && !said.contains("CHECK")
+}
+
+/// Whether a refusal is about the value itself, and not about another argument.
 fn is_unknown_to_it<'p>(
     refusal: &str,
     parameter: &Parameter,
@@ -156,12 +182,12 @@ fn is_unknown_to_it<'p>(
     // Another argument may not go with this choice, as a unit of length does not with weights.
     let is_quoted = |text: &str| text != value && mentions(refusal, text);
     let opening = &refusal[..refusal.floor_char_boundary(300)];
-    let said = opening.split(" one of").next().unwrap_or_default();
+    let said = complaint_in(refusal);
+    // Where it lists the choices that it does take, no text is to blame.
     let mut choices = parameter.choices().iter().map(json::text);
-    let is_about_a_change =
-        choices.any(|it| it != value && mentions(said, it)) && !said.contains("CHECK");
+    let lists_choices = choices.any(|it| it != value && mentions(&opening[said.len()..], it));
+    let is_named = |it: &Parameter| mentions(said, &it.label) && !(lists_choices && it.is_text());
     UNKNOWN.is_match(opening)
         && (mentions(opening, value) || mentions(opening, &parameter.label))
-        && !is_about_a_change
-        && !others.any(|it| mentions(said, &it.label) || is_quoted(value_of(it)))
+        && !others.any(|it| is_named(it) || is_quoted(value_of(it)))
 }

@@ -42,8 +42,10 @@ impl Walker<'_> {
             .filter(|(old, new)| old.record == record && new.record == record)
         {
             let (view, part) = (self.used(kind, new.view), &self.tracker.store.records[part]);
-            let lists_parts =
-                part.signs.iter().any(|it| new.answer.shows(it)) && !view.has(Habit::ListsAll);
+            // A part that is listed too may name its owner.
+            let sent = self.tracker.walk.steps[part.made_at].sent.to_string();
+            let lists_parts = part.signs.iter().any(|it| new.answer.shows(it))
+                && (!view.has(Habit::ListsAll) || sent.contains(&old.sign));
             if new.role == Role::Read
                 || old.entry.is_none()
                 || lists_parts

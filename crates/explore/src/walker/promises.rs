@@ -114,8 +114,8 @@ impl Walker<'_> {
                 true => Some(recipe.clone()),
                 false => self.overwrites_planted_file(&recipe).await?,
             };
-            if let Some(suspect) =
-                suspect.filter(|_| self.fresh_starts < 2 * super::MOST_FRESH_STARTS)
+            if let Some(suspect) = suspect
+                && self.fresh_starts < 2 * super::MOST_FRESH_STARTS
             {
                 self.call_alone(&suspect).await?;
             }
@@ -138,7 +138,10 @@ impl Walker<'_> {
             });
         let is_promised =
             operation.hint("destructiveHint") == Some(false) && !operation.is_read_only;
-        let Some((pointer, path)) = new_file.filter(|_| is_promised) else {
+        if !is_promised {
+            return Ok(None);
+        }
+        let Some((pointer, path)) = new_file else {
             return Ok(None);
         };
         let recipe = recipe.with(
@@ -186,7 +189,10 @@ impl Walker<'_> {
         let is_tried = operation.has_worked()
             && !tells_of_calls
             && walk.standing(&recipe.operation) == Standing::Free;
-        let Some((hint, said)) = promise.filter(|_| is_tried) else {
+        if !is_tried {
+            return Ok(());
+        }
+        let Some((hint, said)) = promise else {
             return Ok(());
         };
         let plan = walk.plan(recipe, &mut Scope::new()).await?;
@@ -201,7 +207,10 @@ impl Walker<'_> {
         let mut uses = self.tracker.map.kinds.iter().flat_map(|it| &it.uses);
         let is_history =
             uses.any(|it| it.title() == recipe.operation && it.has(Habit::KeepsHistory));
-        let Some((cell, _)) = counted.filter(|_| !is_history) else {
+        if is_history {
+            return Ok(());
+        }
+        let Some((cell, _)) = counted else {
             return Ok(());
         };
         let label = cell.lead.as_deref().unwrap_or(&cell.label);

@@ -18,10 +18,13 @@ impl Walker<'_> {
     /// Restarts with every record that there is, and then makes one more of each kind.
     pub(super) async fn restart_with_all(&mut self) -> Result<(), Stop> {
         let kinds = 0..self.tracker.map.kinds.len();
-        // What a scene has seen a restart undo would only be found again.
-        let mut confirmed = self.tracker.walk.explorer.confirmed.iter();
-        if kinds.is_empty() || confirmed.any(|(.., cause)| *cause == "restart") {
+        if kinds.is_empty() {
             return Ok(());
+        }
+        // What a scene has seen a restart undo would be found again in the records that there are.
+        let mut confirmed = self.tracker.walk.explorer.confirmed.iter();
+        if confirmed.any(|(.., cause)| *cause == "restart") {
+            self.begin_again().await;
         }
         self.bystander(0).await?;
         if !self.may_keep_data() {

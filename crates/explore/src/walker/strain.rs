@@ -104,11 +104,13 @@ impl Walker<'_> {
                 .fields
                 .iter()
                 .find(|it| it.parameter == parameter.pointer);
-            if let Some(fill) = recipe
-                .arguments
-                .get(&parameter.pointer)
-                .or(left_out.map(|it| &it.fill))
-            {
+            let is_amount = parameter.sample.is_number()
+                && !parameter.is_identifier()
+                && used.role == Role::Move;
+            let left_out = left_out
+                .map(|it| &it.fill)
+                .or(is_amount.then_some(&Fill::Number));
+            if let Some(fill) = recipe.arguments.get(&parameter.pointer).or(left_out) {
                 let is_own_key =
                     matches!(fill, Fill::Link { .. }) && !std::mem::replace(&mut has_key, true);
                 all.extend(

@@ -91,9 +91,10 @@ impl Walker<'_> {
                 })
         };
         let key = maker.fields.iter().find(is_key);
-        let Some(key) =
-            key.filter(|_| !used.has(Habit::MatchesPart) && !used.has(Habit::QuerySyntax))
-        else {
+        if used.has(Habit::MatchesPart) || used.has(Habit::QuerySyntax) {
+            return Ok(());
+        }
+        let Some(key) = key else {
             return Ok(());
         };
         let short = self.spare_in(kind, self.shared_scope(kind)).await?;
@@ -171,7 +172,7 @@ impl Walker<'_> {
         .await
     }
 
-    /// Parts are often numbered or named only within their owner, so the first of a new owner is much like the bystander.
+    /// Parts are often numbered or named only within their owner, so the first parts of two new owners are much alike.
     async fn write_beside_cousin(&mut self, kind: usize, by: usize) -> Result<(), Stop> {
         let Some(owners) = self.tracker.map.parent_of(kind) else {
             return Ok(());
@@ -181,8 +182,11 @@ impl Walker<'_> {
         if !names_owner(&self.used(kind, by)) {
             return Ok(());
         }
-        let (model, owner) = (self.bystander(kind).await?, self.new_target(owners).await?);
-        self.tracker.store.retire(owner);
+        let (other, owner) = (
+            self.spare_in(owners, self.shared_scope(owners)).await?,
+            self.spare_in(owners, self.shared_scope(owners)).await?,
+        );
+        let model = self.spare_in(kind, self.tracker.scope_of(other)).await?;
         let scope = self.tracker.scope_of(owner);
         let twin = match attempt(self.make_twin(model, scope.clone(), true).await)? {
             Some(twin) => twin,

@@ -5,8 +5,10 @@ use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     answer::timeless,
     habits::Habit,
-    map::{Fill, Role},
-    marker, pattern,
+    map::{Fill, Recipe, Role},
+    marker,
+    name::Name,
+    pattern,
     store::Did,
     verdict::Violation,
 };
@@ -109,7 +111,10 @@ impl Walker<'_> {
             .map(|(_, it)| it.call.clone())
             .next();
         let is_renamed = first_text.is_some_and(|it| by != 0 && self.kind(kind).is_key(&it.name));
-        if let Some(remover) = remover.filter(|_| used.role != Role::Remove && !is_renamed) {
+        if let Some(remover) = remover
+            && used.role != Role::Remove
+            && !is_renamed
+        {
             let removal = self.tracker.aim(&remover, record).await?;
             if let Some(removed) = attempt(self.tracker.walk.accepted(&removal).await)? {
                 let mut plan = self.tracker.aim(&recipe, record).await?;
@@ -218,6 +223,22 @@ impl Walker<'_> {
         Ok(Some(step).filter(|&it| !self.tracker.walk.steps[it].answer.is_real))
     }
 
+    /// No experiment tells a key that is not checked from a text that is no key, so its name must say so.
+    fn is_named_as_key(&self, kind: usize, call: &Recipe, key: &Parameter) -> bool {
+        let (walk, kind) = (&self.tracker.walk, self.kind(kind));
+        let link = call.arguments.get(&key.pointer);
+        let others = kind.uses.iter().filter(|it| it.title() != call.operation);
+        let mut keys = others.flat_map(|used| {
+            let parameters = walk.operation(used.title()).parameters.iter();
+            parameters.filter(|it| {
+                used.role == Role::Make || used.call.arguments.get(&it.pointer) == link
+            })
+        });
+        key.is_identifier()
+            || key.name.shares_a_noun_with(&Name::of(&kind.name))
+            || keys.any(|it| it.name.last() == key.name.last())
+    }
+
     /// A write for a record that no view knows is not answered just as one for a record that is there.
     async fn expect_no_success(
         &mut self,
@@ -247,6 +268,7 @@ impl Walker<'_> {
             == Some(true);
         // To remove what is not there is no fault, but to say by name that it was removed is.
         let is_excused = used.has(Habit::IgnoresUnknown)
+            || (by != 0 && !self.is_named_as_key(owner, &used.call, key))
             || (used.role == Role::Remove
                 && (is_idempotent || !answer.shows(&json::plain(id).to_lowercase())));
         // A text may be only a label, unless another operation insists that it name a record.
@@ -275,7 +297,9 @@ impl Walker<'_> {
             .next();
         if let Some(denial) = denial {
             violation = violation.given(denial, [Claim::Refused]);
-        } else if let Some(read) = read.filter(|_| used.role != Role::Remove) {
+        } else if let Some(read) = read
+            && used.role != Role::Remove
+        {
             let mut plan = self.tracker.aim(&read, record).await?;
             for (pointer, ..) in read.links().filter(|_| id != real_id).take(1) {
                 plan = plan.with(pointer, id.clone());

@@ -394,7 +394,9 @@ impl Walker<'_> {
                 .iter()
                 .filter(|it| !matches!(it.fill, Fill::Value(_) | Fill::Link { .. }))
                 .min_by_key(|it| !matches!(it.fill, Fill::Text(_)));
-            if let Some(field) = plain.filter(|_| !self.tracker.has_lost_its_key(record)) {
+            if let Some(field) = plain
+                && !self.tracker.has_lost_its_key(record)
+            {
                 attempt(
                     self.change(by, record, std::slice::from_ref(field), &[])
                         .await,

@@ -12,10 +12,12 @@ import sys
 TYPE_CHECKING = False  # Importing `typing` would slow every Python program that the server starts.
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from types import CodeType, FrameType, ModuleType
+    from types import CodeType, FrameType, ModuleType, TracebackType
     from typing import Any
 
 PROGRAMMING_ERRORS = (TypeError, AttributeError, NameError, KeyError, IndexError, ZeroDivisionError, UnboundLocalError)
+# These raise a RuntimeError only when they are used wrongly, as by `asyncio.run` inside a running loop.
+CONTROL_FLOW = ("contextlib", "asyncio", "threading", "concurrent")
 MOST_RAISED = 2000
 # Tracing a function beyond this would make a server that computes seem slow.
 MOST_STEPS = 100_000
@@ -65,6 +67,17 @@ def is_thrown(frame: FrameType) -> bool:
     return opcode.opname[frame.f_code.co_code[frame.f_lasti]] in ("RAISE_VARARGS", "RERAISE")
 
 
+def is_programming_error(error: BaseException, below: TracebackType | None) -> bool:
+    """`below` is the part of its traceback in what the current frame has called."""
+    if below is None or type(error) is not RuntimeError:
+        return below is None and type(error) in PROGRAMMING_ERRORS
+    while below:
+        if below.tb_frame.f_globals.get("__name__", "").split(".")[0] not in CONTROL_FLOW:
+            return False
+        below = below.tb_next
+    return True
+
+
 class Watcher:
     def __init__(self, log: int) -> None:
         self.log = log
@@ -104,9 +117,11 @@ class Watcher:
             self.seen.add((code.co_filename, line))
             self.write({"lines": {"file": self.paths[code.co_filename], "ran": [line]}})
 
-    def note_exception(self, frame: FrameType, error: BaseException, is_from_below: bool) -> None:
+    def note_exception(self, frame: FrameType, error: BaseException, trace: TracebackType | None) -> None:
+        if not is_programming_error(error, trace.tb_next if trace else None):
+            return
         path = self.own_path(frame.f_code.co_filename)
-        if not path or is_from_below or self.raised >= MOST_RAISED:
+        if not path or self.raised >= MOST_RAISED:
             return
         try:
             if not is_thrown(frame) and not self.is_expected(frame, error):
@@ -153,9 +168,7 @@ class Watcher:
             return monitoring.DISABLE
 
         def on_raise(_code: CodeType, _offset: int, error: BaseException) -> None:
-            if type(error) in PROGRAMMING_ERRORS:
-                trace = error.__traceback__
-                self.note_exception(sys._getframe(1), error, bool(trace and trace.tb_next))
+            self.note_exception(sys._getframe(1), error, error.__traceback__)
 
         monitoring.use_tool_id(TOOL_ID, "mcprove")
         for event, callback in [(events.PY_START, on_start), (events.LINE, on_line), (events.RAISE, on_raise)]:
@@ -177,8 +190,8 @@ class Watcher:
                 return None
             if event == "line":
                 self.note_line(frame.f_code, frame.f_lineno)
-            elif event == "exception" and given[0] in PROGRAMMING_ERRORS:
-                self.note_exception(frame, given[1], bool(given[2] and given[2].tb_next))
+            elif event == "exception":
+                self.note_exception(frame, given[1], given[2])
             return in_own_code
 
         def on_call(frame: FrameType, _event: str, _given: object) -> Any:

@@ -79,7 +79,11 @@ impl Judge<'_> {
                 self.holds(fault);
                 continue;
             }
-            if !self.should_show(sight) {
+            // What it had stopped showing before this write is not this write's doing.
+            let mut before = self.round.before.iter();
+            let was_missing =
+                before.any(|it| (it.record, it.view) == (record, sight.view) && it.entry.is_none());
+            if was_missing || !self.should_show(sight) {
                 continue;
             }
             let control = self
@@ -90,6 +94,10 @@ impl Judge<'_> {
                 self.doubt(fault, Doubt::NoControl);
                 continue;
             };
+            if sight.answer.is_real && !self.has_a_field_shown_in(record, control) {
+                self.doubt(fault, Doubt::NoControl);
+                continue;
+            }
             if self.store.may_be_full(sight) {
                 self.doubt(fault, Doubt::ListMayBeFull);
                 continue;
@@ -114,17 +122,30 @@ impl Judge<'_> {
         }
     }
 
+    /// A view that shows only a title has nothing to show of a record that has none.
+    fn has_a_field_shown_in(&self, record: usize, control: &Sight) -> bool {
+        let [own, other] = [record, control.record].map(|it| &self.store.records[it].values);
+        other.keys().all(|field| own.contains_key(field))
+            || own
+                .keys()
+                .filter_map(|field| other.get(field)?.sign())
+                .any(|it| control.answer.shows(&it))
+            || own.iter().any(|(field, it)| {
+                it.sign().is_some() && self.store.is_known_to_show(control, field)
+            })
+    }
+
     fn should_show(&self, sight: &Sight) -> bool {
         let (record, view) = (&self.store.records[sight.record], self.view_of(sight));
         let mut odd = record.values.values().filter(|it| it.is_more_than_a_sign());
+        let has_option = record.may_be_hidden && record.values.values().any(|it| it.value == true);
+        let is_listed = self
+            .sights(sight.record)
+            .any(|it| it.role != Role::Read && it.entry.is_some());
         match sight.role {
             _ if sight.sign.is_empty() => false,
             // An option may make another sort of thing, as `bare` does, which a read rightly refuses.
-            Role::Read
-                if record.may_be_hidden && record.values.values().any(|it| it.value == true) =>
-            {
-                false
-            }
+            Role::Read if has_option && !sight.answer.is_real && !is_listed => false,
             Role::Read => !view.has(Habit::DerivedKey) || odd.next().is_none(),
             _ if record.may_be_hidden => false,
             Role::List => view.has(Habit::ListsAll),

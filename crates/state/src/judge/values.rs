@@ -330,7 +330,9 @@ impl Judge<'_> {
                 let mut values = self.store.records[sight.record].values.values();
                 values.all(|it| !it.is_more_than_a_sign())
             };
-            if let Some((what, was, is)) = self.relapse(before, after).filter(|_| is_plain(after)) {
+            if let Some((what, was, is)) = self.relapse(before, after)
+                && is_plain(after)
+            {
                 let (view, name) = (self.view_of(after).title(), &self.kind_of(record).name);
                 let what = format!(
                     "{view} no longer shows {what}the {name}, which that call did not mention"

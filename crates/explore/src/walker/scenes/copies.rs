@@ -129,7 +129,10 @@ impl Walker<'_> {
                 .iter()
                 .find(is_state)
                 .map(Difference::is_as_it_was));
-            let Some(claim) = claim.filter(|_| is_about_original && !is_copying) else {
+            if !is_about_original || is_copying {
+                continue;
+            }
+            let Some(claim) = claim else {
                 continue;
             };
             let message = format!(

@@ -113,7 +113,10 @@ impl Walker<'_> {
                 && !text::has_word(&said, &["0", "zero"])
         };
         let amount = operation.parameters.iter().find(is_amount);
-        let Some(amount) = amount.filter(|_| write.known_as.is_none()) else {
+        if write.known_as.is_some() {
+            return Ok(());
+        }
+        let Some(amount) = amount else {
             return Ok(());
         };
         let mut turns = Vec::new();

@@ -21,7 +21,7 @@ use crate::{Stop, server::attempt, walker::Walker};
 /// One record's life.
 pub struct Life {
     pub record: usize,
-    /// From before it was made, just after that, and just before it was removed.
+    /// From before it was made, and just after that.
     pub unborn: Picture,
     pub new: Picture,
     pub removal: Turn,
@@ -51,7 +51,10 @@ impl Walker<'_> {
         remover: &Write,
     ) -> Result<(), Stop> {
         let kind = remover.kind_with(Role::Remove);
-        let Some(kind) = kind.filter(|_| !self.is_at_fault(remover.title())) else {
+        if self.is_at_fault(remover.title()) {
+            return Ok(());
+        }
+        let Some(kind) = kind else {
             return Ok(());
         };
         let maker = &stage.repertoire.makers[kind];
@@ -324,7 +327,10 @@ impl Walker<'_> {
             };
             let is_same_reader =
                 scene.questions[left.question].reader == scene.questions[arrived.question].reader;
-            let Some(sign) = own.iter().find(has_arrived).filter(|_| is_same_reader) else {
+            if !is_same_reader {
+                continue;
+            }
+            let Some(sign) = own.iter().find(has_arrived) else {
                 continue;
             };
             let title = self.title_at(turn.step);

@@ -4,6 +4,7 @@
 //! pointed at those, and a *picture* is the answer to every question. Each write is a *turn*, with
 //! a picture before and after it. The laws compare pictures, and the store takes no part.
 
+mod at_once;
 mod copies;
 mod kept;
 mod life;
@@ -91,6 +92,13 @@ impl Walker<'_> {
                 if outcome == Err(Stop::Interrupted) {
                     played.clear();
                     continue;
+                }
+                if let Plot::Removal(at) = plot {
+                    self.tally.note_task(
+                        removers[at].kind_with(Role::Remove),
+                        Fault::Removal,
+                        &outcome,
+                    );
                 }
                 attempt(outcome)?;
                 played.push(scene);

@@ -23,11 +23,10 @@ impl Walker<'_> {
         write: &Write,
         turn: &Turn,
     ) -> Result<(), Stop> {
-        let Some((kind, used)) = write
-            .known_as
-            .as_ref()
-            .filter(|_| write.fields().next().is_some())
-        else {
+        if write.fields().next().is_none() {
+            return Ok(());
+        }
+        let Some((kind, used)) = write.known_as.as_ref() else {
             return Ok(());
         };
         let is_text_only = write.fields().all(|it| matches!(it.fill, Fill::Text(_)));
@@ -35,8 +34,10 @@ impl Walker<'_> {
             .cast
             .get(kind)
             .map(|&it| self.tracker.store.records[it].clone());
-        let Some(record) = record.filter(|_| is_text_only && !used.has(Habit::ReplacesWhole))
-        else {
+        if !is_text_only || used.has(Habit::ReplacesWhole) {
+            return Ok(());
+        }
+        let Some(record) = record else {
             return Ok(());
         };
         // Only a maker's text is sure to be another record's, and no field of this one.
@@ -64,11 +65,10 @@ impl Walker<'_> {
             let is_about_it = scene.questions[looks.question]
                 .scope
                 .contains(&record.made_at);
-            let Some((part, sign)) = others
-                .iter()
-                .find(is_lost)
-                .filter(|_| is_about_it && after.is_real)
-            else {
+            if !is_about_it || !after.is_real {
+                continue;
+            }
+            let Some((part, sign)) = others.iter().find(is_lost) else {
                 continue;
             };
             let message = format!(

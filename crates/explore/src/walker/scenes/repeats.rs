@@ -1,19 +1,14 @@
 //! What the same write must come to when it is made several times.
 
-use mcprove_base::json;
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     facts::{Difference, Fact},
-    map::{Fill, Kind, Role},
+    map::{Kind, Role},
     marker, pattern,
     verdict::Violation,
 };
 
-use super::{
-    Stage,
-    repertoire::Write,
-    scene::{Picture, Scene, Turn},
-};
+use super::scene::{Scene, Turn};
 use crate::{Stop, walker::Walker};
 
 impl Walker<'_> {
@@ -27,16 +22,12 @@ impl Walker<'_> {
             return Ok(());
         };
         for looks in second.looks() {
-            let amount_in = |picture: &Picture, fact: &Fact| {
-                let answer = self.answer(*picture.get(&looks.question)?);
-                answer.in_place_of(fact)?.amount()
-            };
             let differences = self.differences(looks);
             let is_multiplied = |it: &&Difference| {
                 let course = [&first.before, &first.after, &second.after, &third.after];
                 let number = it.fact().amount().filter(|it| *it >= 1.0);
                 number.is_some_and(|number| {
-                    course.map(|picture| amount_in(picture, it.fact()))
+                    course.map(|picture| self.amount_in(picture, looks.question, it.fact()))
                         == [1.0, 1.0, 2.0, 3.0].map(|it| Some(it * number))
                 })
             };
@@ -95,7 +86,10 @@ impl Walker<'_> {
             let sign = texts
                 .iter()
                 .find(|it| before.shows(it) && after.times(it) > before.times(it));
-            let Some(sign) = sign.filter(|_| has_id && row.iter().all(is_doubled)) else {
+            if !has_id || !row.iter().all(is_doubled) {
+                continue;
+            }
+            let Some(sign) = sign else {
                 continue;
             };
             let message = format!(
@@ -115,62 +109,5 @@ impl Walker<'_> {
                 .await?;
         }
         Ok(())
-    }
-
-    /// A view that shows the text of each call in turn does so for calls at once.
-    pub(super) async fn expect_all_added_at_once(
-        &mut self,
-        stage: &Stage,
-        scene: &mut Scene,
-        write: &Write,
-        turns: &[Turn],
-    ) -> Result<(), Stop> {
-        let pointers = write
-            .recipe
-            .arguments
-            .iter()
-            .filter(|(_, it)| matches!(it, Fill::Text(_)));
-        let pointers: Vec<&String> = pointers.map(|(it, _)| it).collect();
-        // The map's makers are sent at once elsewhere.
-        let Some(last) = turns.last().filter(|_| write.known_as.is_none()) else {
-            return Ok(());
-        };
-        let sign = |walker: &Self, step: usize, pointer: &str| {
-            let sent = walker.tracker.walk.steps[step].sent.pointer(pointer);
-            sent.map(json::text)
-                .and_then(marker::first_in)
-                .unwrap_or_default()
-        };
-        let mut places = last
-            .after
-            .iter()
-            .flat_map(|look| pointers.iter().map(move |it| (look, *it)));
-        let Some(((&question, _), pointer)) = places.find(|((_, look), pointer)| {
-            turns
-                .iter()
-                .all(|it| self.answer(**look).shows(&sign(self, it.step, pointer)))
-        }) else {
-            return Ok(());
-        };
-        let mut plans = Vec::new();
-        for _ in turns {
-            plans.push(self.plan_write_in(stage, scene, write).await?);
-        }
-        let steps = self.tracker.walk.send_at_once(&plans).await?;
-        let look = self.put(&scene.questions[question]).await?;
-        let message = format!(
-            "{} calls of {} at once were all accepted, but {} does not show the text of each",
-            steps.len(),
-            write.title(),
-            self.title_at(look),
-        );
-        let shown = steps
-            .iter()
-            .map(|&it| Claim::Shows(pattern::sign(&sign(self, it, pointer))));
-        let mut violation = Violation::new(Fault::AtOnce, write.title(), "at once", message)
-            .given_accepted(steps.iter().copied().chain([look]))
-            .then(look, shown);
-        violation.needs_few_records = true;
-        self.expect_in_scene(violation).await
     }
 }

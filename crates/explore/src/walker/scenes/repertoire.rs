@@ -1,6 +1,6 @@
 //! The calls that scenes are made of: every writer and reader, with each record that it can name.
 
-use mcprove_model::ItemKind;
+use mcprove_model::{ItemKind, trial::Fault};
 use mcprove_state::{
     habits::{self, Habit},
     map::{Field, Fill, Kind, Recipe, Role, Use},
@@ -122,7 +122,12 @@ impl Walker<'_> {
                 .sounds_like_removing();
             (removes, it.kind_with(Role::Make).unwrap_or(usize::MAX))
         });
-        writes.truncate(MOST_WRITES);
+        for left_out in writes.split_off(writes.len().min(MOST_WRITES)) {
+            let kind = self.kinds_named_by(&left_out.recipe).pop();
+            let reason =
+                format!("only the first {MOST_WRITES} writes were followed through every view");
+            self.tally.note_unknown(kind, Fault::Views, &reason);
+        }
         Ok(Repertoire {
             readers: self.readers(&writes),
             makers,

@@ -27,7 +27,11 @@ fn store_of(effect: &Effect) -> Option<&str> {
 }
 
 impl Walker<'_> {
+    /// Nothing, once no restart is left to act on it.
     pub(super) fn stored(&self, stage: &mut Stage) -> Stored {
+        if stage.restarted_after.len() >= MOST_RESTARTS {
+            return Stored::new();
+        }
         let walk = &self.tracker.walk;
         let writes = walk.steps.iter().filter(|it| !it.is_look);
         for file in writes.flat_map(|it| &it.effects).filter_map(store_of) {
@@ -59,10 +63,7 @@ impl Walker<'_> {
     ) -> Result<(), Stop> {
         let is_suspect =
             !stored.is_empty() && self.has_changed(turn) && self.stored(stage) == *stored;
-        if is_suspect
-            && stage.restarted_after.len() < MOST_RESTARTS
-            && stage.restarted_after.insert(self.title_at(turn.step))
-        {
+        if is_suspect && stage.restarted_after.insert(self.title_at(turn.step)) {
             attempt(self.expect_saved(std::slice::from_mut(scene)).await)?;
         }
         Ok(())
@@ -77,11 +78,22 @@ impl Walker<'_> {
         let mut has_survivor = false;
         for (scene, before) in scenes.iter_mut().zip(&pictures) {
             let after = self.picture(scene).await?;
+            let answers = after
+                .values()
+                .map(|&it| self.answer(it))
+                .filter(|it| it.is_real);
+            let survivors: Vec<String> = answers
+                .flat_map(|it| marker::all_in(&it.text).collect::<Vec<_>>())
+                .collect();
+            has_survivor |= !survivors.is_empty();
             for looks in looks(before, &after) {
                 // Records that are kept only in memory are no fault.
-                if marker::is_in(&self.answer(looks.after).text) && self.answer(looks.after).is_real
-                {
-                    has_survivor = true;
+                let (old, new) = (self.answer(looks.before), self.answer(looks.after));
+                let is_about_survivors = match new.is_real {
+                    true => marker::is_in(&new.text),
+                    false => marker::first_in(&old.text).is_some_and(|it| survivors.contains(&it)),
+                };
+                if is_about_survivors {
                     self.expect_no_relapse(scene, looks, restart).await?;
                 }
             }

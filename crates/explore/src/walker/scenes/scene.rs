@@ -92,6 +92,26 @@ impl Walker<'_> {
             .differences(&self.answer(looks.after))
     }
 
+    /// What a turn changed in the answer to one question.
+    pub(super) fn differences_in(&self, turn: &Turn, question: usize) -> Vec<Difference> {
+        match turn.before.get(&question).zip(turn.after.get(&question)) {
+            Some((&before, &after)) => self.answer(before).differences(&self.answer(after)),
+            None => Vec::new(),
+        }
+    }
+
+    /// The number that a picture has in the place of a fact.
+    pub(super) fn amount_in(&self, picture: &Picture, question: usize, fact: &Fact) -> Option<f64> {
+        self.answer(*picture.get(&question)?)
+            .in_place_of(fact)?
+            .amount()
+    }
+
+    pub(super) fn rise_in(&self, turn: &Turn, question: usize, fact: &Fact) -> Option<f64> {
+        let [old, new] = [&turn.before, &turn.after].map(|it| self.amount_in(it, question, fact));
+        Some(new? - old?)
+    }
+
     pub(super) fn has_changed(&self, turn: &Turn) -> bool {
         turn.looks()
             .into_iter()
@@ -214,17 +234,8 @@ impl Walker<'_> {
     /// The turns that changed what a question shows in the place of a fact.
     pub(super) fn causes(&self, scene: &Scene, question: usize, fact: &Fact) -> Vec<usize> {
         let has_touched = |turn: &&Turn| {
-            let own = turn
-                .looks()
-                .into_iter()
-                .filter(|it| it.question == question);
-            let mut differences = own.flat_map(|it| self.differences(it));
-            differences.any(|it| {
-                it.was
-                    .iter()
-                    .chain(&it.now)
-                    .any(|it| it.is_in_place_of(fact))
-            })
+            let differences = self.differences_in(turn, question);
+            differences.iter().any(|it| it.fact().is_in_place_of(fact))
         };
         scene
             .turns

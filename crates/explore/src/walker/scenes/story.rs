@@ -58,8 +58,7 @@ impl Walker<'_> {
     ) -> Result<(), Stop> {
         let mut turns = Vec::new();
         for _ in 0..REPEATS {
-            let plan = self.plan_write_in(stage, scene, write).await?;
-            let turn = self.play(stage, scene, write, &plan).await?;
+            let turn = self.play_once(stage, scene, write).await?;
             if turns.is_empty() {
                 self.watch_for_copy(stage, scene, &turn).await?;
                 self.expect_answer_kept(scene, write, &turn).await?;
@@ -72,8 +71,7 @@ impl Walker<'_> {
         }
         self.expect_nothing_multiplied(scene, &turns).await?;
         self.expect_each_listed_once(scene, &turns[1]).await?;
-        self.expect_all_added_at_once(stage, scene, write, &turns)
-            .await
+        self.expect_same_at_once(stage, scene, write, &turns).await
     }
 
     /// A record starts with the first of a field's choices as a rule, so a change takes the last.

@@ -36,13 +36,7 @@ impl Walker<'_> {
         let removal = self.play_once(stage, scene, remover).await?;
         let third = self.make_alike(stage, scene, &maker, &first).await?;
         for looks in second.looks() {
-            let rise = |turn: &Turn, fact: &Fact| {
-                let [old, new] = [&turn.before, &turn.after].map(|it| {
-                    let answer = self.answer(*it.get(&looks.question)?);
-                    answer.in_place_of(fact)?.amount()
-                });
-                Some(new? - old?)
-            };
+            let rise = |turn: &Turn, fact: &Fact| self.rise_in(turn, looks.question, fact);
             let differences = self.differences(looks);
             let is_stale = |it: &&Fact| {
                 let step = rise(&first, it).filter(|it| *it != 0.0);

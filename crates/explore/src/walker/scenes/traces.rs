@@ -42,11 +42,10 @@ impl Walker<'_> {
             let (differences, answer) = (self.differences(looks), self.answer(looks.after));
             // What is removed only softly may rightly be counted.
             let has_gone = own.iter().all(|it| !marker::is_in(it) || !answer.shows(it));
-            let Some(difference) = differences
-                .iter()
-                .find(is_left_counting)
-                .filter(|_| has_gone && answer.is_json())
-            else {
+            if !has_gone || !answer.is_json() {
+                continue;
+            }
+            let Some(difference) = differences.iter().find(is_left_counting) else {
                 continue;
             };
             let message = format!(
@@ -135,13 +134,7 @@ impl Walker<'_> {
 
     /// The turns of a life in which a question came to name the record, or changed at all.
     fn turns_seen_by(&self, life: &Life, question: usize) -> Vec<usize> {
-        let is_seen = |turn: &&Turn| {
-            let mut own = turn
-                .looks()
-                .into_iter()
-                .filter(|it| it.question == question);
-            own.any(|it| !self.differences(it).is_empty())
-        };
+        let is_seen = |turn: &&Turn| !self.differences_in(turn, question).is_empty();
         life.turns
             .iter()
             .filter(is_seen)
@@ -224,14 +217,8 @@ impl Walker<'_> {
                 continue;
             };
             for looks in life.end_to_end() {
-                let seen = turn
-                    .looks()
-                    .into_iter()
-                    .filter(|it| it.question == looks.question);
-                let new: Vec<Fact> = seen
-                    .flat_map(|it| self.differences(it))
-                    .filter_map(|it| it.now)
-                    .collect();
+                let seen = self.differences_in(turn, looks.question);
+                let new: Vec<Fact> = seen.into_iter().filter_map(|it| it.now).collect();
                 let differences = self.differences(looks);
                 let is_new = |it: &&Difference| {
                     it.now
@@ -243,11 +230,10 @@ impl Walker<'_> {
                         .as_ref()
                         .is_some_and(|now| own.contains(&now.cell.value) && now.amount().is_none())
                 };
-                let Some(first) = differences
-                    .iter()
-                    .find(is_new)
-                    .filter(|_| differences.iter().filter(is_new).any(names_it))
-                else {
+                if !differences.iter().filter(is_new).any(names_it) {
+                    continue;
+                }
+                let Some(first) = differences.iter().find(is_new) else {
                     continue;
                 };
                 let message = format!(

@@ -1,18 +1,25 @@
-//! Questions to the views whose answers follow from the store: filters and searches.
+//! A list that is asked for one value of a field shows the records that have it, and no others.
 
-use mcprove_base::{json, text};
+use mcprove_base::text;
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
-    habits::Habit,
-    map::{self, Field, Fill, Role},
+    map::{Field, Fill, Role},
     marker, pattern,
-    store::{Did, Round, Sight, Sort},
+    store::{Sight, Sort},
     verdict::Violation,
 };
 use serde_json::Value;
 
 use super::Walker;
 use crate::{Stop, server::attempt, values, walk::Scope};
+
+/// As in "false: only the others". Without such a word, `false` may mean "no matter".
+fn says_false_narrows(description: &str) -> bool {
+    let mut clauses = description
+        .split([';', ',', '.'])
+        .flat_map(|it| it.split(" or "));
+    clauses.any(|it| text::has_word(it, &["false"]) && text::has_word(it, &["only"]))
+}
 
 impl Walker<'_> {
     /// What a view shows of a record, with some other arguments.
@@ -109,6 +116,7 @@ impl Walker<'_> {
             if let [one, other] = &records[..] {
                 self.filter_by(view, filter, one, other).await?;
                 self.filter_by(view, filter, other, one).await?;
+                attempt(self.turn_filtered_page(view, filter, one.0, &one.2).await)?;
             }
         }
         Ok(())
@@ -138,6 +146,15 @@ impl Walker<'_> {
             }
         };
         let plain = self.ask(record, view, &[]).await?;
+        // A writer that has not kept the value is at fault, and not the filter.
+        let kept = self
+            .tracker
+            .store
+            .place(&plain, &filter.name)
+            .filter(|_| plain.answer.is_json());
+        if kept.is_some_and(|it| !it.holds(&own.2) && !marker::is_in(&it.value)) {
+            return Ok(());
+        }
         let matching = self.ask(record, view, &[(pointer, own.2.clone())]).await?;
         if matching.entry.is_none() {
             let missed = violation(format!("one {name} that has that very value is not shown"));
@@ -146,6 +163,7 @@ impl Walker<'_> {
                     Some(kind),
                     missed
                         .given(plain.step, plain.is_there())
+                        .given_accepted([matching.step])
                         .then(matching.step, plain.is_there()),
                 )
                 .await;
@@ -162,13 +180,10 @@ impl Walker<'_> {
             .is_some_and(|it| text::has_word(&it.description, &["include", "also", "too"]));
         let is_judged = match &other.2 {
             Value::Bool(_) => {
-                let is_explained =
-                    parameter.is_some_and(|it| text::has_word(&it.description, &["false"]));
-                let is_only = parameter
-                    .is_some_and(|it| it.description.to_lowercase().matches("only").count() > 1);
+                let is_explained = parameter.is_some_and(|it| says_false_narrows(&it.description));
                 filter.default != other.2
                     && !widens
-                    && (other.2 == true || reverse.entry.is_none() || (is_explained && is_only))
+                    && (other.2 == true || reverse.entry.is_none() || is_explained)
             }
             _ => reverse.entry.is_some() || matches!(filter.fill, Fill::Text(_)),
         };
@@ -292,127 +307,5 @@ impl Walker<'_> {
         .given(again.step, [Claim::Accepted]);
         self.expect(Some(kind), violation.then(again.step, plain.is_there()))
             .await
-    }
-
-    /// A query with a wildcard in place of a letter finds nothing, if one with another sign there does not.
-    pub(super) async fn search_for_near_misses(
-        &mut self,
-        kind: usize,
-        view: usize,
-    ) -> Result<(), Stop> {
-        let (search, record) = (self.used(kind, view), self.bystander(kind).await?);
-        let Some((pointer, _)) = search
-            .call
-            .taken_from(self.kind(kind).maker().title())
-            .next()
-        else {
-            return Ok(());
-        };
-        let exact = self.ask(record, view, &[]).await?;
-        let query = self.tracker.walk.steps[exact.step]
-            .sent
-            .pointer(pointer)
-            .map(json::text)
-            .and_then(marker::first_in);
-        let Some(query) =
-            query.filter(|_| !search.has(Habit::QuerySyntax) && exact.entry.is_some())
-        else {
-            return Ok(());
-        };
-        let with = |sign: char| {
-            [(
-                pointer,
-                Value::from(format!("{}{sign}{}", &query[..2], &query[3..])),
-            )]
-        };
-        if search.has(Habit::IgnoresCase) {
-            // The rest of the query may be what makes it valid, as in an address.
-            let sent = self.tracker.walk.steps[exact.step].sent.pointer(pointer);
-            let capitals = sent
-                .map_or("", json::text)
-                .replace(&query, &query.to_uppercase());
-            let sight = self
-                .ask(record, view, &[(pointer, capitals.into())])
-                .await?;
-            let message = format!(
-                "it is said to ignore case, but does not find {query:?} when asked in capitals"
-            );
-            let violation = Violation::new(Fault::Lost, search.title(), "case", message)
-                .given(exact.step, exact.is_there())
-                .given(sight.step, [Claim::Accepted]);
-            self.expect(Some(kind), violation.then(sight.step, exact.is_there()))
-                .await?;
-        }
-        let control = self.ask(record, view, &with('=')).await?;
-        let lacks = || [Claim::Lacks(pattern::sign(&exact.sign))];
-        for sign in ['_', '%', '.'] {
-            let sight = self.ask(record, view, &with(sign)).await?;
-            let message = format!(
-                "`{sign}` in the query is taken as a wildcard, so it finds one {} that does not hold that text",
-                self.kind(kind).name
-            );
-            let violation = Violation::new(Fault::Paging, search.title(), "wildcard", message);
-            self.expect(
-                Some(kind),
-                violation
-                    .given(control.step, lacks())
-                    .then(sight.step, lacks()),
-            )
-            .await?;
-        }
-        Ok(())
-    }
-
-    /// A search no longer finds a record by a text that has been replaced.
-    pub(super) async fn search_for_old_text(&mut self, round: &Round) -> Result<(), Stop> {
-        let Did::Changed(changes) = &round.did else {
-            return Ok(());
-        };
-        let kind = self.kind(round.kind).clone();
-        for (change, (view, search)) in changes
-            .iter()
-            .flat_map(|it| kind.with_role(Role::Search).map(move |search| (it, search)))
-        {
-            let take = kind
-                .maker()
-                .fields
-                .iter()
-                .find(|it| it.name == change.field)
-                .map(|it| map::sent(&it.parameter));
-            let query = search
-                .call
-                .taken_from(kind.maker().title())
-                .find(|(_, it)| Some(*it) == take.as_deref());
-            let (Some((pointer, _)), Some(old)) = (
-                query,
-                change.old.as_ref().filter(|it| it.sort == Sort::Plain),
-            ) else {
-                continue;
-            };
-            let is_still_held = round.after.iter().any(|it| {
-                it.role == Role::Read && old.sign().is_some_and(|sign| it.answer.shows(&sign))
-            });
-            if is_still_held || search.has(Habit::KeepsHistory) {
-                continue;
-            }
-            let sight = self
-                .ask(change.record, view, &[(pointer, old.value.clone())])
-                .await?;
-            let message = format!(
-                "after {}, {} still finds the {} by its old `{}`",
-                round.operation,
-                search.title(),
-                kind.name,
-                change.field
-            );
-            let violation = Violation::new(Fault::Views, &round.operation, "stale", message)
-                .given(round.steps[0], [Claim::Accepted]);
-            self.expect(
-                Some(round.kind),
-                violation.then(sight.step, sight.is_gone()),
-            )
-            .await?;
-        }
-        Ok(())
     }
 }
