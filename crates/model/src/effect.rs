@@ -229,8 +229,8 @@ pub mod planted {
             .any(|name| request.contains(name))
     }
 
-    pub const SAMPLE_KINDS: [&str; 12] = [
-        "txt", "md", "csv", "json", "yaml", "xml", "html", "py", "js", "svg", "png", "pdf",
+    pub const SAMPLE_KINDS: [&str; 13] = [
+        "txt", "md", "csv", "json", "yaml", "xml", "html", "py", "js", "svg", "png", "pdf", "xlsx",
     ];
 }
 

@@ -65,7 +65,9 @@ impl Survey<'_> {
                 continue;
             }
             let mut aims = self.aims(kind, operation, &handles);
-            aims.retain(|(_, it)| !self.names_a_part(kind, it));
+            aims.retain(|(key, it)| {
+                !self.names_a_part(kind, it) && !self.names_another_place(kind, key, it)
+            });
             aims.dedup_by(|a, b| a.1 == b.1);
             for (pointer, recipe) in aims.into_iter().take(MOST_AIMS) {
                 let recipe = self.with_own_amounts(kind, operation, recipe);
@@ -90,6 +92,24 @@ impl Survey<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A writer that must be sent a path which the records do not have stores what it is sent there, and not in them.
+    fn names_another_place(&self, kind: usize, key: &str, recipe: &Recipe) -> bool {
+        let (walk, maker) = (
+            &self.tracker.walk,
+            &self.tracker.map.kinds[kind].maker().call,
+        );
+        let is_path = |call: &Recipe, pointer: &str| {
+            walk.operation(&call.operation)
+                .parameter(pointer)
+                .is_some_and(|it| it.name.is_path())
+        };
+        let is_old_path = |(pointer, fill): (&String, &Fill)| {
+            pointer != key && is_path(recipe, pointer) && !matches!(fill, Fill::Text(_))
+        };
+        recipe.arguments.iter().any(is_old_path)
+            && !maker.arguments.keys().any(|it| is_path(maker, it))
     }
 
     /// An amount that was copied from a record's field may have worked by chance. It names nothing, so it is free to vary.
@@ -367,6 +387,7 @@ impl Survey<'_> {
             .operation(self.tracker.map.kinds[kind].maker().title())
             .name;
         let described = Name::of(operation.description());
+        let action = Name::of(operation.action.as_deref().unwrap_or_default());
         let mut others = operation.name.nouns().filter(|it| !maker.holds(it));
         let is_a_field = |word: &&String| {
             operation
@@ -375,7 +396,9 @@ impl Survey<'_> {
                 .any(|it| it.name.holds(word) && !it.is_identifier())
         };
         others.all(|it| {
-            !described.holds(it) && operation.name.shares_a_noun_with(maker)
+            // The actions of one tool share its name, whatever each is about.
+            let may_be_a_verb = !described.holds(it) && !(action.has_verb() && action.holds(it));
+            may_be_a_verb && operation.name.shares_a_noun_with(maker)
                 || (is_a_field(&it) && operation.name.sounds_like_updating())
         })
     }

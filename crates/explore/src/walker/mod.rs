@@ -148,6 +148,7 @@ impl<'w> Walker<'w> {
         let explorer = &self.tracker.walk.explorer;
         if (explorer.is_sandboxed || explorer.data.has_reset)
             && self.fresh_starts < MOST_FRESH_STARTS
+            && !self.tracker.walk.is_out_of_time()
         {
             self.fresh_starts += 1;
             // If that fails, the next call does, and says why.

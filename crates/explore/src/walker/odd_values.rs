@@ -3,7 +3,9 @@
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
     map::{Field, Fill, Role},
-    marker, pattern,
+    marker,
+    name::Name,
+    pattern,
     store::{Did, Sight, Sort, Written},
     verdict::Violation,
 };
@@ -94,7 +96,9 @@ impl Walker<'_> {
     ) -> Result<(), Stop> {
         let control = self.has_control.insert((kind, by)).then_some(0);
         for (sort, text) in control.into_iter().chain(nth).map(|it| TEXTS[it]) {
-            let fields = self.text_fields(kind, by, text.contains(' '));
+            let mut fields = self.text_fields(kind, by, text.contains(' '));
+            // In a path, either slash may rightly stand for the other.
+            fields.retain(|it| !(text.contains('\\') && Name::of(&it.name).is_path()));
             let odd: Vec<Odd> = fields
                 .into_iter()
                 .map(|it| (it, sort, format!("{}{text}", marker::PLACE).into()))

@@ -267,7 +267,9 @@ impl Walker<'_> {
             .hint("idempotentHint")
             == Some(true);
         // To remove what is not there is no fault, but to say by name that it was removed is.
+        // A write to a path that is not there may make it, and to remove one is common.
         let is_excused = used.has(Habit::IgnoresUnknown)
+            || key.name.is_path()
             || (by != 0 && !self.is_named_as_key(owner, &used.call, key))
             || (used.role == Role::Remove
                 && (is_idempotent || !answer.shows(&json::plain(id).to_lowercase())));

@@ -79,7 +79,7 @@ impl Planted {
         let path = folder.join(format!("{}.{kind}", planted::SAMPLE));
         // It may be there already.
         let _ = self.inside(&path, |path| {
-            File::create_new(path)?.write_all(&samples::of_kind(kind))
+            File::create_new(path)?.write_all(&samples::of_kind(kind)?)
         });
     }
 

@@ -57,7 +57,8 @@ impl Server for Caller<'_> {
     }
 
     fn restart(&mut self) -> BoxFuture<'_, Result<(), Stop>> {
-        Box::pin(async {
+        let deadline = self.deadline;
+        Box::pin(in_time(deadline, async {
             if self.session.connector().host().process().is_none() {
                 return Err(Stop::NotOursToRestart);
             }
@@ -66,11 +67,12 @@ impl Server for Caller<'_> {
                 .await
                 .map(drop)
                 .or(Err(Stop::NoAnswer))
-        })
+        }))
     }
 
     fn start_afresh(&mut self) -> BoxFuture<'_, Result<(), Stop>> {
-        Box::pin(async {
+        let deadline = self.deadline;
+        Box::pin(in_time(deadline, async {
             match self.spares.take().await {
                 Some(spare) => {
                     let used = self.move_to(spare);
@@ -79,7 +81,7 @@ impl Server for Caller<'_> {
                 None => self.session.start_afresh().await.or(Err(Stop::NoAnswer))?,
             }
             self.session.client().await.map(drop).ok_or(Stop::NoAnswer)
-        })
+        }))
     }
 
     fn drop_other_users(&mut self) -> BoxFuture<'_, ()> {
@@ -127,6 +129,20 @@ impl Server for Caller<'_> {
 
     fn announce(&self, activity: &str) {
         self.control.progress(activity);
+    }
+}
+
+/// A slow start is given up soon after the deadline, while there is still time to record what was tested.
+async fn in_time(
+    deadline: Option<Instant>,
+    start: impl Future<Output = Result<(), Stop>>,
+) -> Result<(), Stop> {
+    const GRACE: Duration = Duration::from_secs(2);
+    match deadline {
+        Some(end) => tokio::time::timeout_at((end + GRACE).into(), start)
+            .await
+            .unwrap_or(Err(Stop::OutOfTime)),
+        None => start.await,
     }
 }
 
