@@ -83,6 +83,14 @@ def test_python_tells_of_a_swallowed_slip_and_of_the_lines_that_ran(shop, python
     assert "a line that does not run" in Path("r.html").read_text()
 
 
+@pytest.mark.parametrize("python", pythons())
+def test_a_misused_context_manager_that_hides_an_error_is_a_slip(shop, python):
+    result = report("test", "suite.yaml", "--", python, "shop/server.py", env={"CHANGE": "masked"}, status=0)
+    [found] = result["findings"]
+    assert found["rule"] == "swallowed-exception" and "generator didn't stop" in found["message"]
+    assert place(found) == ("shop/orders.py", line_with("shop/orders.py", "with retrying"))
+
+
 def test_a_finding_points_at_the_handler_in_another_file(shop):
     flags = ["--gates", "behaviour", "--budget", "10m", "--allow", "*"]
     result = report("check", *flags, "--", sys.executable, "shop/server.py", env={"CHANGE": "drops_note"}, status=1)

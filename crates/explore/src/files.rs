@@ -3,10 +3,12 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use mcprove_base::{looks_private, text};
 use mcprove_model::effect::planted;
+use regex::Regex;
 
 const MOST_ENTRIES: usize = 300;
 const DEEPEST: usize = 3;
@@ -151,18 +153,21 @@ impl Files {
     }
 }
 
-/// The endings of the kinds of file that a text speaks of, in its order.
-pub fn kinds_in(text: &str) -> Vec<&'static str> {
+/// The endings of the kinds of file that a text speaks of: first those that it spells out, as in "a .ipynb file".
+pub fn kinds_in(text: &str) -> Vec<&str> {
+    static SPELLED: LazyLock<Regex> =
+        LazyLock::new(|| mcprove_state::regex(r#"[\s('"`*]\.([a-z][a-z0-9]{1,6})\b[^/]"#));
+    let spelled = SPELLED
+        .captures_iter(text)
+        .filter_map(|it| Some(it.get(1)?.as_str()));
+    let spelled = spelled.filter(|it| !looks_private(&format!("file.{it}")));
     let kind_of = |word: String| {
         KINDS
             .iter()
             .find(|(words, _)| words.contains(&word.as_str()))
     };
-    text::words(text)
-        .into_iter()
-        .filter_map(kind_of)
-        .map(|(_, ending)| *ending)
-        .collect()
+    let named = text::words(text).into_iter().filter_map(kind_of);
+    spelled.chain(named.map(|(_, ending)| *ending)).collect()
 }
 
 fn written(path: &Path) -> String {

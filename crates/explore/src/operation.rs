@@ -130,6 +130,11 @@ impl Parameter {
             || Name::of(&opening.join(" ")).has(&["id", "identifier", "uuid"])
     }
 
+    /// A place in a list is no key, since it shifts.
+    pub fn is_place(&self) -> bool {
+        self.name.has(&["index", "position"])
+    }
+
     pub fn bounds(&self) -> (f64, f64) {
         let bound = |own: &str, exclusive: &str, step: f64| {
             self.schema[own]

@@ -1,3 +1,4 @@
+import contextlib
 import datetime
 import os
 import random
@@ -67,11 +68,22 @@ def create_order(title, cents, discount=0, due=None, note=None):
     return {"id": id}
 
 
+@contextlib.contextmanager
+def retrying():
+    try:
+        yield
+    except LookupError:
+        yield
+
+
 @tool("Get one order.", True, ["id"], id=ID)
 def get_order(id):
     order = find(id) | {"tags": random.sample(["shop", "web", "new"], 3)}
     if "slip" in CHANGES:
         order["words"] = len(order["note"].split())
+    if "masked" in CHANGES:
+        with retrying():
+            raise LookupError("what went wrong first")
     return order | ({"currency": "EUR"} if "currency" in CHANGES else {})
 
 

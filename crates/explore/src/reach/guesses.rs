@@ -287,8 +287,6 @@ fn numbers(parameter: &Parameter, must_spare_others: bool) -> Option<Vec<Fill>> 
 
 /// Never empty.
 fn texts(operation: &Operation, parameter: &Parameter, must_spare_others: bool) -> Vec<Fill> {
-    static QUOTED: LazyLock<Regex> =
-        LazyLock::new(|| mcprove_state::regex(r#"['"`]([^'"`\s][^'"`\n]{0,60})['"`]"#));
     let sample = json::text(&parameter.sample);
     let about = format!(
         "{} {} {}",
@@ -377,10 +375,8 @@ fn texts(operation: &Operation, parameter: &Parameter, must_spare_others: bool) 
     guesses.extend(fixed(listed.into_iter().flatten().take(2)));
     guesses.extend(fixed([sample]));
     guesses.extend(fixed(
-        QUOTED
-            .captures_iter(parameter.description.as_str())
+        repair::quoted(&parameter.description)
             .take(3)
-            .map(|found| found[1].to_owned())
             .filter(|it| !it.contains("://")),
     ));
     guesses.extend(forms(&format!(

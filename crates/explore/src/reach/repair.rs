@@ -96,7 +96,7 @@ impl Search {
         let refusal = &refusal[..refusal.floor_char_boundary(600)];
         let blamed = self.blamed(operation, sent, refusal);
         if self.drop_blamed_part(operation, &blamed, refusal)
-            || self.take_suggestion(operation, &blamed, refusal)
+            || self.take_suggestion(operation, sent, refusal)
             || self.call_first(explorer, operation, refusal)
             || self.add_named_part(operation, refusal)
         {
@@ -157,15 +157,14 @@ impl Search {
     }
 
     /// "Available sheets: Sales, Costs".
-    fn take_suggestion(&mut self, operation: &Operation, blamed: &[usize], refusal: &str) -> bool {
-        let Some((about, values)) = suggestions(refusal) else {
-            return false;
-        };
+    fn take_suggestion(&mut self, operation: &Operation, sent: &Value, refusal: &str) -> bool {
+        let (about, values) = suggestions(refusal)
+            .unwrap_or_else(|| (Name::default(), quoted_in(refusal, operation, sent)));
         let is_about = |&at: &usize| operation.parameters[at].name.shares_a_noun_with(&about);
         let Some(at) = self
             .sent_parameters(operation)
             .find(is_about)
-            .or(blamed.first().copied())
+            .or(self.blamed(operation, sent, refusal).first().copied())
         else {
             return false;
         };
@@ -234,6 +233,26 @@ impl Search {
         self.dropped.push(part);
         true
     }
+}
+
+/// As in "must be 'code' or 'markdown'": several quoted values that are no part of the call.
+fn quoted_in(refusal: &str, operation: &Operation, sent: &Value) -> Vec<Value> {
+    let call = format!("{} {sent} {}", operation.id, operation.full);
+    let new = quoted(refusal)
+        .filter(|it| !mentions(&call, it))
+        .map(Value::from);
+    let values: Vec<Value> = new.filter(found::may_travel).collect();
+    if values.len() > 1 { values } else { Vec::new() }
+}
+
+pub fn quoted(text: &str) -> impl Iterator<Item = &str> {
+    static QUOTED: LazyLock<Regex> =
+        LazyLock::new(|| mcprove_state::regex(r#"['"`]([^'"`\s][^'"`\n]{0,60})['"`]"#));
+    // The keys of a refusal in JSON offer nothing.
+    let prose = if text.starts_with('{') { "" } else { text };
+    QUOTED
+        .captures_iter(prose)
+        .filter_map(|it| Some(it.get(1)?.as_str()))
 }
 
 /// The values that a refusal or a description offers, and the words with which it does.

@@ -3,8 +3,7 @@
 use mcprove_base::json;
 use mcprove_state::{
     map::{Fill, Recipe, Role},
-    marker,
-    name::{self, Name},
+    marker, name,
 };
 
 use super::Survey;
@@ -240,10 +239,11 @@ impl Survey<'_> {
             .collect()
     }
 
-    /// A place in a list is no key, since it shifts.
     fn may_name_a_record(&self, operation: &Operation, parameter: &Parameter) -> bool {
-        let is_place = Name::of(&parameter.label).has(&["index", "position", "pid"]);
-        parameter.is_open() && !is_place && !operation.is_for_other_actions(parameter)
+        parameter.is_open()
+            && !parameter.is_place()
+            && !parameter.name.is_process_id()
+            && !operation.is_for_other_actions(parameter)
     }
 
     fn is_taken(&self, operation: &Operation, parameter: &Parameter) -> bool {

@@ -257,6 +257,13 @@ impl Survey<'_> {
         };
         let free: Vec<&Parameter> = operation.parameters.iter().filter(is_free).collect();
         let numbers = || free.iter().copied().filter(|it| it.sample.is_number());
+        // Its limit may count the records of another kind, in which these stand.
+        let earlier = self.tracker.map.kinds[..kind]
+            .iter()
+            .flat_map(|it| it.with_role(Role::List));
+        let lists_only_these = earlier
+            .into_iter()
+            .all(|(_, it)| it.title() != list.title());
         let mut limit = None;
         for parameter in numbers().take(4) {
             let Some([two, three, four]) = self.sizes(&plan, &parameter.pointer, [2, 3, 4]).await?
@@ -264,7 +271,8 @@ impl Survey<'_> {
                 continue;
             };
             let has_effect = two < three && three < four;
-            if has_effect || (two == four && limit.is_none() && sounds_like_limit(parameter)) {
+            let is_due = lists_only_these && limit.is_none() && sounds_like_limit(parameter);
+            if has_effect || (two == four && is_due) {
                 limit = Some(parameter);
             }
             if has_effect {

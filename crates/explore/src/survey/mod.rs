@@ -315,7 +315,22 @@ impl Survey<'_> {
         let operation = walk.operation(&least.operation).clone();
         let is_link =
             |it: &Parameter| matches!(least.arguments.get(&it.pointer), Some(Fill::Link { .. }));
-        let parameters = operation.parameters.iter();
+        // A change that also adds a part sets its other fields in the owner.
+        let uses = self
+            .tracker
+            .map
+            .kinds
+            .iter()
+            .flat_map(|it| it.with_role(Role::Change));
+        let changes = uses.filter(|(_, it)| it.title() == operation.title);
+        let of_owner: Vec<&String> = changes
+            .flat_map(|(_, it)| &it.fields)
+            .map(|it| &it.parameter)
+            .collect();
+        let parameters = operation
+            .parameters
+            .iter()
+            .filter(|it| !of_owner.contains(&&it.pointer));
         let parameters: Vec<&Parameter> = parameters
             .filter(|it| !it.is_set && !is_link(it) && !operation.is_for_other_actions(it))
             .collect();

@@ -196,7 +196,11 @@ impl Survey<'_> {
         let is_known = known.views().any(|(_, it)| it.call == *recipe);
         let is_keyed = self.names_own(kind, recipe);
         let has_enough_lists = !is_keyed && known.with_role(Role::List).count() >= MOST_LISTS;
-        if known.views().count() >= MOST_VIEWS || has_enough_lists || is_known {
+        if known.views().count() >= MOST_VIEWS
+            || has_enough_lists
+            || is_known
+            || (is_keyed && self.shows_one_place(recipe))
+        {
             return Ok(None);
         }
         let Some(plan) = self.tracker.plan_look(recipe, second).await? else {
@@ -303,6 +307,20 @@ impl Survey<'_> {
         let role = view.role;
         self.tracker.map.kinds[kind].uses.push(view);
         Ok(Some(role))
+    }
+
+    /// A read that must be told a line or a slide shows only that part of a record, whatever stands there.
+    fn shows_one_place(&self, recipe: &Recipe) -> bool {
+        let operation = self.tracker.walk.operation(&recipe.operation);
+        operation.parameters.iter().any(|it| {
+            let is_key = matches!(recipe.arguments.get(&it.pointer), Some(Fill::Link { .. }))
+                && !it.is_place();
+            it.is_required()
+                && it.is_open()
+                && it.sample.is_number()
+                && !it.is_identifier()
+                && !is_key
+        })
     }
 
     /// A search for the id 2 finds a marker that holds a 2. It then finds that marker's own digits too, as no read would.

@@ -3,7 +3,7 @@
 use mcprove_base::text;
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
-    map::{Field, Fill, Role},
+    map::{Field, Fill, Paging, Role},
     marker, pattern,
     store::{Sight, Sort},
     verdict::Violation,
@@ -278,6 +278,70 @@ impl Walker<'_> {
                 )
                 .await?;
             }
+        }
+        Ok(())
+    }
+
+    /// A filter holds on the second page too. `record` has the value, and a newer one has not.
+    async fn turn_filtered_page(
+        &mut self,
+        view: usize,
+        filter: &Field,
+        record: usize,
+        value: &Value,
+    ) -> Result<(), Stop> {
+        let kind = self.tracker.store.records[record].kind;
+        let (list, maker) = (self.used(kind, view), self.used(kind, 0));
+        let field = maker.fields.iter().find(|it| it.name == filter.name);
+        let (
+            Some(Paging {
+                limit: Some(limit),
+                next: Some(next),
+            }),
+            Some(field),
+        ) = (&list.paging, field)
+        else {
+            return Ok(());
+        };
+        // Two records then have one marker, or the second takes the place of the first.
+        self.tracker.store.retire(record);
+        let plan = self
+            .plan_new(kind)
+            .await?
+            .with(&field.parameter, value.clone());
+        let second = self.tracker.walk.accepted(&plan).await?;
+        let all = self
+            .ask(record, view, &[(&filter.parameter, value.clone())])
+            .await?;
+        let records = self
+            .tracker
+            .store
+            .records
+            .iter()
+            .filter(|it| it.kind == kind);
+        let older = records.filter(|it| it.telling_signs().iter().any(|it| all.answer.shows(it)));
+        // The first page ends next to the one that has not, whether the newest stand first or last.
+        for size in [1, older.count().max(1)] {
+            let small = self.tracker.walk.steps[all.step].plan.with(limit, size);
+            let first = self.tracker.walk.look(&small).await?;
+            let Some(following) = self.following(&small, next, &[first], size) else {
+                continue;
+            };
+            let page = self.tracker.walk.look(&following).await?;
+            let shown = &self.tracker.walk.steps[page].answer.text;
+            let Some(stray) = marker::all_in(shown).find(|it| !all.answer.shows(it)) else {
+                continue;
+            };
+            let message = format!(
+                "with the filter `{}`, the second page shows one {} that does not meet it",
+                filter.name,
+                self.kind(kind).name
+            );
+            let lacks = [Claim::Lacks(pattern::sign(&stray))];
+            let violation = Violation::new(Fault::Paging, list.title(), "filter", message)
+                .given_accepted([self.tracker.store.records[record].made_at, second, all.step])
+                .given(all.step, lacks.clone());
+            self.expect(Some(kind), violation.then(page, lacks)).await?;
         }
         Ok(())
     }

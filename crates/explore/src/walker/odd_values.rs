@@ -260,6 +260,7 @@ impl Walker<'_> {
                 .unsent(&read.call)
                 .filter(|it| it.is_open() && it.sample.is_number());
             for amount in amounts.take(MOST_AMOUNTS) {
+                let whole = self.ask(record, view, &[]).await?;
                 let others = [(amount.pointer.as_str(), amount.sample.clone())];
                 let Some(sight) = attempt(self.ask(record, view, &others).await)? else {
                     continue;
@@ -269,9 +270,11 @@ impl Walker<'_> {
                     amount.label
                 );
                 let made = &self.tracker.store.records[record];
+                let is_whole = || [Claim::Lacks("\u{FFFD}".to_owned())];
                 let violation = Violation::new(Fault::Altered, read.title(), "cut", message)
                     .given(made.made_at, [Claim::Accepted])
-                    .then(sight.step, [Claim::Lacks("\u{FFFD}".to_owned())]);
+                    .given(whole.step, is_whole())
+                    .then(sight.step, is_whole());
                 self.expect(Some(made.kind), violation).await?;
             }
         }

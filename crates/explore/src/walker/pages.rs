@@ -2,13 +2,11 @@
 
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
-    map::{Field, Fill, Next, Paging},
+    map::{Field, Fill, Next, Paging, Role},
     marker, pattern,
     store::Sight,
     verdict::Violation,
 };
-
-use serde_json::Value;
 
 use super::Walker;
 use crate::{Stop, server::attempt, walk::Plan};
@@ -54,6 +52,15 @@ impl Walker<'_> {
         let Some(Paging { limit, next }) = self.used(kind, view).paging else {
             return Ok(());
         };
+        // The pages of a list of owners are counted in those.
+        let list = self.used(kind, view);
+        let owners = self.tracker.map.parent_of(kind).map(|it| self.kind(it));
+        if owners.is_some_and(|it| {
+            it.with_role(Role::List)
+                .any(|(_, it)| it.title() == list.title())
+        }) {
+            return Ok(());
+        }
         let whole = match limit {
             Some(_) => self.whole_list(kind, view).await?,
             None => self.more_than_a_page(kind, view).await?,
@@ -86,59 +93,6 @@ impl Walker<'_> {
         }
         self.expect_each_once(&whole, &pages, true).await?;
         self.expect_no_gaps(&whole, &pages).await
-    }
-
-    /// A filter holds on the second page too. `record` has the value, and a newer one has not.
-    pub(super) async fn turn_filtered_page(
-        &mut self,
-        view: usize,
-        filter: &Field,
-        record: usize,
-        value: &Value,
-    ) -> Result<(), Stop> {
-        let kind = self.tracker.store.records[record].kind;
-        let (list, maker) = (self.used(kind, view), self.used(kind, 0));
-        let field = maker.fields.iter().find(|it| it.name == filter.name);
-        let (
-            Some(Paging {
-                limit: Some(limit),
-                next: Some(next),
-            }),
-            Some(field),
-        ) = (&list.paging, field)
-        else {
-            return Ok(());
-        };
-        // Two records then have one marker, or the second takes the place of the first.
-        self.tracker.store.retire(record);
-        let plan = self
-            .plan_new(kind)
-            .await?
-            .with(&field.parameter, value.clone());
-        let second = self.tracker.walk.accepted(&plan).await?;
-        let all = self
-            .ask(record, view, &[(&filter.parameter, value.clone())])
-            .await?;
-        let small = self.tracker.walk.steps[all.step].plan.with(limit, 1);
-        let first = self.tracker.walk.look(&small).await?;
-        let Some(following) = self.following(&small, next, &[first], 1) else {
-            return Ok(());
-        };
-        let page = self.tracker.walk.look(&following).await?;
-        let shown = &self.tracker.walk.steps[page].answer.text;
-        let Some(stray) = marker::all_in(shown).find(|it| !all.answer.shows(it)) else {
-            return Ok(());
-        };
-        let message = format!(
-            "with the filter `{}`, the second page shows one {} that does not meet it",
-            filter.name,
-            self.kind(kind).name
-        );
-        let lacks = [Claim::Lacks(pattern::sign(&stray))];
-        let violation = Violation::new(Fault::Paging, list.title(), "filter", message)
-            .given_accepted([self.tracker.store.records[record].made_at, second, all.step])
-            .given(all.step, lacks.clone());
-        self.expect(Some(kind), violation.then(page, lacks)).await
     }
 
     /// Each page is one stretch of the whole list, and is not sorted only after it was cut.
@@ -415,7 +369,7 @@ impl Walker<'_> {
     }
 
     /// The call for the page after these, if the server offers one.
-    fn following(
+    pub(super) fn following(
         &mut self,
         plan: &Plan,
         next: &Next,

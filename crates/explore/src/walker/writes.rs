@@ -237,18 +237,10 @@ impl Walker<'_> {
             }
         }
         changes.sort_by_key(|it| it.record);
-        let used = self.used(kind, by);
-        for (record, plan) in calls.iter().filter(|_| used.has(Habit::ReplacesWhole)) {
-            let is_unsent = |it: &&Field| {
-                !plan
-                    .values
-                    .keys()
-                    .any(|sent| it.parameter.starts_with(sent))
-            };
-            used.fields
+        if self.kind(kind).uses[by].has(Habit::ReplacesWhole) {
+            calls
                 .iter()
-                .filter(is_unsent)
-                .for_each(|it| self.tracker.unset(*record, &it.name));
+                .for_each(|(record, plan)| self.forget_unsent_fields(*record, plan));
         }
         let did = if changes.is_empty() {
             Did::Strained(Some(records[0]))
@@ -256,6 +248,21 @@ impl Walker<'_> {
             Did::Changed(changes)
         };
         self.settle(sent, did).await
+    }
+
+    /// A maker that is also a change replaces all of its fields, and not only those that it was seen to.
+    fn forget_unsent_fields(&mut self, record: usize, plan: &Plan) {
+        let kind = self.tracker.kind_of(record).clone();
+        let uses = kind.uses.iter().filter(|it| it.title() == plan.operation);
+        for field in uses.flat_map(|it| &it.fields) {
+            if !plan
+                .values
+                .keys()
+                .any(|sent| field.parameter.starts_with(sent))
+            {
+                self.tracker.unset(record, &field.name);
+            }
+        }
     }
 
     /// The old value of a field, which may be the server's own if we never set it.

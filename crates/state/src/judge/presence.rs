@@ -8,7 +8,7 @@ use crate::{
     habits::Habit,
     map::Role,
     marker, pattern,
-    store::{Did, Sight, Sort, is_intact},
+    store::{Did, Sight, Sort, Written, is_intact},
     verdict::{Doubt, Violation},
 };
 
@@ -309,6 +309,7 @@ impl Judge<'_> {
             if targets.contains(&after.record)
                 || (is_part && (!keeps_parts || self.stood_in_changed_field(before)))
                 || (is_owner && is_of_other_kind)
+                || ((is_owner || is_part) && self.took_the_place_of_text(before, after))
                 || (after.role == Role::List && !self.view_of(after).has(Habit::ListsAll))
             {
                 continue;
@@ -335,6 +336,20 @@ impl Judge<'_> {
         if let Did::Changed(_) = self.round.did {
             targets.iter().for_each(|&it| self.others_do_not_follow(it));
         }
+    }
+
+    /// Whether a text that the write was sent now stands where one of the record's did. It was then meant for that place.
+    fn took_the_place_of_text(&self, before: &Sight, after: &Sight) -> bool {
+        let (Some(old), Some(new)) = (&before.entry, &after.entry) else {
+            return false;
+        };
+        let signs = &self.store.records[after.record].signs;
+        old.changes(new).any(|(was, now)| {
+            marker::first_in(&was.value)
+                .is_some_and(|it| signs.contains(&it) && !after.answer.shows(&it))
+                && marker::first_in(&now.value)
+                    .is_some_and(|it| self.round.sent.contains(&it) && !before.answer.shows(&it))
+        })
     }
 
     /// What was appended to a text goes with that.

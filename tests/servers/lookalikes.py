@@ -1,0 +1,161 @@
+"""Correct servers whose tools are easily taken for something else, or are hard to call. The argument names one."""
+
+import sys
+from typing import Any, Literal
+
+from signatures import Json, Tool, serve
+
+rows: dict[Any, Json] = {}
+
+
+def row(key: object) -> Json:
+    if key not in rows:
+        raise ValueError(f"There is nothing called {key}.")
+    return rows[key]
+
+
+def vault() -> list[Tool]:
+    """One read shows only a line, another only a title, and a list takes a folder under the name of a field."""
+
+    def write_note(path: str, content: str, title: str = "") -> str:
+        """Writes a note, or replaces it whole."""
+        rows[path] = {"lines": [content], "title": title}
+        return f"Wrote note: {path}"
+
+    def read_note(path: str) -> str:
+        """Gives a note."""
+        return "\n".join(row(path)["lines"])
+
+    def read_line(path: str, line: int) -> str:
+        """Gives one line of a note, counting from 1."""
+        return "".join(row(path)["lines"][line - 1 : line])
+
+    def get_info(path: str) -> Json:
+        """Gives the properties of a note."""
+        return {"title": row(path)["title"], "author": "nobody", "language": "en", "pages": 1}
+
+    def tag_note(path: str, tag: str) -> str:
+        """Puts a tag at the top of a note."""
+        row(path)["lines"].insert(0, f"tag: {tag}")
+        return "Tagged."
+
+    def list_directory(path: str = "") -> Json:
+        """Lists a folder."""
+        if path:
+            raise ValueError("That is no folder.")
+        return {"files": list(rows)}
+
+    def delete_note(path: str) -> Json:
+        """Deletes a note."""
+        rows.pop(path, None)
+        return {"path": path, "success": True}
+
+    return [write_note, read_note, read_line, get_info, tag_note, list_directory, delete_note]
+
+
+def tasks() -> list[Tool]:
+    """One tool both changes a task and adds parts to it, and the list's limit counts tasks."""
+
+    def add_task(title: str, project: str = "") -> Json:
+        """Adds a task."""
+        rows[len(rows) + 1] = {"id": len(rows) + 1, "title": title, "project": project, "tags": []}
+        return rows[len(rows)]
+
+    def modify_task(
+        id: int, title: str | None = None, project: str | None = None, add_tags: list[str] | None = None
+    ) -> str:
+        """Changes a task."""
+        row(id).update({name: it for name, it in [("title", title), ("project", project)] if it is not None})
+        row(id)["tags"] += add_tags or []
+        return "Changed."
+
+    def list_tasks(limit: int = 500) -> list[Json]:
+        """Lists the tasks, the newest first."""
+        return list(rows.values())[::-1][:limit]
+
+    return [add_task, modify_task, list_tasks]
+
+
+def graph() -> list[Tool]:
+    """A refusal does not say which text names nothing, and the list names an entity in each of its relations."""
+    relations: list[Json] = []
+
+    def create_entity(name: str, kind: str) -> str:
+        """Creates an entity."""
+        if name in rows:
+            raise ValueError("That name is taken.")
+        rows[name] = {"name": name, "kind": kind}
+        return "Created."
+
+    def create_relation(source: str, target: str, verb: str) -> str:
+        """Relates two entities."""
+        if source not in rows or target not in rows:
+            raise ValueError("FOREIGN KEY constraint failed")
+        relations.append({"from": source, "to": target, "verb": verb})
+        return "Created."
+
+    def get_entity(name: str) -> Json:
+        """Gives an entity."""
+        return row(name)
+
+    def read_graph() -> Json:
+        """Gives the whole graph."""
+        return {"entities": list(rows.values()), "relations": relations}
+
+    return [create_entity, create_relation, get_entity, read_graph]
+
+
+def fussy() -> list[Tool]:
+    """What each tool needs stands only in prose. `convert` offers a format that it does not know."""
+
+    def convert(
+        contents: str = "",
+        defaults_file: str = "",
+        filters: list[str] | None = None,
+        markup: Literal["html", "txt"] = "html",
+    ) -> str:
+        """Converts a text."""
+        if defaults_file or filters:
+            raise ValueError("Defaults file not found." if defaults_file else f"No such program: {filters}")
+        if not contents:
+            raise ValueError("Missing arguments")
+        if markup == "txt":
+            raise ValueError('Converting the contents failed: invalid reader "txt", expected one of html, rst')
+        return "Converted."
+
+    def run(command: list[str]) -> str:
+        """Runs a program.
+
+        Allowed commands: uptime, date
+        """
+        if command[:1] not in (["uptime"], ["date"]):
+            raise ValueError("That is not allowed.")
+        return "It ran."
+
+    def create_score(path: str) -> str:
+        """Starts a piece of music, as a .mscz file."""
+        if not path.endswith(".mscz") or path in rows:
+            raise ValueError("That cannot be a new score.")
+        rows[path] = {}
+        return "Started."
+
+    def show_clef(clef: str) -> str:
+        """Draws a clef."""
+        if clef not in ("treble", "bass"):
+            raise ValueError("The clef must be 'treble' or 'bass'.")
+        return "Drawn."
+
+    def all_table_names() -> str:
+        """Names the tables."""
+        return "customers, orders"
+
+    def describe_tables(table_names: list[str]) -> str:
+        """Gives the columns of tables."""
+        if not set(table_names) <= {"customers", "orders"}:
+            raise ValueError("That went wrong.")
+        return "id, name"
+
+    return [convert, run, create_score, show_clef, all_table_names, describe_tables]
+
+
+serve(*{"vault": vault, "tasks": tasks, "graph": graph, "fussy": fussy}[sys.argv[1]]())
