@@ -105,6 +105,49 @@ def graph() -> list[Tool]:
     return [create_entity, create_relation, get_entity, read_graph]
 
 
+def todos() -> list[Tool]:
+    """Completing hides a todo from its read, a summary shows only two, and a remark is kept only with a change."""
+
+    def add_todo(name: str, place: str = "", owner: str = "") -> Json:
+        """Adds a todo."""
+        name = name.replace("!", "")
+        if name in rows:
+            raise ValueError("That name is taken.")
+        rows[name] = {"name": name, "place": place, "owner": owner, "is_done": False, "rank": "low", "reason": None}
+        return rows[name]
+
+    def get_todo(name: str) -> Json:
+        """Gives an open todo."""
+        return row(name if not row(name)["is_done"] else f"{name} that is open")
+
+    def complete_todo(name: str) -> str:
+        """Marks a todo as done."""
+        get_todo(name)["is_done"] = True
+        return "Done."
+
+    def raise_todo(name: str, rank: Literal["low", "high"], reason: str = "") -> str:
+        """Gives a todo a rank."""
+        if get_todo(name)["rank"] != rank:
+            row(name).update(rank=rank, reason=reason)
+        return "Ranked."
+
+    def show_file() -> str:
+        """Gives the text that is saved."""
+        return "\n".join(("x " if it["is_done"] else "") + it["name"] for it in rows.values())
+
+    def get_overview() -> Json:
+        """Sums up."""
+        places = [it["place"] for it in rows.values() if it["place"]] or [""]
+        return {"first_place": min(places), "last_place": max(places), "names": list(rows)}
+
+    def search_remarks(name: str, query: str) -> Json:
+        """Searches the remarks on one todo."""
+        row(name)
+        return {"query": query, "found": 0}
+
+    return [add_todo, get_todo, complete_todo, raise_todo, show_file, get_overview, search_remarks]
+
+
 def fussy() -> list[Tool]:
     """What each tool needs stands only in prose. `convert` offers a format that it does not know."""
 
@@ -158,4 +201,4 @@ def fussy() -> list[Tool]:
     return [convert, run, create_score, show_clef, all_table_names, describe_tables]
 
 
-serve(*{"vault": vault, "tasks": tasks, "graph": graph, "fussy": fussy}[sys.argv[1]]())
+serve(*{it.__name__: it for it in (vault, tasks, graph, todos, fussy)}[sys.argv[1]]())

@@ -285,7 +285,7 @@ impl Confirmation<'_, '_> {
             };
             call.captures.retain(|(name, _)| is_used(name));
             if is_lean {
-                self.drop_idle_text(call, &all);
+                self.drop_idle_text(call, &format!("{all}{}", self.violation.message));
             }
         }
         acts
@@ -318,7 +318,7 @@ impl Confirmation<'_, '_> {
         Some(call)
     }
 
-    /// Leaves out each optional argument whose marker comes up nowhere else in the trial.
+    /// Leaves out each optional argument whose marker comes up nowhere else in the trial or its message.
     fn drop_idle_text(&self, call: &mut Move, trial: &str) {
         let operation = self.walk.explorer.operation_of(&call.tool);
         let required = operation.map_or(&[][..], |it| {

@@ -7,7 +7,7 @@ use mcprove_model::{answer, rpc};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::{facts::Fact, marker};
+use crate::{facts::Fact, marker, pattern};
 
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
@@ -72,6 +72,11 @@ impl Answer {
 
     pub fn shows(&self, sign: &str) -> bool {
         self.lower.contains(sign)
+    }
+
+    /// Whether it holds a text whole, however that is escaped.
+    pub fn has_intact(&self, text: &str) -> bool {
+        Regex::new(&pattern::intact(text, self.is_json())).is_ok_and(|it| it.is_match(&self.text))
     }
 
     /// Whether one of its lists holds the very record that another answer gives.

@@ -458,6 +458,5 @@ impl Store {
 }
 
 pub fn is_intact(sight: &Sight, text: &str) -> bool {
-    let pattern = regex::Regex::new(&pattern::intact(text, sight.answer.is_json()));
-    sight.entry.is_some() && pattern.is_ok_and(|it| it.is_match(&sight.answer.text))
+    sight.entry.is_some() && sight.answer.has_intact(text)
 }

@@ -32,7 +32,7 @@ pub struct Search {
     /// How often each parameter has been changed, with a head start for one that is proven.
     changes: Vec<usize>,
     advances: usize,
-    suggested: Vec<Value>,
+    suggested: Vec<(usize, Value)>,
     /// The optional parts that are sent only because all were added at once.
     unasked: Vec<String>,
     /// Those of them that a refusal has blamed.
@@ -161,11 +161,13 @@ impl Search {
         let (about, values) = suggestions(refusal)
             .unwrap_or_else(|| (Name::default(), quoted_in(refusal, operation, sent)));
         let is_about = |&at: &usize| operation.parameters[at].name.shares_a_noun_with(&about);
-        let Some(at) = self
-            .sent_parameters(operation)
-            .find(is_about)
-            .or(self.blamed(operation, sent, refusal).first().copied())
-        else {
+        let blamed = self.blamed(operation, sent, refusal);
+        let suspect = blamed
+            .iter()
+            .copied()
+            .chain(self.sent_parameters(operation))
+            .find(is_about);
+        let Some(at) = suspect.or(blamed.first().copied()) else {
             return false;
         };
         let mut fitting = values
@@ -173,10 +175,11 @@ impl Search {
             .filter_map(|value| pool::fitted(value, &operation.parameters[at].schema))
             .filter(|value| operation.parameters[at].accepts(value))
             .take(MOST_SUGGESTIONS);
-        let Some(value) = fitting.find(|value| !self.suggested.contains(value)) else {
+        let Some(value) = fitting.find(|value| !self.suggested.contains(&(at, value.clone())))
+        else {
             return false;
         };
-        self.suggested.push(value.clone());
+        self.suggested.push((at, value.clone()));
         self.fills[at] = Fill::Value(value);
         true
     }
@@ -262,7 +265,18 @@ pub fn suggestions(refusal: &str) -> Option<(Name, Vec<Value>)> {
             r"(?i)\b((?:available|valid|supported|allowed|known|existing|choose from|options)[\w ]{0,30}(?::| are)|[\w ]{0,30}(?:one of|did you mean|e\.g\.|for example|such as| like)[:,]?)\s+([^\n]+)",
         )
     });
-    let offer = OFFER.captures(refusal)?;
+    // A list in JSON reads as prose once it is on one line, with no quotes around its key.
+    static LIST: LazyLock<Regex> =
+        LazyLock::new(|| mcprove_state::regex(r#""(\w+)":\s*\[([^\]]*)\]"#));
+    let as_prose = |found: &regex::Captures| {
+        format!(
+            "{}: {}\n",
+            &found[1],
+            found[2].split_whitespace().collect::<Vec<_>>().join(" ")
+        )
+    };
+    let refusal = LIST.replace_all(refusal, as_prose);
+    let offer = OFFER.captures(&refusal)?;
     let list = offer[2]
         .split(". ")
         .next()
@@ -283,6 +297,7 @@ fn values_are_taken_from_what_a_refusal_offers() {
             "Sales 2025",
         ),
         ("unit must be one of km, mi", "km"),
+        ("{\"valid_columns\": [\n \"TODO\",\n \"DONE\"\n]}", "TODO"),
         ("Unknown zone. Did you mean \"north\"?", "north"),
     ] {
         assert_eq!(suggestions(refusal).expect(refusal).1[0], first);

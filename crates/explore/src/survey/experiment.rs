@@ -243,6 +243,8 @@ impl Survey<'_> {
             let is_text_shown = new.sign().is_some_and(|it| experiment.shows(&it));
             return match places.next() {
                 _ if is_text_shown && new.is_text() => Outcome::Adds,
+                // A text that no record is made with may be a remark on the call, and no field.
+                _ if new.is_text() && namesake.is_none() => Outcome::Unseen,
                 // A number that was added to the old one is no new value for it.
                 Some((old, now)) if old.value == now.value => {
                     Outcome::Sets(own_name, Origin::Wording)

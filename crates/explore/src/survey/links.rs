@@ -65,9 +65,9 @@ impl Survey<'_> {
         let is_named_after_it =
             parameter.name.shares_a_noun_with(&source.name) || said.holds("id") || field.is_some();
         let is_second = recipe.taken_from(from).count() > 1;
-        let is_from_no_record = source.is_quiet && source.filled_by.is_none();
+
         let is_doubtful =
-            !is_named_after_it && !parameter.name.is_path() && (is_second || is_from_no_record);
+            !is_named_after_it && !parameter.name.is_path() && (is_second || source.is_quiet);
         is_doubtful.then(|| Fill::Text(marker::PLACE.to_owned()))
     }
 }

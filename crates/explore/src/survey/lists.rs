@@ -1,6 +1,9 @@
 //! Finds out which lists show everything, how they are paged and filtered, and what counts records.
 
-use std::sync::Arc;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use mcprove_base::json;
 use mcprove_state::{
@@ -323,7 +326,25 @@ impl Survey<'_> {
                     .iter()
                     .any(|it| it.record == *record && it.view == view && it.entry.is_some())
         };
-        if (records.len() == RECORDS && records.iter().all(is_listed))
+        // A summary shows a field of only some records, such as the earliest and the latest.
+        let shown = sights
+            .iter()
+            .filter(|it| it.view == view && records.contains(&it.record));
+        let mut by_field: HashMap<&String, HashSet<bool>> = HashMap::new();
+        for sight in shown {
+            let values = self.tracker.store.records[sight.record].values.iter();
+            for (field, sign) in values
+                .filter(|(_, it)| it.is_text())
+                .filter_map(|(field, it)| Some((field, it.sign()?)))
+            {
+                by_field
+                    .entry(field)
+                    .or_default()
+                    .insert(sight.answer.shows(&sign));
+            }
+        }
+        let shows_all_alike = by_field.values().all(|it| it.len() == 1);
+        if (records.len() == RECORDS && records.iter().all(is_listed) && shows_all_alike)
             || self.lists_everything(kind, &operation)
         {
             self.tracker.map.kinds[kind].uses[view]

@@ -1,6 +1,6 @@
 //! Finds the operations that show a kind's records.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use mcprove_base::json;
 use mcprove_model::ItemKind;
@@ -12,6 +12,7 @@ use mcprove_state::{
     name::Name,
 };
 use regex::Regex;
+use serde_json::Value;
 
 use super::{Survey, aims::Handle};
 use crate::{Operation, Standing, Stop, server::attempt, values, walk::Plan};
@@ -213,6 +214,11 @@ impl Survey<'_> {
             self.tracker.walk.steps[step].sent.clone(),
             self.tracker.walk.steps[step].answer.clone(),
         );
+        if holds_a_marker_twice(&sent)
+            && marker::all_in(&answer.text).all(|it| sent.to_string().contains(&it))
+        {
+            return Ok(None);
+        }
         let records = &self.tracker.store.records;
         let shows = |record: usize| {
             records[record]
@@ -346,7 +352,7 @@ impl Survey<'_> {
         Ok(false)
     }
 
-    fn is_sign_of(&self, record: usize, value: &serde_json::Value) -> bool {
+    fn is_sign_of(&self, record: usize, value: &Value) -> bool {
         let text = json::text(value).to_lowercase();
         self.tracker.store.records[record]
             .signs
@@ -430,6 +436,12 @@ impl Survey<'_> {
             && operation.name.shares_a_noun_with(maker)
             && (others.is_empty() || is_only_a_verb)
     }
+}
+
+/// A call that does joins two records, as a merge does, or searches one for its own name and repeats that.
+fn holds_a_marker_twice(arguments: &Value) -> bool {
+    let markers: Vec<String> = marker::all_in(&arguments.to_string()).collect();
+    HashSet::<&String>::from_iter(&markers).len() < markers.len()
 }
 
 /// The longest run of an answer that found nothing which is not in one that found something.

@@ -7,7 +7,9 @@ use super::Judge;
 use crate::{
     habits::Habit,
     map::Role,
-    marker, pattern,
+    marker,
+    name::Name,
+    pattern,
     store::{Did, Sight, Sort, Written, is_intact},
     verdict::{Doubt, Violation},
 };
@@ -125,14 +127,15 @@ impl Judge<'_> {
     /// A view that shows only a title has nothing to show of a record that has none.
     fn has_a_field_shown_in(&self, record: usize, control: &Sight) -> bool {
         let [own, other] = [record, control.record].map(|it| &self.store.records[it].values);
-        other.keys().all(|field| own.contains_key(field))
-            || own
-                .keys()
-                .filter_map(|field| other.get(field)?.sign())
-                .any(|it| control.answer.shows(&it))
-            || own.iter().any(|(field, it)| {
-                it.sign().is_some() && self.store.is_known_to_show(control, field)
-            })
+        let is_shown = |field: &String| {
+            self.store.is_known_to_show(control, field)
+                || other
+                    .get(field)
+                    .and_then(Written::sign)
+                    .is_some_and(|it| control.answer.shows(&it))
+        };
+        own.iter()
+            .any(|(field, it)| it.sign().is_some() && is_shown(field))
     }
 
     fn should_show(&self, sight: &Sight) -> bool {
@@ -146,7 +149,8 @@ impl Judge<'_> {
             _ if sight.sign.is_empty() => false,
             // An option may make another sort of thing, as `bare` does, which a read rightly refuses.
             Role::Read if has_option && !sight.answer.is_real && !is_listed => false,
-            Role::Read => !view.has(Habit::DerivedKey) || odd.next().is_none(),
+            Role::Read if view.has(Habit::DerivedKey) => odd.next().is_none(),
+            Role::Read => !self.has_said_new_key(sight.record),
             _ if record.may_be_hidden => false,
             Role::List => view.has(Habit::ListsAll),
             // A search need not find text that was changed on its way in.
@@ -159,6 +163,17 @@ impl Judge<'_> {
                     && !(has_punctuation && view.has(Habit::QuerySyntax))
             }),
         }
+    }
+
+    /// A write that answers with the key in another form has said what the record goes by.
+    fn has_said_new_key(&self, record: usize) -> bool {
+        let answer = &self.round.answer;
+        self.store.records[record].values.iter().any(|(field, it)| {
+            it.is_more_than_a_sign()
+                && self.kind_of(record).is_key(field)
+                && it.sign().is_some_and(|it| answer.shows(&it))
+                && !answer.has_intact(json::text(&it.value))
+        })
     }
 
     /// For a message, the kind of part that the control has and this record has not.
@@ -262,7 +277,10 @@ impl Judge<'_> {
                 continue;
             };
             let is_told_again = after.answer.times(&after.sign) > before.answer.times(&after.sign);
-            let is_marked = !old.is_like(new) && (denial.is_none() || after.role == Role::Read);
+            // To complete or archive a record may take it from a read, and leave it marked in a list.
+            let is_called_removal = Name::of(&self.round.operation).sounds_like_removing();
+            let is_marked = !old.is_like(new)
+                && (denial.is_none() || after.role == Role::Read || !is_called_removal);
             let view = self.view_of(after);
             if view.has(Habit::KeepsHistory)
                 || view.has(Habit::ShowsRemoved)
