@@ -22,8 +22,11 @@ pub fn loosely(text: &str) -> String {
         true => found[0].to_owned(),
         false => r"\w+".to_owned(),
     };
-    WITH_DIGIT
-        .replace_all(&regex::escape(text), varied)
+    // Columns are padded to the width of their values.
+    static PADDING: LazyLock<Regex> = LazyLock::new(|| crate::regex(" {2,}"));
+    let escaped = regex::escape(text);
+    PADDING
+        .replace_all(&WITH_DIGIT.replace_all(&escaped, varied), " +")
         .into_owned()
 }
 

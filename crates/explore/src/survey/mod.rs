@@ -309,28 +309,32 @@ impl Survey<'_> {
         self.tracker.make(kind, recipe, scope).await
     }
 
+    /// A change that also adds a part may set what its owner was made with. Gives those parameters.
+    fn fields_set_in_owner(&self, title: &str) -> Vec<String> {
+        let mut parameters = Vec::new();
+        for kind in &self.tracker.map.kinds {
+            let changes = kind
+                .with_role(Role::Change)
+                .filter(|(_, it)| it.title() == title);
+            let fields = changes.flat_map(|(_, it)| &it.fields);
+            let own =
+                fields.filter(|field| kind.maker().fields.iter().any(|it| it.name == field.name));
+            parameters.extend(own.map(|it| it.parameter.clone()));
+        }
+        parameters
+    }
+
     /// Finds out which parameters take values that tell records apart: all together, or else each alone.
     async fn maker_with_fields(&mut self, mut least: Recipe) -> Result<Use, Stop> {
+        let of_owner = self.fields_set_in_owner(&least.operation);
         let walk = &mut self.tracker.walk;
         let operation = walk.operation(&least.operation).clone();
         let is_link =
             |it: &Parameter| matches!(least.arguments.get(&it.pointer), Some(Fill::Link { .. }));
-        // A change that also adds a part sets its other fields in the owner.
-        let uses = self
-            .tracker
-            .map
-            .kinds
-            .iter()
-            .flat_map(|it| it.with_role(Role::Change));
-        let changes = uses.filter(|(_, it)| it.title() == operation.title);
-        let of_owner: Vec<&String> = changes
-            .flat_map(|(_, it)| &it.fields)
-            .map(|it| &it.parameter)
-            .collect();
         let parameters = operation
             .parameters
             .iter()
-            .filter(|it| !of_owner.contains(&&it.pointer));
+            .filter(|it| !of_owner.contains(&it.pointer));
         let parameters: Vec<&Parameter> = parameters
             .filter(|it| !it.is_set && !is_link(it) && !operation.is_for_other_actions(it))
             .collect();

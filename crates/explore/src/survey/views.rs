@@ -251,13 +251,19 @@ impl Survey<'_> {
         if maker.has(Habit::KeepsHistory) || is_keyed || is_a_read {
             view.habits.remove(&Habit::KeepsHistory);
         }
-        let text_key = recipe.links().find(|(pointer, ..)| {
+        let text_keys = recipe.links().filter(|(pointer, ..)| {
             is_keyed
                 && plan.values.contains_key(*pointer)
                 && sent
                     .pointer(pointer)
                     .is_some_and(|it| self.is_sign_of(second, it))
         });
+        // One that comes back may be all that the answer shows.
+        let is_repeated = |pointer: &str| {
+            marker::first_in(sent.pointer(pointer).map_or("", json::text))
+                .is_some_and(|it| answer.shows(&it))
+        };
+        let text_key = text_keys.min_by_key(|(pointer, ..)| !is_repeated(pointer));
         if let Some((pointer, _, take)) = text_key
             && let Some(parameter) = operation.parameter(pointer)
         {

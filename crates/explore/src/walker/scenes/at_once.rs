@@ -1,6 +1,5 @@
 //! What a write adds each time in turn, a text or an amount, it adds each time at once.
 
-use mcprove_base::json;
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{facts::Fact, map::Fill, marker, pattern, verdict::Violation};
 
@@ -75,26 +74,30 @@ impl Walker<'_> {
                     let weights = steps
                         .iter()
                         .filter_map(|&it| self.weight_of(it, pointer.as_deref()));
-                    let due = json::number(
-                        fact.amount().unwrap_or_default() + step * weights.sum::<f64>(),
-                    );
+                    let due = fact.amount().unwrap_or_default() + step * weights.sum::<f64>();
+                    if self
+                        .amount_in(&after, question, &fact)
+                        .is_none_or(|it| (it - due).abs() < 0.5)
+                    {
+                        continue;
+                    }
+                    let decimals = fact.cell.value.split('.').nth(1).map_or(0, str::len);
+                    let due = format!("{due:.decimals$}");
                     violation = violation
                         .given_accepted(self.causes(scene, question, &fact))
                         .given(last.after[&question], [fact.is_shown()])
-                        .then(look, [Claim::Shows(fact.pattern_with(&due.to_string()))]);
+                        .then(look, [Claim::Shows(fact.pattern_with(&due))]);
                     violation.message += &format!(
                         " does not go from {} to {due}, as it would with the same calls in turn",
                         fact.labelled()
                     );
-                    if self.tracker.walk.bears_out(&violation) {
-                        // One more in turn shows that the number has not merely reached a limit.
-                        let turn = attempt(self.play_once(stage, scene, write).await)?;
-                        if turn
-                            .and_then(|it| self.rise_in(&it, question, &fact))
-                            .is_none_or(|it| it == 0.0)
-                        {
-                            return Ok(());
-                        }
+                    // One more in turn shows that the number has not merely reached a limit.
+                    let turn = attempt(self.play_once(stage, scene, write).await)?;
+                    if turn
+                        .and_then(|it| self.rise_in(&it, question, &fact))
+                        .is_none_or(|it| it == 0.0)
+                    {
+                        return Ok(());
                     }
                 }
             }
