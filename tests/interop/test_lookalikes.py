@@ -21,10 +21,14 @@ def faults(result):
     return [(it["rule"], it["subject"]) for it in findings(result, "error", "warning")]
 
 
-@pytest.mark.parametrize("name", ["vault", "tasks", "graph", "todos"])
+@pytest.mark.parametrize("name", ["vault", "tasks", "graph", "todos", "crowded"])
 def test_a_correct_server_gets_no_alarm(name):
     result = check("lookalikes.py", name)
     assert brief(findings(result, "error", "warning")) == [] and result["tested"]["kinds"]
+
+
+def test_among_many_tools_one_that_is_named_after_the_records_is_still_blamed():
+    assert faults(check("lookalikes.py", "crowded", env={"BROKEN": "1"})) == [("update-wrong", "rename_task")]
 
 
 def test_values_are_taken_from_prose_and_idle_options_are_dropped():

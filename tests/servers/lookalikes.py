@@ -1,5 +1,6 @@
 """Correct servers whose tools are easily taken for something else, or are hard to call. The argument names one."""
 
+import os
 import sys
 from typing import Any, Literal
 
@@ -148,6 +149,29 @@ def todos() -> list[Tool]:
     return [add_todo, get_todo, complete_todo, raise_todo, show_file, get_overview, search_remarks]
 
 
+def crowded() -> list[Tool]:
+    """Among many tools, a linter happens to name most tasks. With BROKEN set, renaming empties the project."""
+
+    def lint() -> str:
+        """Finds the titles that have no capital."""
+        return "\n".join(it["title"] for it in rows.values() if it["title"].islower())
+
+    def rename_task(id: int, title: str) -> str:
+        """Renames a task."""
+        row(id).update({"title": title} | ({"project": ""} if "BROKEN" in os.environ else {}))
+        return "Renamed."
+
+    def advice(number: int) -> Tool:
+        def give() -> str:
+            """Gives some advice."""
+            return "Take a break."
+
+        give.__name__ = f"get_advice_{number}"
+        return give
+
+    return [*tasks(), lint, rename_task, *map(advice, range(10))]
+
+
 def fussy() -> list[Tool]:
     """What each tool needs stands only in prose. `convert` offers a format that it does not know."""
 
@@ -201,4 +225,4 @@ def fussy() -> list[Tool]:
     return [convert, run, create_score, show_clef, all_table_names, describe_tables]
 
 
-serve(*{it.__name__: it for it in (vault, tasks, graph, todos, fussy)}[sys.argv[1]]())
+serve(*{it.__name__: it for it in (vault, tasks, graph, todos, crowded, fussy)}[sys.argv[1]]())

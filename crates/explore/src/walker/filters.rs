@@ -168,6 +168,10 @@ impl Walker<'_> {
                 )
                 .await;
         }
+        // A search that repeats its query would seem to show it whatever it found.
+        if matching.when_missing.is_some() {
+            return Ok(());
+        }
         if list.paging.is_some() {
             let value = Some(&other.2).filter(|_| !matches!(filter.fill, Fill::Text(_)));
             let (_, made_at, _) = self.record_with(kind, view, &filter.name, value).await?;

@@ -22,6 +22,7 @@ mod scenes;
 mod searches;
 mod strain;
 mod tally;
+mod trust;
 mod twins;
 mod unknown_ids;
 mod users;
@@ -60,6 +61,8 @@ struct Walker<'w> {
     takes_only_words: HashSet<(String, String)>,
     /// Violations that did not show again from a fresh start: fault, operation and cause.
     unconfirmed: Vec<(Fault, String, &'static str)>,
+    /// The operations that were not blamed for a violation, since the map may be wrong about it.
+    unsure: HashSet<String>,
     /// A list is full, so that new records cannot be seen in it.
     needs_room: bool,
     fresh_starts: usize,
@@ -124,6 +127,7 @@ impl<'w> Walker<'w> {
             has_control: HashSet::new(),
             takes_only_words: HashSet::new(),
             unconfirmed: Vec::new(),
+            unsure: HashSet::new(),
             needs_room: false,
             fresh_starts: 0,
         }
@@ -264,7 +268,16 @@ impl<'w> Walker<'w> {
                 self.tally.note_failed(kind, violation.fault);
                 return Ok(());
             }
-            self.report(kind, violation).await?;
+            match kind.and_then(|it| self.unsure_operation(it, &violation)) {
+                Some(title) => {
+                    let reason = format!(
+                        "{title} answered oddly, but its name does not say that it is about these records"
+                    );
+                    self.tally.note_unknown(kind, violation.fault, &reason);
+                    self.unsure.insert(violation.operation);
+                }
+                None => self.report(kind, violation).await?,
+            }
         }
         Ok(())
     }

@@ -271,16 +271,24 @@ impl Judge<'_> {
 
     /// `denial` is a view that no longer knows the record by its key.
     fn has_left_views(&mut self, record: usize, denial: Option<&Sight>) {
+        let is_changed = |(before, after): (&Sight, &Sight)| {
+            before
+                .entry
+                .as_ref()
+                .zip(after.entry.as_ref())
+                .is_some_and(|(old, new)| !old.is_like(new))
+        };
+        // To complete or archive a record may take it from a read, and leave it marked in a list.
+        let is_only_marked = !Name::of(&self.round.operation).sounds_like_removing()
+            && self.pairs_of(record).any(is_changed);
         for (before, after) in self.pairs_of(record) {
             let (Some(old), Some(new)) = (&before.entry, &after.entry) else {
                 self.holds(Fault::Removal);
                 continue;
             };
             let is_told_again = after.answer.times(&after.sign) > before.answer.times(&after.sign);
-            // To complete or archive a record may take it from a read, and leave it marked in a list.
-            let is_called_removal = Name::of(&self.round.operation).sounds_like_removing();
-            let is_marked = !old.is_like(new)
-                && (denial.is_none() || after.role == Role::Read || !is_called_removal);
+            let is_marked = is_only_marked
+                || (!old.is_like(new) && (denial.is_none() || after.role == Role::Read));
             let view = self.view_of(after);
             if view.has(Habit::KeepsHistory)
                 || view.has(Habit::ShowsRemoved)

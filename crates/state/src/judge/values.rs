@@ -143,7 +143,9 @@ impl Judge<'_> {
             || ["…", "...", "\\u2026", "trunc"]
                 .iter()
                 .any(|it| sight.answer.shows(it));
-        let is_rewritten = self.writer_has(Habit::RewritesText) || view.has(Habit::RewritesText);
+        let is_rewritten = self.is_made_into_a_list(field, control, plain)
+            || self.writer_has(Habit::RewritesText)
+            || view.has(Habit::RewritesText);
         if (is_plain_run && may_be_preview) || is_rewritten {
             return self.doubt(Fault::Altered, Doubt::Described);
         }
@@ -167,6 +169,18 @@ impl Judge<'_> {
             .given(control.step, whole(plain, control))
             .then(sight.step, whole(text, sight));
         self.violated(violation);
+    }
+
+    /// A text that comes back as the item of a list is split at some sign.
+    fn is_made_into_a_list(&self, field: &str, control: &Sight, plain: &str) -> bool {
+        let mut fields = self.writer().into_iter().flat_map(|it| &it.fields);
+        let is_sent_as_text = fields.any(|it| it.name == field && !it.parameter.ends_with("/0"));
+        let as_item = format!("[\"{}", plain.to_lowercase());
+        is_sent_as_text
+            && control
+                .entry
+                .as_ref()
+                .is_some_and(|it| it.text.contains(&as_item))
     }
 
     /// Every view that showed the old value shows the new one.
