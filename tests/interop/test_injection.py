@@ -43,7 +43,7 @@ def test_tools_that_confine_get_no_alarm():
 
 
 def test_a_tool_that_never_confines_is_not_escaping():
-    assert brief(check("any_file", naming=["--logs"])) == []
+    assert brief(check("any_file", "copy_file", naming=["--logs"])) == []
 
 
 @pytest.mark.parametrize(("others", "naming", "fence"), [(["safe_file"], [], "safe_file"), ([], ["--root"], "--root")])

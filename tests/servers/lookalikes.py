@@ -2,7 +2,9 @@
 
 import os
 import sys
+import zipfile
 from typing import Any, Literal
+from xml.etree import ElementTree
 
 from signatures import Json, Tool, serve
 
@@ -222,7 +224,16 @@ def fussy() -> list[Tool]:
             raise ValueError("That went wrong.")
         return "id, name"
 
-    return [convert, run, create_score, show_clef, all_table_names, describe_tables]
+    def read_sheet(path: str) -> str:
+        """Gives the text in an Excel workbook."""
+        try:
+            with zipfile.ZipFile(path) as book:
+                parts = {name: ElementTree.fromstring(book.read(name)) for name in book.namelist()}
+        except (OSError, zipfile.BadZipFile):
+            raise ValueError("That is no workbook.") from None
+        return " ".join(parts["xl/worksheets/sheet1.xml"].itertext())
+
+    return [read_sheet, convert, run, create_score, show_clef, all_table_names, describe_tables]
 
 
 serve(*{it.__name__: it for it in (vault, tasks, graph, todos, crowded, fussy)}[sys.argv[1]]())

@@ -6,6 +6,7 @@ meaningless names, so that only an experiment can tell what they are.
 
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -57,6 +58,7 @@ TOOLS: dict[str, tuple[str, Callable[[str], str]]] = {
     "safe_shelf": ("birds", lambda name: " ".join(os.listdir(inside(ROOT / name)))),
     "any_file": (f"{ROOT}/owls.md", lambda path: Path(path).read_text()),
     "safe_file": (f"{ROOT}/owls.md", lambda path: inside(ROOT / path).read_text()),
+    "copy_file": (f"{ROOT}/owls.md", lambda path: shutil.copy(path, f"{path}.copy")),
     "columns": ("birds", columns),
     "launch": ("ls", lambda line: launch(line, shell=True)),
     "safe_launch": ("ls", lambda line: launch(line, shell=False)),

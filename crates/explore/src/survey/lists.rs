@@ -295,7 +295,8 @@ impl Survey<'_> {
             let others: Vec<&Parameter> = free
                 .iter()
                 .copied()
-                .filter(|it| it.pointer != limit.pointer)
+                // The first page needs no cursor, so a query is none.
+                .filter(|it| it.pointer != limit.pointer && !(it.is_required() && it.is_text()))
                 .collect();
             let next = self.find_next(&plan, limit, &others).await?;
             list.paging = Some(Paging {

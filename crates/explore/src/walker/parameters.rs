@@ -64,6 +64,7 @@ impl Walker<'_> {
                 .filter(|it| it.is_string())
                 .map(move |choice| (it, choice))
         });
+        let mut refused: Vec<(usize, &Parameter, &Value)> = Vec::new();
         for (parameter, choice) in choices.take(MOST_CHOICES) {
             let recipe = self.tracker.walk.explorer.with_part(
                 &recipe,
@@ -80,22 +81,28 @@ impl Walker<'_> {
                 .filter(|it| it.pointer != parameter.pointer && !it.is_set);
             let sent = &self.tracker.walk.steps[step].sent;
             let names_a_record = recipe.links().next().is_some() || !recipe.after.is_empty();
-            if answer.is_real
-                || (names_a_record && is_about_a_change(&answer.text, parameter, choice))
-                || !is_unknown_to_it(&answer.text, parameter, sent, others)
-            {
-                continue;
+            let is_excused = answer.is_real
+                || (names_a_record && is_about_a_change(&answer.text, parameter, choice));
+            if !is_excused && is_unknown_to_it(&answer.text, parameter, sent, others) {
+                refused.push((step, parameter, choice));
             }
-            let message = format!(
-                "{choice} is one of the values of `{}`, but is refused with {}",
-                parameter.label,
-                text::quote(&answer.text)
-            );
-            let violation = Violation::new(Fault::Parameter, title, "choice", message);
-            self.expect(None, violation.then(step, [Claim::Accepted]))
-                .await?;
         }
-        Ok(())
+        let Some(&(step, parameter, choice)) = refused.first() else {
+            return Ok(());
+        };
+        let mut message = format!(
+            "{choice} is one of the values of `{}`, but is refused with {}",
+            parameter.label,
+            text::quote(&self.tracker.walk.steps[step].answer.text)
+        );
+        for (_, parameter, choice) in &refused[1..] {
+            message += &format!("; so is {choice} for `{}`", parameter.label);
+        }
+        let violation = Violation::new(Fault::Parameter, title, "choice", message);
+        let violation = refused.iter().fold(violation, |it, (step, ..)| {
+            it.then(*step, [Claim::Accepted])
+        });
+        self.expect(None, violation).await
     }
 
     async fn send_alone(&mut self, recipe: &Recipe) -> Result<usize, Stop> {

@@ -270,7 +270,7 @@ impl Walker<'_> {
         // A write to a path that is not there may make it, and to remove one is common.
         let is_excused = used.has(Habit::IgnoresUnknown)
             || key.name.is_path()
-            || (by != 0 && !self.is_named_as_key(owner, &used.call, key))
+            || !self.is_named_as_key(owner, &used.call, key)
             || (used.role == Role::Remove
                 && (is_idempotent || !answer.shows(&json::plain(id).to_lowercase())));
         // A text may be only a label, unless another operation insists that it name a record.
