@@ -160,7 +160,7 @@ pub fn kinds_in(text: &str) -> Vec<&str> {
     let spelled = SPELLED
         .captures_iter(text)
         .filter_map(|it| Some(it.get(1)?.as_str()));
-    let spelled = spelled.filter(|it| !looks_private(&format!("file.{it}")));
+    let spelled = spelled.filter(|it| !looks_private(format!("file.{it}")));
     let kind_of = |word: String| {
         KINDS
             .iter()

@@ -397,7 +397,8 @@ impl Survey<'_> {
         };
         others.all(|it| {
             // The actions of one tool share its name, whatever each is about.
-            let may_be_a_verb = !described.holds(it) && !(action.has_verb() && action.holds(it));
+            let is_object_of_action = action.has_verb() && action.holds(it);
+            let may_be_a_verb = !described.holds(it) && !is_object_of_action;
             may_be_a_verb && operation.name.shares_a_noun_with(maker)
                 || (is_a_field(&it) && operation.name.sounds_like_updating())
         })
