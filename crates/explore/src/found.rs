@@ -262,7 +262,12 @@ fn regex_for(line: &str, start: usize, value: &str) -> String {
     let (before, after) = (&line[..start], &line[start + value.len()..]);
     let whose = marker::first_in(after).filter(|_| marker::first_in(before).is_none());
     let tail = whose.map_or(String::new(), |marker| format!(".*(?i:{marker})"));
-    format!(r"(?m)^{}([\w./-]*\w){tail}", loosely(before))
+    // A file's name may be all that tells its line from the others.
+    let own = match marker::first_in(value) {
+        Some(marker) => format!(r"[\w./-]*(?i:{marker})(?:[\w./-]*\w)?"),
+        None => r"[\w./-]*\w".to_owned(),
+    };
+    format!(r"(?m)^{}({own}){tail}", loosely(before))
 }
 
 #[test]
@@ -278,6 +283,7 @@ fn what_is_found_in_text_is_captured_by_its_pattern() {
         ("- #31 other\n- #32 cedar10001", "id", "32"),
         ("Started \"cedar10001\" [pqwxyzrt]", "id", "pqwxyzrt"),
         ("[FILE] notes.md", "path", "notes.md"),
+        ("[FILE] a.md\n[FILE] cedar10001.md", "path", "cedar10001.md"),
         ("customers, orders", "name", "customers"),
     ];
     for (said, name, value) in answers {

@@ -78,7 +78,7 @@ pub(super) fn sign_in(said: &str) -> Option<Sign> {
         });
     }
     // One cross marks a refusal in any language. Several make a checklist.
-    let crosses = ['❌', '⛔', '🚫'];
+    let crosses = ['❌', '✗', '✘', '⛔', '🚫'];
     let is_crossed = said.starts_with(crosses) && said.matches(crosses).count() == 1;
     let before_data = opening.split(['{', '[']).next().unwrap_or_default();
     let lowered = before_data.to_lowercase();

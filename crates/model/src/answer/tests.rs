@@ -36,6 +36,7 @@ fn an_error_dressed_as_a_success_is_a_refusal() {
             "更新任务失败，请重试",
             "Ошибка: нет доступа",
             "❌ Tehtävää ei ole",
+            "✗ project must be given",
             &format!("Task '7' not found. There are: {}", "task, ".repeat(900)),
             &format!("Error: no\n{}", "  at frame\n".repeat(900)),
         ],

@@ -204,7 +204,9 @@ impl Judge<'_> {
                 .is_some_and(|it| self.round.sent.contains(&it))
                 && !self.kind_of(*record).is_key(field)
                 && (new.sort == Sort::Empty || !cell.name().is_like(&Name::of(field)));
-            (is_stale && !is_in_key && !self.view_of(after).has(Habit::KeepsHistory))
+            // So does the name of its file.
+            let is_in_path = cell.name().is_path() && !cell.name().is_like(&Name::of(field));
+            (is_stale && !is_in_key && !is_in_path && !self.view_of(after).has(Habit::KeepsHistory))
                 .then_some((before, after, cell))
         });
         let fresh = self.sights(*record).find(|it| shows_new(it));
