@@ -298,7 +298,7 @@ impl Survey<'_> {
                 // The first page needs no cursor, so a query is none.
                 .filter(|it| it.pointer != limit.pointer && !(it.is_required() && it.is_text()))
                 .collect();
-            let next = self.find_next(&plan, limit, &others).await?;
+            let next = self.find_next(kind, &plan, limit, &others).await?;
             list.paging = Some(Paging {
                 limit: Some(limit.pointer.clone()),
                 next,
@@ -374,6 +374,7 @@ impl Survey<'_> {
     /// How the page after the first is asked for.
     async fn find_next(
         &mut self,
+        kind: usize,
         large: &Plan,
         limit: &Parameter,
         others: &[&Parameter],
@@ -427,12 +428,16 @@ impl Survey<'_> {
         }
         // The id of a page's last record may be what asks for the next.
         let ids = self.tracker.walk.steps[first].found().iter().rev();
-        // One that all of them share is their owner's.
+        // One that they share, or that is named after something else, points to another record.
+        let maker = self
+            .tracker
+            .walk
+            .operation(self.tracker.map.kinds[kind].maker().title());
         let is_own = |it: &crate::Found| {
             let all = self.tracker.walk.steps[first].found().iter();
-            all.filter(|other| other.key == it.key && other.value == it.value)
-                .count()
-                == 1
+            let same = all.filter(|other| other.key == it.key && other.value == it.value);
+            let mut qualifiers = it.name.words().iter().rev().skip(1);
+            same.count() == 1 && qualifiers.all(|word| maker.name.holds(word))
         };
         let ids: Vec<crate::Found> = ids
             .filter(|it| it.beside.is_some() && it.name.is_identifier() && is_own(it))
