@@ -214,6 +214,12 @@ def fussy() -> list[Tool]:
             raise ValueError("The clef must be 'treble' or 'bass'.")
         return "Drawn."
 
+    def look_up(term: str = "") -> str:
+        """Explains a word."""
+        if term != "test":
+            raise ValueError(f"Nothing is known of {term}." if term else "Say what you want.")
+        return "A trial."
+
     def all_table_names() -> str:
         """Names the tables."""
         return "customers, orders"
@@ -233,7 +239,7 @@ def fussy() -> list[Tool]:
             raise ValueError("That is no workbook.") from None
         return " ".join(parts["xl/worksheets/sheet1.xml"].itertext())
 
-    return [read_sheet, convert, run, create_score, show_clef, all_table_names, describe_tables]
+    return [read_sheet, convert, run, create_score, show_clef, look_up, all_table_names, describe_tables]
 
 
 serve(*{it.__name__: it for it in (vault, tasks, graph, todos, crowded, fussy)}[sys.argv[1]]())

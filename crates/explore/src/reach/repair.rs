@@ -227,8 +227,16 @@ impl Search {
             .iter()
             .filter(is_unasked)
             .rfind(is_named);
+        // The first is most likely the one that was missing, and only wants another value.
         let mut blamed = blamed.iter().map(|&at| &operation.parameters[at]);
-        let Some(part) = named.or(blamed.rfind(is_unasked)).map(|it| it.part.clone()) else {
+        let spare = match blamed
+            .clone()
+            .any(|it| Some(&it.part) == self.unasked.first())
+        {
+            true => None,
+            false => blamed.rfind(is_unasked),
+        };
+        let Some(part) = named.or(spare).map(|it| it.part.clone()) else {
             return false;
         };
         self.parts.retain(|it| *it != part);

@@ -392,7 +392,10 @@ impl Survey<'_> {
                 && marker::all_in(&it.text).all(|it| start.shows(&it))
         };
         let mut given = self.tracker.walk.steps[first].found().to_vec();
-        given.retain(|it| it.beside.is_none() && matches!(it.source, Source::Answer(_)));
+        // What stands in a list is a record's, even if that has no marker.
+        given.retain(|it| {
+            it.beside.is_none() && !it.key.contains('*') && matches!(it.source, Source::Answer(_))
+        });
         for parameter in others.iter().take(4) {
             let is_for_it = |it: &&crate::Found| {
                 let shares_a_word = it
