@@ -182,6 +182,14 @@ impl Next {
 }
 
 impl Map {
+    /// Whether a list is also one of the owners of a kind, so that it counts and filters those.
+    pub fn lists_owners_of(&self, kind: usize, title: &str) -> bool {
+        self.parent_of(kind).is_some_and(|owners| {
+            let mut lists = self.kinds[owners].with_role(Role::List);
+            lists.any(|(_, it)| it.title() == title)
+        })
+    }
+
     pub fn parent_of(&self, kind: usize) -> Option<usize> {
         let parent = self.kinds[kind].parent.as_ref()?;
         self.kinds[..kind].iter().position(|it| it.name == *parent)

@@ -48,6 +48,8 @@ pub struct Violation {
     pub attempts: Vec<usize>,
     /// A full list would explain it, so only a short trial can show it.
     pub needs_few_records: bool,
+    /// The same calls have worked with a plainer value, so a wrong role in the map cannot explain it.
+    pub has_control: bool,
 }
 
 impl Violation {
@@ -62,7 +64,13 @@ impl Violation {
             captures: Vec::new(),
             attempts: Vec::new(),
             needs_few_records: false,
+            has_control: false,
         }
+    }
+
+    pub fn with_control(mut self) -> Self {
+        self.has_control = true;
+        self
     }
 
     pub fn given(mut self, step: usize, claims: impl IntoIterator<Item = Claim>) -> Self {

@@ -289,11 +289,15 @@ impl<'w> Reach<'w> {
         {
             return Ok(None);
         }
-        let Some(plan) = attempt(self.walk.plan(&plainer, &mut self.scope).await)? else {
-            return Ok(None);
-        };
-        let step = attempt(self.walk.accepted(&plan).await)?;
+        let step = self.accepted_step(&plainer).await?;
         Ok(step.map(|step| (plainer, step)))
+    }
+
+    async fn accepted_step(&mut self, recipe: &Recipe) -> Result<Option<usize>, Stop> {
+        match attempt(self.walk.plan(recipe, &mut self.scope).await)? {
+            Some(plan) => attempt(self.walk.accepted(&plan).await),
+            None => Ok(None),
+        }
     }
 
     /// Of the optional parts that were added all at once, a call may need only one. The others would hide its effect.
@@ -311,8 +315,7 @@ impl<'w> Reach<'w> {
                 .arguments
                 .retain(|pointer, _| !is_within(pointer, part));
             if fewer != recipe
-                && let Some(plan) = attempt(self.walk.plan(&fewer, &mut self.scope).await)?
-                && let Some(accepted) = attempt(self.walk.accepted(&plan).await)?
+                && let Some(accepted) = self.accepted_step(&fewer).await?
             {
                 (recipe, step) = (fewer, accepted);
             }

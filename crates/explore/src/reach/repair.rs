@@ -96,7 +96,7 @@ impl Search {
         let refusal = &refusal[..refusal.floor_char_boundary(600)];
         let blamed = self.blamed(operation, sent, refusal);
         if self.drop_blamed_part(operation, &blamed, refusal)
-            || self.take_suggestion(operation, sent, refusal)
+            || self.take_suggestion(operation, sent, refusal, &blamed)
             || self.call_first(explorer, operation, refusal)
             || self.add_named_part(operation, refusal)
         {
@@ -157,11 +157,16 @@ impl Search {
     }
 
     /// "Available sheets: Sales, Costs".
-    fn take_suggestion(&mut self, operation: &Operation, sent: &Value, refusal: &str) -> bool {
+    fn take_suggestion(
+        &mut self,
+        operation: &Operation,
+        sent: &Value,
+        refusal: &str,
+        blamed: &[usize],
+    ) -> bool {
         let (about, values) = suggestions(refusal)
             .unwrap_or_else(|| (Name::default(), quoted_in(refusal, operation, sent)));
         let is_about = |&at: &usize| operation.parameters[at].name.shares_a_noun_with(&about);
-        let blamed = self.blamed(operation, sent, refusal);
         let suspect = blamed
             .iter()
             .copied()

@@ -5,6 +5,7 @@ mod experiment;
 mod fate;
 mod links;
 mod lists;
+mod paging;
 mod views;
 mod writers;
 

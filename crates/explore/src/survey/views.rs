@@ -444,7 +444,7 @@ impl Survey<'_> {
     }
 }
 
-/// A call that does joins two records, as a merge does, or searches one for its own name and repeats that.
+/// Such a call names one record twice, so its answer may only repeat an argument.
 fn holds_a_marker_twice(arguments: &Value) -> bool {
     let markers: Vec<String> = marker::all_in(&arguments.to_string()).collect();
     HashSet::<&String>::from_iter(&markers).len() < markers.len()

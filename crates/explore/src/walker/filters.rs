@@ -64,11 +64,8 @@ impl Walker<'_> {
             .into_iter()
             .collect();
         // A list of owners shows one with all of its parts, if any meets the filter.
-        let lists_owners = self.tracker.map.parent_of(kind).is_some_and(|owners| {
-            let mut lists = self.kind(owners).with_role(Role::List);
-            lists.any(|(_, it)| it.title() == self.kind(kind).uses[view].title())
-        });
-        let scope = if lists_owners {
+        let title = self.kind(kind).uses[view].title();
+        let scope = if self.tracker.map.lists_owners_of(kind, title) {
             Scope::new()
         } else {
             self.shared_scope(kind)
@@ -147,13 +144,12 @@ impl Walker<'_> {
         };
         let plain = self.ask(record, view, &[]).await?;
         // A writer that has not kept the value is at fault, and not the filter.
-        let kept = self
-            .tracker
-            .store
-            .place(&plain, &filter.name)
-            .filter(|_| plain.answer.is_json());
-        if kept.is_some_and(|it| !it.holds(&own.2) && !marker::is_in(&it.value)) {
-            return Ok(());
+        if plain.answer.is_json()
+            && let Some(kept) = self.tracker.store.place(&plain, &filter.name)
+            && !kept.holds(&own.2)
+            && !marker::is_in(&kept.value)
+        {
+            return self.leave_open(kind, Fault::Paging, "a value to filter by was not kept");
         }
         let matching = self.ask(record, view, &[(pointer, own.2.clone())]).await?;
         if matching.entry.is_none() {
@@ -170,7 +166,7 @@ impl Walker<'_> {
         }
         // A search that repeats its query would seem to show it whatever it found.
         if matching.when_missing.is_some() {
-            return Ok(());
+            return self.leave_open(kind, Fault::Paging, "a search repeats its query");
         }
         if list.paging.is_some() {
             let value = Some(&other.2).filter(|_| !matches!(filter.fill, Fill::Text(_)));
@@ -197,7 +193,8 @@ impl Walker<'_> {
             .await?;
         self.expect_filter_forgotten(&plain, wrong.step).await?;
         if wrong.entry.is_some() && !is_judged {
-            return Ok(());
+            let reason = format!("`{}` may be meant to show other values too", filter.name);
+            return self.leave_open(kind, Fault::Paging, &reason);
         }
         let ignored = |what, sight: &Sight| {
             violation(what)

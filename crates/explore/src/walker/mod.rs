@@ -343,6 +343,12 @@ impl<'w> Walker<'w> {
         Err(Stop::Interrupted)
     }
 
+    /// Ends a task that can say neither that a property holds nor that it fails.
+    fn leave_open(&mut self, kind: usize, fault: Fault, reason: &str) -> Result<(), Stop> {
+        self.tally.note_unknown(Some(kind), fault, reason);
+        Ok(())
+    }
+
     /// For a property that a task has put to the server by itself.
     async fn expect(&mut self, kind: Option<usize>, violation: Violation) -> Result<(), Stop> {
         let verdict = match self.tracker.walk.bears_out(&violation) {

@@ -272,6 +272,7 @@ impl Walker<'_> {
                 let made = &self.tracker.store.records[record];
                 let is_whole = || [Claim::Lacks("\u{FFFD}".to_owned())];
                 let violation = Violation::new(Fault::Altered, read.title(), "cut", message)
+                    .with_control()
                     .given(made.made_at, [Claim::Accepted])
                     .given(whole.step, is_whole())
                     .then(sight.step, is_whole());

@@ -2,7 +2,7 @@
 
 use mcprove_model::trial::{Claim, Fault};
 use mcprove_state::{
-    map::{Field, Fill, Next, Paging, Role},
+    map::{Field, Fill, Next, Paging},
     marker, pattern,
     store::Sight,
     verdict::Violation,
@@ -52,13 +52,8 @@ impl Walker<'_> {
         let Some(Paging { limit, next }) = self.used(kind, view).paging else {
             return Ok(());
         };
-        // The pages of a list of owners are counted in those.
-        let list = self.used(kind, view);
-        let owners = self.tracker.map.parent_of(kind).map(|it| self.kind(it));
-        if owners.is_some_and(|it| {
-            it.with_role(Role::List)
-                .any(|(_, it)| it.title() == list.title())
-        }) {
+        // The pages of a list of owners are counted in those, and are tried with that kind.
+        if (self.tracker.map).lists_owners_of(kind, self.kind(kind).uses[view].title()) {
             return Ok(());
         }
         let whole = match limit {
@@ -74,7 +69,9 @@ impl Walker<'_> {
             pages = vec![self.tracker.walk.look(&plan).await?];
             self.expect_full_page(&whole, pages[0]).await?;
         }
-        let Some(next) = next else { return Ok(()) };
+        let Some(next) = next else {
+            return Ok(());
+        };
         while let Some(following) = self.following(&plan, &next, &pages, whole.size) {
             if pages.len() == MOST_PAGES {
                 return self.expect_each_once(&whole, &pages, false).await;

@@ -100,7 +100,8 @@ impl Walker<'_> {
                 "`{sign}` in the query is taken as a wildcard, so it finds one {} that does not hold that text",
                 self.kind(kind).name
             );
-            let violation = Violation::new(Fault::Paging, search.title(), "wildcard", message);
+            let violation =
+                Violation::new(Fault::Paging, search.title(), "wildcard", message).with_control();
             self.expect(
                 Some(kind),
                 violation

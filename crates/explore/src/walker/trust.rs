@@ -13,16 +13,16 @@ use mcprove_state::{
 
 use super::Walker;
 
-/// Up to this many, each tool is most likely about the few kinds of record that there are.
-const FEW_TOOLS: usize = 12;
+/// Up to this many, each is most likely about the few kinds of record that there are.
+const FEW_OPERATIONS: usize = 12;
 
 impl Walker<'_> {
     /// The operation on whose role a violation rests, if nothing but an experiment says that it has that role.
     pub(super) fn unsure_operation(&self, kind: usize, violation: &Violation) -> Option<String> {
         let walk = &self.tracker.walk;
-        let tools = walk.explorer.titles(|it| it.kind == ItemKind::Tool);
-        if walk.explorer.is_map_given || tools.len() <= FEW_TOOLS || self.needs_no_names(violation)
-        {
+        let operations = walk.explorer.operations.iter();
+        let are_few = operations.filter(|it| it.kind == ItemKind::Tool).count() <= FEW_OPERATIONS;
+        if walk.explorer.is_map_given || are_few || self.needs_no_names(violation) {
             return None;
         }
         let witnesses = violation
@@ -38,7 +38,7 @@ impl Walker<'_> {
         match violation.fault {
             Fault::Refusal | Fault::Breakage | Fault::Annotation | Fault::Users => true,
             Fault::AtOnce => !self.unsure.contains(&violation.operation),
-            _ => ["text", "cut", "wildcard", "dry run"].contains(&violation.cause),
+            _ => violation.has_control,
         }
     }
 

@@ -279,9 +279,13 @@ impl Walker<'_> {
         if is_like_success && !is_excused && is_free_text {
             denial = self.refusal_by_another_maker(kind, record, id).await?;
         }
-        if !is_like_success || is_excused || (is_free_text && denial.is_none()) {
+        if !is_like_success {
             self.tally.note_held(Some(kind), Fault::Parameter);
             return Ok(());
+        }
+        let may_be_meant = format!("{} may be meant to take any `{}`", used.title(), key.label);
+        if is_excused || (is_free_text && denial.is_none()) {
+            return self.leave_open(kind, Fault::Parameter, &may_be_meant);
         }
         let message = format!(
             "{} was given a `{}` that no {} has, and answered {} just as for one that is there",
@@ -309,7 +313,7 @@ impl Walker<'_> {
             let look = self.tracker.walk.look(&plan).await?;
             violation = violation.given(look, [Claim::Refused]);
         } else if marker::is_in(json::text(id)) && used.role != Role::Remove {
-            return Ok(());
+            return self.leave_open(kind, Fault::Parameter, &may_be_meant);
         }
         self.expect(Some(kind), violation.then(step, [Claim::Refused]))
             .await

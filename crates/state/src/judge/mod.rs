@@ -1,9 +1,10 @@
 //! Holds what the views show after a write against what the write should have done.
 //!
-//! Each file has the properties of one question: is a record there, does it hold its values, and
-//! was all else left alone. No property knows a name, a shape of answer or a sample bug.
+//! Each file has the properties of one question: is a record there, does it hold its values,
+//! does it outlive a restart, and was all else left alone. No property knows a name, a shape of answer or a sample bug.
 
 mod presence;
+mod restart;
 mod stillness;
 mod values;
 

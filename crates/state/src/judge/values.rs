@@ -166,6 +166,7 @@ impl Judge<'_> {
             |text, sight: &Sight| [Claim::Shows(pattern::intact(text, sight.answer.is_json()))];
         let violation = self
             .violation(Fault::Altered, "text", what)
+            .with_control()
             .given(control.step, whole(plain, control))
             .then(sight.step, whole(text, sight));
         self.violated(violation);

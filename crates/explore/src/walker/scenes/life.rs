@@ -216,8 +216,11 @@ impl Walker<'_> {
                 .writes
                 .iter()
                 .filter(|it| it.kind_with(Role::Make).is_some());
-            let maker = makers.find(|it| it.title() == self.title_at(turn.step));
-            if let Some(maker) = maker.filter(|_| is_lost).cloned() {
+            if is_lost
+                && let Some(maker) = makers
+                    .find(|it| it.title() == self.title_at(turn.step))
+                    .cloned()
+            {
                 attempt(self.play_once(stage, scene, &maker).await)?;
             }
         }

@@ -247,7 +247,8 @@ impl Walker<'_> {
         let before = self.picture(scene).await?;
         let step = self.tracker.walk.accepted(&plan).await?;
         let opening = format!("it was called with `{}`, but", flag.label);
-        let violation = Violation::new(Fault::Parameter, write.title(), "dry run", opening);
+        let violation =
+            Violation::new(Fault::Parameter, write.title(), "dry run", opening).with_control();
         self.expect_still(scene, &before, step, violation.given_accepted([step]))
             .await
     }
