@@ -21,7 +21,7 @@ def faults(result):
     return [(it["rule"], it["subject"]) for it in findings(result, "error", "warning")]
 
 
-@pytest.mark.parametrize("name", ["vault", "tasks", "graph", "todos", "crowded"])
+@pytest.mark.parametrize("name", ["vault", "tasks", "graph", "todos", "crowded", "recall"])
 def test_a_correct_server_gets_no_alarm(name):
     result = check("lookalikes.py", name)
     assert brief(findings(result, "error", "warning")) == [] and result["tested"]["kinds"]

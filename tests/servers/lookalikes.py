@@ -3,6 +3,7 @@
 import os
 import sys
 import zipfile
+from difflib import SequenceMatcher
 from typing import Any, Literal
 from xml.etree import ElementTree
 
@@ -174,6 +175,26 @@ def crowded() -> list[Tool]:
     return [*tasks(), lint, rename_task, *map(advice, range(10))]
 
 
+def recall() -> list[Tool]:
+    """Its search gives whatever is about as like the query as the best match is."""
+
+    def add_memory(text: str) -> Json:
+        """Stores a memory."""
+        rows[len(rows) + 1] = {"id": len(rows) + 1, "text": text}
+        return rows[len(rows)]
+
+    def get_memory(id: int) -> Json:
+        """Gives a memory."""
+        return row(id)
+
+    def search_memories(query: str) -> list[Json]:
+        """Finds the memories that are most like a text."""
+        likeness = {id: SequenceMatcher(None, query, it["text"]).ratio() for id, it in rows.items()}
+        return [rows[id] for id, it in likeness.items() if it > 0.6 * max(likeness.values())]
+
+    return [add_memory, get_memory, search_memories]
+
+
 def fussy() -> list[Tool]:
     """What each tool needs stands only in prose. `convert` offers a format that it does not know."""
 
@@ -242,4 +263,4 @@ def fussy() -> list[Tool]:
     return [read_sheet, convert, run, create_score, show_clef, look_up, all_table_names, describe_tables]
 
 
-serve(*{it.__name__: it for it in (vault, tasks, graph, todos, crowded, fussy)}[sys.argv[1]]())
+serve(*{it.__name__: it for it in (vault, tasks, graph, todos, crowded, recall, fussy)}[sys.argv[1]]())

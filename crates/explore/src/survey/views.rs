@@ -197,7 +197,11 @@ impl Survey<'_> {
         let is_known = known.views().any(|(_, it)| it.call == *recipe);
         let is_keyed = self.names_own(kind, recipe);
         let has_enough_lists = !is_keyed && known.with_role(Role::List).count() >= MOST_LISTS;
+        // What answers a new text with old records ranks them by likeness, and may leave any out.
+        let is_by_likeness =
+            !is_keyed && (recipe.arguments.values()).any(|it| matches!(it, Fill::Text(_)));
         if known.views().count() >= MOST_VIEWS
+            || is_by_likeness
             || has_enough_lists
             || is_known
             || (is_keyed && self.shows_one_place(recipe))
