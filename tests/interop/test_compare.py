@@ -76,6 +76,52 @@ def test_each_cause_is_one_short_finding_and_a_line_accepts_it():
     assert [it["fingerprint"] for it in findings(compare(change, status=1), "error")] == [found[0]["fingerprint"]]
 
 
+def test_two_changes_to_one_tool_are_two_findings():
+    found = findings(compare("needs_title drops_note", status=1), "error", "warning")
+    told = {(it["subject"], it["message"].split(":")[0]) for it in found}
+    assert told == {("rename_order", "now gets a refusal"), ("rename_order", "changed `note`")}, brief(found)
+
+
+def test_a_write_that_is_now_refused_does_not_hide_a_change_in_the_list():
+    [only] = findings(compare("caps_discount", status=1), "error", "warning")
+    assert only["message"].startswith("now gets a refusal:")
+    found = findings(compare("caps_discount hides_free", status=1), "error", "warning")
+    [hidden] = [it for it in found if it["fingerprint"] != only["fingerprint"]]
+    assert [it["name"] for it in hidden["steps"]] == ["create_order", "list_orders"]
+
+
+WORDS = """
+import sys
+sys.path.insert(0, sys.argv[1])
+import orders
+schema = {"type": "object", "properties": {"words": {"type": "array", "items": {"type": "string"}}}}
+orders.TOOLS.clear()
+orders.TOOLS["join"] = {"name": "join", "inputSchema": schema | {"required": ["words"]}}, None
+def call(name, given):
+    if not isinstance(words := given.get("words"), list) or not all(isinstance(it, str) for it in words):
+        if sys.argv[2] == "unmarked":
+            return {"error": f"Cannot join {words!r}"}
+        raise orders.Refusal(f"Cannot join {words!r}")
+    return words[:1] + [it.split("|")[0] if sys.argv[2] == "cuts" else it for it in words[1:]]
+orders.call = call
+if sys.argv[2] == "untyped":
+    orders.TOOLS["join"][0]["inputSchema"] = {}
+import server
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [("cuts", "changed its answer"), ("unmarked", "is no longer marked as an error"), ("untyped", "clients refuse")],
+)
+def test_a_change_to_a_tool_that_stores_nothing_is_one_finding(change, said):
+    Path("words.py").write_text(WORDS)
+    server = [sys.executable, "-S", "words.py", str(SERVERS / "shop")]
+    result = report("compare", *QUICK, "--base", shlex.join([*server, "same"]), "--", *server, change, status=1)
+    [found] = findings(result, "error", "warning")
+    assert said in found["message"]
+
+
 def test_a_lost_tool_is_reported_once_and_a_base_that_cannot_start_is_no_pass():
     [lost] = findings(compare("no_rename_order", "--tool", "list_*", status=1), "error", "warning")
     assert (lost["rule"], lost["subject"]) == ("contract-broken", "rename_order")

@@ -49,10 +49,14 @@ pub fn clip(text: &str, limit: usize) -> String {
 
 /// A short one-line quotation for a message.
 pub fn quote(text: &str) -> String {
+    quote_up_to(text, 120)
+}
+
+pub fn quote_up_to(text: &str, limit: usize) -> String {
     format!(
         "\"{}\"",
         escape_line(
-            &clip(text.trim(), 120)
+            &clip(text.trim(), limit)
                 .split('\n')
                 .map(str::trim)
                 .collect::<Vec<_>>()

@@ -31,6 +31,29 @@ impl Cause {
         self.blamed != own.subject || !(own.is_of_named_value() || own.alters_own_text)
     }
 
+    /// Whether a suspect is this very difference, in another call.
+    fn is_repeated_by(&self, other: &Suspect) -> bool {
+        self.suspect.is_kin_of(other) && !self.suspect.takes_other_options(other)
+    }
+
+    /// The very first call of its tool is accepted or refused differently, so no other fault of that tool led to it.
+    fn is_of_first_outcome(&self, scripts: &[Script]) -> bool {
+        let (own, steps) = (&self.suspect, &scripts[self.suspect.script].steps);
+        let mut earlier = self.steps.range(..own.step);
+        own.delta.is_of_outcome()
+            && self.blamed == own.subject
+            && earlier.all(|&at| steps[at].call.subject != own.subject)
+    }
+
+    /// Whether two differences that are blamed on one tool come from different branches of it.
+    fn is_in_other_branch(&self, other: &Self, scripts: &[Script]) -> bool {
+        let (own, theirs) = (&self.suspect, &other.suspect);
+        let is_either_of_outcome =
+            self.is_of_first_outcome(scripts) || other.is_of_first_outcome(scripts);
+        (is_either_of_outcome && !own.is_kin_of(theirs))
+            || (self.blamed == own.subject && own.takes_other_options(theirs))
+    }
+
     /// One that shows with no write is about how data is shown, and leaves nothing for later calls to find.
     fn takes_a_write(&self, scripts: &[Script]) -> bool {
         let steps = &scripts[self.suspect.script].steps;
@@ -61,6 +84,50 @@ impl<'s> Causes<'s> {
 
     pub fn explain_by(&mut self, known: usize, suspects: Vec<Suspect>) {
         self.all[known].explained.extend(suspects);
+    }
+
+    /// The grave suspects of a script that are only thought to follow from some cause.
+    pub fn presumed_in(&self, script: usize) -> Vec<Suspect> {
+        let mut presumed = Vec::new();
+        for cause in &self.all {
+            let own = cause.explained.iter().filter(|it| it.script == script);
+            presumed.extend(
+                own.filter(|it| it.is_grave() && !cause.is_repeated_by(it))
+                    .cloned(),
+            );
+        }
+        presumed
+    }
+
+    /// The writes of a script after which the versions may hold different data, for a known cause.
+    pub fn parting_writes(&self, script: usize) -> Steps {
+        let (steps, mut parting) = (&self.scripts[script].steps, Steps::new());
+        for cause in self
+            .all
+            .iter()
+            .filter(|it| it.suspect.weight == Weight::Changed)
+        {
+            if cause.blamed == cause.suspect.subject {
+                let own = cause
+                    .explained
+                    .iter()
+                    .filter(|it| it.script == script && cause.is_repeated_by(it));
+                parting.extend(own.map(|it| it.step));
+            } else {
+                // The write's own answer does not tell which of its calls go wrong.
+                parting
+                    .extend((0..steps.len()).filter(|&at| steps[at].call.subject == cause.blamed));
+            }
+        }
+        parting.retain(|&at| steps[at].may_write);
+        parting
+    }
+
+    /// For a suspect that has shown without the cause that it was put down to.
+    pub fn release(&mut self, suspect: &Suspect) {
+        for cause in &mut self.all {
+            cause.explained.retain(|it| !it.is_same_as(suspect));
+        }
     }
 
     pub fn told(&self) -> Vec<Change> {
@@ -142,8 +209,9 @@ impl<'s> Causes<'s> {
                     && known.takes_a_write(self.scripts);
                 kin.any(|it| may_follow || it.shows_same_value(&new.suspect))
             };
-            let shares_blame =
-                known.blamed == new.blamed && (known.is_indirect() || new.is_indirect());
+            let shares_blame = known.blamed == new.blamed
+                && (known.is_indirect() || new.is_indirect() || known.is_repeated_by(&new.suspect))
+                && !known.is_in_other_branch(new, self.scripts);
             shares_blame || beside.iter().filter(is_earlier_write).any(leads_to_it)
         };
         let may_explain =

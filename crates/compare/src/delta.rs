@@ -38,6 +38,8 @@ pub struct Delta {
     pub(crate) pointer: String,
     /// Within a line of text: the last word before it that stayed, and how many words lie between.
     pub(crate) after_word: Option<(String, usize)>,
+    /// The call sent that word, so it is no label of the server's.
+    pub(crate) follows_echo: bool,
     pub(crate) before: String,
     pub(crate) after: String,
     /// The whole values or lines that `before` and `after` stand in.
@@ -57,6 +59,12 @@ impl Delta {
             == (other.part, other.kind, &other.pointer, &other.after_word)
     }
 
+    /// Whether it only repeats, in the structured content, a difference in the text.
+    pub(crate) fn mirrors(&self, other: &Self) -> bool {
+        (self.part, other.part) == (Part::Structured, Part::Text)
+            && (self.kind, &self.before, &self.after) == (other.kind, &other.before, &other.after)
+    }
+
     /// The member or the label that it is about, if it has one.
     pub(crate) fn name(&self) -> Option<String> {
         match &self.after_word {
@@ -71,7 +79,9 @@ impl Delta {
             rest.trim_start_matches(['*', '"', '\'', ' '])
                 .starts_with([':', '='])
         };
-        !word.is_empty() && self.lines[0].split(word).skip(1).any(names_a_value)
+        !word.is_empty()
+            && !self.follows_echo
+            && self.lines[0].split(word).skip(1).any(names_a_value)
     }
 
     /// Where the outcomes differ, so does all else, and that is the only delta.
@@ -104,6 +114,7 @@ impl Finder {
             kind,
             pointer: pointer.to_owned(),
             after_word: None,
+            follows_echo: false,
             before: before.to_owned(),
             after: after.to_owned(),
             close_up: [before.to_owned(), after.to_owned()],
@@ -199,6 +210,7 @@ impl Finder {
                     kind: Kind::Replaced,
                     pointer: pointer.to_owned(),
                     after_word: Some(landmark.clone()),
+                    follows_echo: false,
                     before: gone.clone(),
                     after: come,
                     close_up,

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use mcprove_base::json;
 use mcprove_model::{
     ItemKind, Probe,
     traffic::{Exchange, Traffic},
@@ -54,6 +55,8 @@ pub struct Script {
     pub steps: Vec<Step>,
     /// The words that we made up, each with the step that first sent it.
     pub(crate) ours: HashMap<String, usize>,
+    /// By subject, the arguments that every call with a real answer had.
+    required: HashMap<String, BTreeSet<String>>,
 }
 
 impl Call {
@@ -79,6 +82,20 @@ impl Call {
             ItemKind::Prompt => "prompts/get",
             ItemKind::Resource | ItemKind::Template => "resources/read",
         }
+    }
+
+    /// Those of its name and of its values.
+    pub(crate) fn words(&self) -> HashSet<String> {
+        let mut all = HashSet::new();
+        json::each_leaf(&self.params, &mut |_, value| {
+            all.extend(words::words(json::text(value)).map(str::to_owned));
+        });
+        all
+    }
+
+    fn argument_names(&self) -> BTreeSet<String> {
+        let arguments = json::members(&self.params["arguments"]);
+        arguments.map(|(name, _)| name.clone()).collect()
     }
 
     /// The part of `params` that holds values.
@@ -137,7 +154,25 @@ impl Script {
             }
         }
         let ours = links::find(&mut steps);
-        Self { steps, ours }
+        let mut required: HashMap<String, BTreeSet<String>> = HashMap::new();
+        for call in steps.iter().filter(|it| it.seen.is_real).map(|it| &it.call) {
+            let names = call.argument_names();
+            let known = required
+                .entry(call.subject.clone())
+                .or_insert(names.clone());
+            known.retain(|it| names.contains(it));
+        }
+        Self {
+            steps,
+            ours,
+            required,
+        }
+    }
+
+    pub(crate) fn options_at(&self, at: usize) -> BTreeSet<String> {
+        let call = &self.steps[at].call;
+        let required = self.required.get(&call.subject);
+        required.map_or_else(BTreeSet::new, |it| &call.argument_names() - it)
     }
 
     pub fn all_steps(&self) -> Steps {
@@ -209,17 +244,23 @@ impl Script {
         let sizes = [1, 2, 4, 8].map(|parts| spare.len().div_ceil(parts).max(1));
         let mut candidates = Vec::new();
         for dropped in sizes.iter().flat_map(|&size| spare.chunks(size)) {
-            let mut kept = Steps::new();
-            for &at in steps.iter().filter(|it| !dropped.contains(it)) {
-                if self.steps[at].needs.is_subset(&kept) {
-                    kept.insert(at);
-                }
-            }
+            let kept = self.without(steps, |at| dropped.contains(&at));
             if !candidates.contains(&kept) {
                 candidates.push(kept);
             }
         }
         candidates
+    }
+
+    /// These steps but for some, and for all that need those.
+    pub fn without(&self, steps: &Steps, is_dropped: impl Fn(usize) -> bool) -> Steps {
+        let mut kept = Steps::new();
+        for &at in steps {
+            if !is_dropped(at) && self.steps[at].needs.is_subset(&kept) {
+                kept.insert(at);
+            }
+        }
+        kept
     }
 }
 

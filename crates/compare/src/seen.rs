@@ -75,6 +75,9 @@ impl Seen {
         let text = data_in(&said);
         let structured = match result.get("structuredContent") {
             Some(data) if *data == text || *data == json!({"result": said}) => "as the text".into(),
+            Some(Value::Object(data)) if data.len() == 1 && data.values().all(|it| *it == said) => {
+                data.keys().map(|name| (name, "as the text")).collect()
+            }
             other => other.cloned().unwrap_or_default(),
         };
         Self {
@@ -170,6 +173,14 @@ impl Seen {
     pub(crate) fn leaks_unlike(&self, other: &Self) -> bool {
         let shows_secret = |it: &Self| redact::known(&it.said) != it.said;
         shows_secret(self) && !shows_secret(other)
+    }
+
+    /// Whether both tell of a failure, though only one is marked as an error.
+    pub(crate) fn fails_in_words_like(&self, other: &Self) -> bool {
+        let outcomes = [self.outcome, other.outcome];
+        outcomes.contains(&Outcome::Answer)
+            && outcomes.contains(&Outcome::Refusal)
+            && (self.said == other.said || !(self.is_real || other.is_real))
     }
 
     pub(crate) fn has_written(&self) -> bool {

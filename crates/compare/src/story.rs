@@ -165,7 +165,7 @@ impl Cause {
 pub(crate) fn details(delta: &Delta, weight: Weight, (before, after): (&Seen, &Seen)) -> String {
     let quoted = |said: &str| match json::try_parse(said) {
         Some(_) => text::clip(said, 100),
-        None => text::quote(&text::clip(said.trim(), 100)),
+        None => text::quote_up_to(said, 100),
     };
     // A few changed letters say little without the words around them.
     let [old, new] = match weight {
@@ -182,11 +182,21 @@ pub(crate) fn details(delta: &Delta, weight: Weight, (before, after): (&Seen, &S
         _ => "it".to_owned(),
     };
     match delta.kind {
+        _ if delta.is_of_outcome() && before.fails_in_words_like(after) => {
+            let marking = match after.outcome {
+                Outcome::Refusal => "is now",
+                _ => "is no longer",
+            };
+            format!(
+                "{} {marking} marked as an error",
+                quoted(&on_one_line(after))
+            )
+        }
         _ if delta.is_of_outcome() => {
             let [old, new] = [before, after].map(|it| match it.outcome {
-                Outcome::Answer | Outcome::Refusal if !it.said.is_empty() => {
-                    quoted(&on_one_line(it))
-                }
+                // An SDK may put a hundred letters of its own before the reason.
+                Outcome::Refusal if !it.said.is_empty() => text::quote_up_to(&on_one_line(it), 200),
+                Outcome::Answer if !it.said.is_empty() => quoted(&on_one_line(it)),
                 _ => in_words(it),
             });
             format!("it was {old}, and is now {new}")

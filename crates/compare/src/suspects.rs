@@ -1,13 +1,16 @@
 //! Suspects: the deltas between base and head that are no noise, and which of them look like one cause.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use mcprove_model::change::Weight;
 use mcprove_state::marker;
 
 use crate::{
-    Delta, Noise, Outcome, Run, Script, Seen, Steps, Wordings, delta::Kind, noise::At, seen::Part,
-    weight::Scales, words,
+    Delta, Noise, Outcome, Run, Script, Seen, Steps, Wordings, delta::Kind, noise::At,
+    script::Call, seen::Part, weight::Scales, words,
 };
 
 /// The same steps of one script, on each version.
@@ -53,6 +56,8 @@ pub struct Suspect {
     all_markers: String,
     /// How the head's refusal begins, where it gave one.
     pub(crate) refusal: Option<String>,
+    /// The arguments that its call has, and that some other call of its subject did without.
+    options: BTreeSet<String>,
 }
 
 /// In the order of the script's steps.
@@ -83,13 +88,17 @@ pub fn suspects(
             wordings,
         };
         let first = found.len();
-        for delta in Delta::all_between(before, after) {
+        for mut delta in Delta::all_between(before, after) {
             if noise.covers(at, before, &delta)
                 || may_follow_from_order(script, step, runs, &delta)
-                || found[first..].iter().any(|it| it.delta.is_like(&delta))
+                || found[first..]
+                    .iter()
+                    .any(|it| it.delta.is_like(&delta) || delta.mirrors(&it.delta))
             {
                 continue;
             }
+            delta.follows_echo = (delta.after_word.as_ref())
+                .is_some_and(|(word, _)| planned.call.words().contains(word));
             let weight = scales.weigh(&delta);
             found.push(Suspect {
                 script: number,
@@ -98,7 +107,7 @@ pub fn suspects(
                 kinship: (
                     weight,
                     delta.part,
-                    kin_name(&delta, weight, subject, (before, after)),
+                    kin_name(&delta, weight, &planned.call, (before, after)),
                 ),
                 may_write: planned.may_write,
                 alters_own_text: alters_own_text(script, step, &delta),
@@ -107,7 +116,8 @@ pub fn suspects(
                     .map(|it| words::markers(&it.said).join(" "))
                     .join(" "),
                 refusal: (!after.is_real && !after.said.is_empty())
-                    .then(|| opening_words(after, subject)),
+                    .then(|| opening_words(after, &planned.call)),
+                options: script.options_at(step),
                 delta,
                 weight,
             });
@@ -148,12 +158,7 @@ fn may_follow_from_order(script: &Script, step: usize, runs: &Runs, delta: &Delt
 }
 
 /// A member that changes in several tools mostly does so for one reason, and so does a refusal in the same words.
-fn kin_name(
-    delta: &Delta,
-    weight: Weight,
-    subject: &str,
-    (before, after): (&Seen, &Seen),
-) -> String {
+fn kin_name(delta: &Delta, weight: Weight, call: &Call, (before, after): (&Seen, &Seen)) -> String {
     let is_of_value = matches!(
         delta.kind,
         Kind::Replaced | Kind::MemberAdded | Kind::MemberRemoved
@@ -162,22 +167,33 @@ fn kin_name(
         _ if matches!(after.outcome, Outcome::Exit | Outcome::Silence) => {
             format!("{:?}", after.outcome)
         }
+        _ if delta.is_of_outcome() && before.fails_in_words_like(after) => {
+            format!("{:?}", after.outcome)
+        }
         _ if delta.is_of_outcome() => {
             let refusal = if before.is_real { after } else { before };
-            format!("{:?} {}", after.outcome, opening_words(refusal, subject))
+            format!("{:?} {}", after.outcome, opening_words(refusal, call))
         }
         _ if !before.is_real && !after.is_real && delta.part <= Part::Structured => {
-            opening_words(after, subject)
+            opening_words(after, call)
         }
-        _ if weight == Weight::Reworded => subject.to_owned(),
+        _ if weight == Weight::Reworded => call.subject.clone(),
         Some(name) if is_of_value && delta.part != Part::Upstream => name,
-        _ => subject.to_owned(),
+        _ => call.subject.clone(),
     }
 }
 
-/// Enough of a refusal to know it again, in any tool.
-fn opening_words(seen: &Seen, subject: &str) -> String {
-    let own = words::words(&seen.said).filter(|it| words::is_plain(it) && *it != subject);
+/// Enough of a refusal to know it again, in any tool and whatever it repeats of the call.
+fn opening_words(seen: &Seen, call: &Call) -> String {
+    let sent = call.words();
+    let is_own = |word: &&str| words::is_plain(word) && !sent.contains(*word);
+    // What follows a quote or a slash is mostly a value, in some other form than it was sent in.
+    let lead = seen
+        .said
+        .split(['/', '"', '\''])
+        .next()
+        .filter(|it| words::words(it).count() > 2);
+    let own = words::words(lead.unwrap_or(&seen.said)).filter(is_own);
     Vec::from_iter(own.take(8)).join(" ")
 }
 
@@ -235,6 +251,15 @@ impl Suspect {
 
     pub fn is_kin_of(&self, other: &Self) -> bool {
         self.kinship == other.kinship
+    }
+
+    /// Two differences in one tool's text have two causes if each takes options that the other does without.
+    pub(crate) fn takes_other_options(&self, other: &Self) -> bool {
+        self.subject == other.subject
+            && [self, other].iter().all(|it| {
+                !it.options.is_empty() && it.delta.name().is_none() && !it.delta.is_of_outcome()
+            })
+            && self.options.is_disjoint(&other.options)
     }
 }
 

@@ -70,6 +70,13 @@ impl Explorer {
             if usual.is_none() && fills.is_empty() {
                 fills.extend(self.guesses(operation, parameter).into_iter().next());
             }
+            if parameter.name.is_path() {
+                // A whole folder, in place of one thing in it.
+                let folders = self.files.folders().into_iter().take(2);
+                fills.extend(folders.map(|it| Fill::Value(it.into())));
+            } else if let Some(Fill::Text(text)) = usual {
+                fills.extend(values::awkward_texts().map(|it| Fill::Text(format!("{text}{it}"))));
+            }
             fills.retain(|it| Some(it) != usual);
             let varied = |fill| Case::Varied(parameter.pointer.clone(), fill);
             cases.extend(fills.into_iter().map(varied));

@@ -37,4 +37,5 @@ pub use ownership::Ownership;
 pub use prepare::Prepared;
 pub use reach::NO_SUCH_RECORD;
 pub use server::{Reply, Server, Standing, Stop};
+pub use values::awkward_texts;
 pub use workflows::Workflow;

@@ -137,6 +137,16 @@ pub const TEXTS: [(Sort, &str); 11] = [
 /// The texts before this one are about searching, for which new records are enough.
 pub const FIRST_FOR_CHANGES: usize = 4;
 
+/// All of those in two texts, for where one call must do. Many servers refuse the line breaks of the second.
+pub fn awkward_texts() -> [String; 2] {
+    let all = TEXTS[FIRST_FOR_CHANGES..]
+        .iter()
+        .map(|(_, it)| *it)
+        .filter(|it| it.starts_with(' '));
+    let (in_lines, in_one_line): (String, String) = all.partition(|it| it.contains('\n'));
+    [in_one_line, in_lines]
+}
+
 /// A text that starts with a marker and fills the parameter, up to `most` characters.
 pub fn long_text(parameter: &Parameter, letter: char, most: usize) -> Option<String> {
     let room = parameter.schema["maxLength"]

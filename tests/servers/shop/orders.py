@@ -62,6 +62,8 @@ def create_order(title, cents, discount=0, due=None, note=None):
         day = due and datetime.date.fromisoformat(due) - datetime.timedelta("day_early" in CHANGES)
     except (ValueError, OverflowError):
         raise Refusal("`due` must be a date.") from None
+    if "caps_discount" in CHANGES and discount > 50:
+        raise Refusal("The discount is too large.")
     total = cents - discount if "flat_discount" in CHANGES else cents * (100 - discount) // 100
     id = str(uuid.uuid4())
     ORDERS[id] = {"id": id, "title": title, "total": total, "due": day and str(day), "note": note, "made": time.time()}
@@ -89,11 +91,14 @@ def get_order(id):
 
 @tool("List all orders.", True, [])
 def list_orders():
-    return [{key: order[key] for key in ("id", "title", "note")} for order in ORDERS.values()]
+    shown = [it for it in ORDERS.values() if it["total"] or "hides_free" not in CHANGES]
+    return [{key: order[key] for key in ("id", "title", "note")} for order in shown]
 
 
 @tool("Change the title of an order.", False, ["id", "title"], id=ID, title=NOTE)
 def rename_order(id, title):
+    if "needs_title" in CHANGES and not title:
+        raise Refusal("The title is empty.")
     find(id).update({"title": title} | ({"note": None} if "drops_note" in CHANGES else {}))
     return {"renamed": True}
 

@@ -227,6 +227,10 @@ fn compare_item(old: &Value, new: &Value, changes: &mut Changes) {
 fn compare_schemas(old: &Value, new: &Value, is_input: bool, changes: &mut Changes) {
     let any_object = serde_json::json!({"type": "object"});
     let side = if is_input { "input" } else { "output" };
+    if is_input && old["type"] == "object" && new["type"] != "object" {
+        let what = "its input schema has lost the type \"object\", so clients refuse the tool";
+        return changes.add(Bump::Major, what.into());
+    }
     let differences = compare::differences(
         if old.is_null() { &any_object } else { old },
         if new.is_null() { &any_object } else { new },

@@ -19,6 +19,8 @@ use mcprove_model::{
 use super::replay::{Side, Versions};
 use crate::Control;
 
+/// Each but the first looks for what the causes found so far have hidden.
+const MOST_PASSES: usize = 3;
 /// For one cause. Each is a start of both versions.
 const MOST_TRIES: usize = 10;
 /// Of one group of suspects. A race may not show in each.
@@ -65,13 +67,63 @@ impl<'i> Inquiry<'i> {
 
     pub async fn run(&mut self) -> Vec<Change> {
         self.run_each_script().await;
-        let suspects = self.suspects_after_another_run().await;
-        for group in groups(suspects, self.scripts) {
-            if group[0].is_confirmed {
-                self.look_into(group).await;
+        let mut suspects = self.suspects_after_another_run().await;
+        for pass in 1..=MOST_PASSES {
+            let known = self.causes.count();
+            for group in groups(std::mem::take(&mut suspects), self.scripts) {
+                if group[0].is_confirmed {
+                    self.look_into(group).await;
+                }
             }
+            if self.causes.count() == known || pass == MOST_PASSES {
+                break;
+            }
+            suspects = self.suspects_hidden_by_causes().await;
         }
         self.causes.told()
+    }
+
+    /// Once a write has gone differently, much else does, and a second change is lost among that. So
+    /// the scripts run again without such writes. What still differs has a cause of its own.
+    async fn suspects_hidden_by_causes(&mut self) -> Vec<Suspect> {
+        self.control
+            .progress("looking for changes that others hide");
+        let rerun = async |(number, script): (usize, &Script)| {
+            let (presumed, parting) = (
+                self.causes.presumed_in(number),
+                self.causes.parting_writes(number),
+            );
+            let mut steps = script.writes_up_to(presumed.iter().map(|it| it.step).max()?);
+            steps.extend(presumed.iter().map(|it| it.step));
+            let steps = script.without(&script.with_all_needed(steps), |at| parting.contains(&at));
+            let last = presumed
+                .iter()
+                .map(|it| it.step)
+                .filter(|it| steps.contains(it))
+                .max()?;
+            let steps = steps
+                .range(..script.together_with(last).end)
+                .copied()
+                .collect();
+            Some((
+                number,
+                presumed,
+                self.versions.run_on_both(script, &steps).await,
+            ))
+        };
+        let mut hidden = Vec::new();
+        let reruns = join_all(self.scripts.iter().enumerate().map(rerun)).await;
+        for (number, presumed, runs) in reruns.into_iter().flatten() {
+            for mut suspect in self.suspects_in(number, &runs) {
+                if presumed.iter().any(|it| it.is_same_as(&suspect)) {
+                    self.causes.release(&suspect);
+                    suspect.is_confirmed = true;
+                    hidden.push(suspect);
+                }
+            }
+            self.runs[number].replace_with(runs);
+        }
+        hidden
     }
 
     async fn run_each_script(&mut self) {
@@ -183,15 +235,13 @@ impl<'i> Inquiry<'i> {
         if let Some(known) = self.causes.same_race(&cause) {
             return self.causes.explain_by(known, cause.explained);
         }
-        if cause.suspect.is_grave() && self.has_time_to_shrink() {
+        let is_shrunk = cause.suspect.is_grave() && self.has_time_to_shrink();
+        if is_shrunk {
             if !self.shrink(&mut cause).await {
                 // It needs what went wrong before it, or else it was chance.
                 if let Some(known) = self.causes.before(&cause.suspect) {
                     self.causes.explain_by(known, cause.explained);
                 }
-                return;
-            }
-            if !self.outlasts_chance(&cause).await {
                 return;
             }
         } else if let Some(known) = self.causes.before_each_refusal(&cause.explained) {
@@ -207,6 +257,7 @@ impl<'i> Inquiry<'i> {
             .or(self.causes.behind(&cause, &beside))
         {
             Some(known) => self.causes.explain_by(known, cause.explained),
+            None if is_shrunk && !self.outlasts_chance(&cause).await => {}
             None => self.causes.add(cause),
         }
     }

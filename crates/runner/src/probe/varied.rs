@@ -1,10 +1,12 @@
 //! For `compare`: ordinary calls with many different values, since any of them may be answered differently.
 
 use mcprove_base::json;
+use mcprove_explore::awkward_texts;
 use mcprove_model::Probe;
-use mcprove_schema::generate::Style;
+use mcprove_schema::{generate::Style, walk};
+use serde_json::Value;
 
-use super::Prober;
+use super::{Callable, Prober};
 
 /// For each parameter of an operation.
 const ROUNDS: usize = 5;
@@ -43,6 +45,9 @@ impl Prober<'_> {
                         Some(value.clone()),
                     ));
                 }
+                if round == 0 {
+                    calls.extend(with_awkward_text(&tool));
+                }
                 for call in calls.into_iter().filter(|it| it.is_object()) {
                     if !tool.is_out_of_time()
                         && !self.caller.is_out_of_time()
@@ -56,4 +61,26 @@ impl Prober<'_> {
             self.put_back(index, tool);
         }
     }
+}
+
+/// Each text with awkward signs after it, and each list of texts with one more item that holds them.
+fn with_awkward_text(tool: &Callable) -> Vec<Value> {
+    let mut calls = Vec::new();
+    for (base, added) in tool.bases() {
+        for slot in walk::slots(tool.generator.root(), &base) {
+            if added.is_some() && json::segments(&slot.pointer).next() != added {
+                continue;
+            }
+            for awkward in awkward_texts() {
+                let value = match &slot.value {
+                    Value::String(text) => Value::from(format!("{text}{awkward}")),
+                    Value::Array(items) => [&items[..], &[awkward.trim().into()]].concat().into(),
+                    _ => continue,
+                };
+                calls.push(json::with(&base, &slot.pointer, Some(value)));
+            }
+        }
+    }
+    calls.retain(|it| tool.generator.accepts(it));
+    calls
 }
