@@ -90,3 +90,35 @@ def test_shrinking_names_no_process_that_could_exist():
     pids = [params["arguments"].get("pid") for _, _, params in calls()]
     numbers = [pid for pid in pids if isinstance(pid, int)]
     assert numbers and min(numbers) > 2**22
+
+
+DIES_AFTER_A_CANCEL = """
+import os, sys, threading, time
+sys.path.insert(0, sys.argv[1])
+import signatures
+
+def get_time(zone: str = "UTC") -> str:
+    "Tells the time."
+    time.sleep(0.1)
+    return "Noon."
+
+def lines(stdin):
+    last = ""
+    for line in stdin:
+        if "notifications/cancelled" in line and "get_time" in last:
+            threading.Timer(0.1, os._exit, [1]).start()
+        if '"id"' in (last := line):
+            yield line
+
+sys.stdin = lines(sys.stdin)
+signatures.serve(get_time, is_parallel=True)
+"""
+
+
+@needs_sandbox
+def test_a_crash_at_the_end_of_a_dropped_call_is_not_put_down_to_the_next_call():
+    Path("server.py").write_text(DIES_AFTER_A_CANCEL)
+    flags = ["--protocol", LEGACY, "--gates", "protocol,behaviour"]
+    result = report("check", *flags, "--", sys.executable, "-S", "server.py", SERVERS, status=1)
+    [crash] = findings(result, "error")
+    assert "after notifications/cancelled" in crash["message"], brief([crash])

@@ -19,6 +19,7 @@ const AT_ONCE: usize = 10;
 /// In place of either, for a tool that takes its time or writes.
 const FEW: usize = 3;
 const CALLS_A_SAMPLE: usize = 25;
+const LONGEST_WAIT_AFTER_DROP: Duration = Duration::from_secs(2);
 /// For the memory of all tools together.
 const TIME_FOR_MEMORY: Duration = Duration::from_secs(15);
 
@@ -163,6 +164,7 @@ impl Prober<'_> {
         let call = tools
             .iter()
             .find_map(|tool| Some((tool, tool.for_repeating()?)));
+        let call_time = call.as_ref().and_then(|(tool, _)| tool.quickest_answer);
         let is_sent = match call {
             Some((tool, arguments)) => self.caller.abandon(tool, &arguments).await.is_ok(),
             None => false,
@@ -170,6 +172,9 @@ impl Prober<'_> {
         if !is_sent {
             caller::abandon(&client, &harmless(&client)).await;
         }
+        // A server may fail only when the dropped call is done, and the next call must not be blamed for that.
+        let usual = call_time.unwrap_or_default();
+        tokio::time::sleep((3 * usual).min(LONGEST_WAIT_AFTER_DROP)).await;
         self.try_probe(Probe::AfterDrop, |client: &Client| {
             client.frame(&harmless(client), Some(Probe::AfterDrop))
         })
