@@ -90,6 +90,12 @@ def test_a_write_that_is_now_refused_does_not_hide_a_change_in_the_list():
     assert [it["name"] for it in hidden["steps"]] == ["create_order", "list_orders"]
 
 
+def test_a_parameter_that_is_now_required_is_sent_so_that_the_rest_is_compared():
+    result = compare("needs_note", status=1)
+    assert {it["subject"] for it in findings(result, "error", "warning")} == {"create_order"}
+    assert not any("get_order" in it["message"] for it in result["findings"]), brief(result["findings"])
+
+
 WORDS = """
 import sys
 sys.path.insert(0, sys.argv[1])

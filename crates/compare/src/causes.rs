@@ -60,6 +60,12 @@ impl Cause {
         self.steps.iter().any(|&at| steps[at].may_write)
     }
 
+    fn last_write<'s>(&self, scripts: &'s [Script]) -> Option<&'s str> {
+        let steps = &scripts[self.suspect.script].steps;
+        let last = self.steps.iter().rfind(|&&at| steps[at].may_write)?;
+        Some(&steps[*last].call.subject)
+    }
+
     fn takes_calls_at_once(&self, scripts: &[Script]) -> bool {
         let steps = &scripts[self.suspect.script].steps;
         self.suspect.is_grave() && self.steps.iter().any(|&at| steps[at].is_with_previous)
@@ -107,16 +113,15 @@ impl<'s> Causes<'s> {
             .iter()
             .filter(|it| it.suspect.weight == Weight::Changed)
         {
-            if cause.blamed == cause.suspect.subject {
+            if cause.blamed == cause.suspect.subject && cause.suspect.delta.is_of_outcome() {
                 let own = cause
                     .explained
                     .iter()
                     .filter(|it| it.script == script && cause.is_repeated_by(it));
                 parting.extend(own.map(|it| it.step));
-            } else {
-                // The write's own answer does not tell which of its calls go wrong.
-                parting
-                    .extend((0..steps.len()).filter(|&at| steps[at].call.subject == cause.blamed));
+            } else if let Some(write) = cause.last_write(self.scripts) {
+                // Only a refusal tells which of a tool's calls go differently.
+                parting.extend((0..steps.len()).filter(|&at| steps[at].call.subject == write));
             }
         }
         parting.retain(|&at| steps[at].may_write);
@@ -147,7 +152,7 @@ impl<'s> Causes<'s> {
             // Two members may each have changed for a reason of their own, in the very same answers.
             let is_apart = own.weight == Weight::Changed
                 && own.is_of_named_value()
-                && known.is_of_named_value()
+                && (known.is_of_named_value() || known.is_of_whole_member())
                 && !own.shows_same_value(known);
             let is_outweighed = own.weight == known.weight
                 || (own.weight == Weight::Reworded && known.weight == Weight::Changed);

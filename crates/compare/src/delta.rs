@@ -59,6 +59,10 @@ impl Delta {
             == (other.part, other.kind, &other.pointer, &other.after_word)
     }
 
+    pub(crate) fn is_loss_of_structure(&self) -> bool {
+        self.part == Part::Structured && self.pointer.is_empty() && self.after == "null"
+    }
+
     /// Whether it only repeats, in the structured content, a difference in the text.
     pub(crate) fn mirrors(&self, other: &Self) -> bool {
         (self.part, other.part) == (Part::Structured, Part::Text)

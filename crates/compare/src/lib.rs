@@ -13,6 +13,7 @@
 
 mod blame;
 mod causes;
+mod common;
 mod delta;
 mod links;
 mod noise;
@@ -26,6 +27,7 @@ mod words;
 
 pub use blame::blamed_step;
 pub use causes::{Cause, Causes};
+pub use common::common_tool;
 pub use delta::Delta;
 pub use links::Translation;
 pub use noise::Noise;

@@ -10,6 +10,8 @@ use mcprove_model::{
 use crate::{Cause, Delta, Outcome, Script, Seen, Suspect, delta::Kind, seen::Part};
 
 const ANSWER_CHARS: usize = 600;
+/// An SDK's own words, or a path, may come before the reason for a refusal.
+const REASON_CHARS: usize = 200;
 const MOST_NAMED: usize = 6;
 
 impl Cause {
@@ -172,7 +174,10 @@ pub(crate) fn details(delta: &Delta, weight: Weight, (before, after): (&Seen, &S
         Weight::Reworded | Weight::OtherReason => &delta.lines,
         _ => &delta.close_up,
     };
-    let [old, new] = from_first_difference(old, new, 30).map(|it| quoted(&it));
+    let [old, new] = from_first_difference(old, new, 30).map(|it| match weight {
+        Weight::OtherReason => text::quote_up_to(&it, REASON_CHARS),
+        _ => quoted(&it),
+    });
     let what = match (delta.kind, delta.name()) {
         (Kind::Replaced | Kind::ItemAdded | Kind::ItemRemoved, Some(name))
             if delta.after_word.is_none() =>
@@ -194,13 +199,15 @@ pub(crate) fn details(delta: &Delta, weight: Weight, (before, after): (&Seen, &S
         }
         _ if delta.is_of_outcome() => {
             let [old, new] = [before, after].map(|it| match it.outcome {
-                // An SDK may put a hundred letters of its own before the reason.
-                Outcome::Refusal if !it.said.is_empty() => text::quote_up_to(&on_one_line(it), 200),
+                Outcome::Refusal if !it.said.is_empty() => {
+                    text::quote_up_to(&on_one_line(it), REASON_CHARS)
+                }
                 Outcome::Answer if !it.said.is_empty() => quoted(&on_one_line(it)),
                 _ => in_words(it),
             });
             format!("it was {old}, and is now {new}")
         }
+        _ if delta.is_loss_of_structure() => "it now has none".to_owned(),
         Kind::Replaced => format!("{what} was {old}, and is now {new}"),
         Kind::Reordered => format!("the order is another, with {new} where {old} was"),
         Kind::ItemAdded | Kind::MemberAdded => format!("{what} now has {new}"),

@@ -177,6 +177,7 @@ fn kin_name(delta: &Delta, weight: Weight, call: &Call, (before, after): (&Seen,
         _ if !before.is_real && !after.is_real && delta.part <= Part::Structured => {
             opening_words(after, call)
         }
+        _ if delta.is_loss_of_structure() => String::new(),
         _ if weight == Weight::Reworded => call.subject.clone(),
         Some(name) if is_of_value && delta.part != Part::Upstream => name,
         _ => call.subject.clone(),
@@ -228,6 +229,10 @@ impl Suspect {
         self.delta.kind == Kind::Replaced
             && self.delta.part <= Part::Blocks
             && self.delta.name().is_some()
+    }
+
+    pub(crate) fn is_of_whole_member(&self) -> bool {
+        matches!(self.delta.kind, Kind::MemberAdded | Kind::MemberRemoved)
     }
 
     /// Whether it is about what the call sent upstream, which it makes from its own arguments.

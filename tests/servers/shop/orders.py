@@ -50,7 +50,7 @@ def find(id):
 @tool(
     "Create an order.",
     False,
-    ["title", "cents"],
+    ["title", "cents", *(["note"] if "needs_note" in CHANGES else [])],
     title={"type": "string", "description": "What it is for"},
     cents={"type": "integer", "minimum": 0, "maximum": 10000, "description": "Its price"},
     discount={"type": "integer", "minimum": 0, "maximum": 100, "description": "In percent"},

@@ -75,7 +75,8 @@ impl<'i> Inquiry<'i> {
                     self.look_into(group).await;
                 }
             }
-            if self.causes.count() == known || pass == MOST_PASSES {
+            // What cannot be shrunk cannot be told from a cause that is known.
+            if self.causes.count() == known || pass == MOST_PASSES || !self.has_time_to_shrink() {
                 break;
             }
             suspects = self.suspects_hidden_by_causes().await;

@@ -12,7 +12,7 @@ mod spelling;
 
 use std::time::Instant;
 
-use mcprove_compare::Script;
+use mcprove_compare::{Script, common_tool};
 use mcprove_model::{
     Contract, Gate, ItemKind, Recorder, Report, ServerSpec, Transcript,
     change::{Change, Compared, Weight},
@@ -118,6 +118,7 @@ async fn compare(
         .inside()
         .set_on(false);
     base.has_chosen_tools()?;
+    keep_to_common_arguments(&mut base, &head.contract);
     given_map.give_to(&mut base.explorer)?;
     schedule::run_gates(&mut base, began, &mut Vec::new()).await;
     base.caller.session.discard().await;
@@ -159,6 +160,19 @@ async fn compare(
         ..inquiry.compared()
     });
     Ok(())
+}
+
+/// The contract's changes are reported by themselves, and must not keep the rest from being compared.
+fn keep_to_common_arguments(base: &mut Prober, head: &Contract) {
+    let in_common = |name: &str| {
+        let own = base.contract.find(ItemKind::Tool, name)?;
+        Some(common_tool(
+            own,
+            head.find(ItemKind::Tool, name).unwrap_or(own),
+        ))
+    };
+    let tools = Vec::from_iter(base.caller.tools.iter().filter_map(|it| in_common(&it.id)));
+    base.use_tools(&tools);
 }
 
 /// A script has one connection at a time.

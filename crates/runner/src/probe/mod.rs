@@ -168,10 +168,15 @@ impl<'p> Prober<'p> {
                     Some(&format!("--allow {}", text::shell_word(name))),
                 );
             } else {
-                chosen.push(tool);
+                chosen.push(tool.clone());
             }
         }
-        let callable = |tool: &&serde_json::Value| {
+        self.use_tools(&chosen);
+    }
+
+    /// Makes calls by these definitions, in place of those that the server lists.
+    pub fn use_tools(&mut self, chosen: &[serde_json::Value]) {
+        let callable = |tool: &serde_json::Value| {
             let callable = Callable::new(ItemKind::Tool, tool);
             Callable {
                 writes: !self.settings.is_read_only(tool),
@@ -181,14 +186,14 @@ impl<'p> Prober<'p> {
         };
         let tools = chosen.iter().map(callable).collect();
         self.caller.set_tools(tools);
-        self.explorer = self.explorer_of(&chosen);
+        self.explorer = self.explorer_of(chosen);
     }
 
-    fn explorer_of(&self, tools: &[&serde_json::Value]) -> Explorer {
+    fn explorer_of(&self, tools: &[serde_json::Value]) -> Explorer {
         let (settings, host) = (self.settings, self.caller.session.connector().host());
         let mut items: Vec<_> = tools
             .iter()
-            .map(|&it| (ItemKind::Tool, it, settings.is_read_only(it)))
+            .map(|it| (ItemKind::Tool, it, settings.is_read_only(it)))
             .collect();
         for kind in [ItemKind::Template, ItemKind::Resource] {
             let resources = self.contract.items(kind).iter().take(MOST_RESOURCES);
