@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use mcprove_model::change::{Change, Weight};
 
-use crate::{Runs, Script, Steps, Suspect};
+use crate::{Runs, Script, Steps, Suspect, seen::Part};
 
 /// One difference, with all else that it explains.
 pub struct Cause {
@@ -64,6 +64,13 @@ impl Cause {
         let steps = &scripts[self.suspect.script].steps;
         let last = self.steps.iter().rfind(|&&at| steps[at].may_write)?;
         Some(&steps[*last].call.subject)
+    }
+
+    /// A write that stores differently shows in the readings that follow a call of it.
+    fn is_read_back_by(&self, other: &Self, scripts: &[Script]) -> bool {
+        self.suspect.delta.part == Part::Effects
+            && !other.suspect.may_write
+            && other.last_write(scripts) == Some(&self.suspect.subject)
     }
 
     fn takes_calls_at_once(&self, scripts: &[Script]) -> bool {
@@ -217,7 +224,9 @@ impl<'s> Causes<'s> {
             let shares_blame = known.blamed == new.blamed
                 && (known.is_indirect() || new.is_indirect() || known.is_repeated_by(&new.suspect))
                 && !known.is_in_other_branch(new, self.scripts);
-            shares_blame || beside.iter().filter(is_earlier_write).any(leads_to_it)
+            let is_read_back = known.is_read_back_by(new, self.scripts)
+                || new.is_read_back_by(known, self.scripts);
+            shares_blame || is_read_back || beside.iter().filter(is_earlier_write).any(leads_to_it)
         };
         let may_explain =
             |known: &Cause| known.suspect.weight == Weight::Changed && new.suspect.is_grave();
