@@ -20,7 +20,10 @@ use mcprove_schema::{Schema, headers::Mirrored};
 use mcprove_wire::server::{Handler, HttpAnswer, HttpCall, Identity, Outcome, Peer};
 use requests::Work;
 use serde_json::{Value, json};
-use tokio::sync::{Semaphore, watch};
+use tokio::{
+    sync::{Semaphore, watch},
+    time::Instant,
+};
 
 pub use permissions::Permissions;
 
@@ -115,22 +118,29 @@ impl Service {
                 say.send_replace(activity.to_owned());
             }
         });
+        let mut quiet_until = None;
         let report_progress = async {
             for step in 1.. {
+                tokio::time::sleep(PROGRESS_PAUSE).await;
                 if activity.changed().await.is_err() {
                     break;
                 }
                 let now = text::escape_line(&text::clip(&activity.borrow_and_update(), 200));
                 peer.progress(step, None, Some(&now));
-                tokio::time::sleep(PROGRESS_PAUSE).await;
+                quiet_until = Some(Instant::now() + PROGRESS_PAUSE);
             }
             std::future::pending().await
         };
-        tokio::select! {
-                    biased;
-                    outcome = crate::engine::run_apart(request, control) => outcome.map(|outcome| outcome.report).map_err(|Usage(why)| why),
-        never = report_progress => never,
-                }
+        let outcome = tokio::select! {
+            biased;
+            outcome = crate::engine::run_apart(request, control) => outcome,
+            never = report_progress => never,
+        };
+        // The TypeScript SDK reports an error for progress that it reads together with the result.
+        if let Some(end) = quiet_until {
+            tokio::time::sleep_until(end).await;
+        }
+        outcome.map(|it| it.report).map_err(|Usage(why)| why)
     }
 }
 
