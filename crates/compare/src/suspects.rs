@@ -1,16 +1,17 @@
 //! Suspects: the deltas between base and head that are no noise, and which of them look like one cause.
 
 use std::{
+    cell::LazyCell,
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
 };
 
 use mcprove_model::change::Weight;
 use mcprove_state::marker;
 
 use crate::{
-    Delta, Noise, Outcome, Run, Script, Seen, Steps, Wordings, delta::Kind, noise::At,
-    script::Call, seen::Part, weight::Scales, words,
+    Delta, Noise, Outcome, Run, Script, Seen, Steps, Wordings, delta::Kind, noise::At, seen::Part,
+    weight::Scales, words,
 };
 
 /// The same steps of one script, on each version.
@@ -87,7 +88,7 @@ pub fn suspects(
             after,
             wordings,
         };
-        let first = found.len();
+        let (first, sent) = (found.len(), LazyCell::new(|| planned.call.words()));
         for mut delta in Delta::all_between(before, after) {
             if noise.covers(at, before, &delta)
                 || may_follow_from_order(script, step, runs, &delta)
@@ -97,8 +98,8 @@ pub fn suspects(
             {
                 continue;
             }
-            delta.follows_echo = (delta.after_word.as_ref())
-                .is_some_and(|(word, _)| planned.call.words().contains(word));
+            delta.follows_echo =
+                (delta.after_word.as_ref()).is_some_and(|(word, _)| sent.contains(word));
             let weight = scales.weigh(&delta);
             found.push(Suspect {
                 script: number,
@@ -107,7 +108,7 @@ pub fn suspects(
                 kinship: (
                     weight,
                     delta.part,
-                    kin_name(&delta, weight, &planned.call, (before, after)),
+                    kin_name(&delta, weight, subject, &sent, (before, after)),
                 ),
                 may_write: planned.may_write,
                 alters_own_text: alters_own_text(script, step, &delta),
@@ -116,7 +117,7 @@ pub fn suspects(
                     .map(|it| words::markers(&it.said).join(" "))
                     .join(" "),
                 refusal: (!after.is_real && !after.said.is_empty())
-                    .then(|| opening_words(after, &planned.call)),
+                    .then(|| opening_words(after, &sent)),
                 options: script.options_at(step),
                 delta,
                 weight,
@@ -158,7 +159,13 @@ fn may_follow_from_order(script: &Script, step: usize, runs: &Runs, delta: &Delt
 }
 
 /// A member that changes in several tools mostly does so for one reason, and so does a refusal in the same words.
-fn kin_name(delta: &Delta, weight: Weight, call: &Call, (before, after): (&Seen, &Seen)) -> String {
+fn kin_name(
+    delta: &Delta,
+    weight: Weight,
+    subject: &str,
+    sent: &HashSet<String>,
+    (before, after): (&Seen, &Seen),
+) -> String {
     let is_of_value = matches!(
         delta.kind,
         Kind::Replaced | Kind::MemberAdded | Kind::MemberRemoved
@@ -172,21 +179,20 @@ fn kin_name(delta: &Delta, weight: Weight, call: &Call, (before, after): (&Seen,
         }
         _ if delta.is_of_outcome() => {
             let refusal = if before.is_real { after } else { before };
-            format!("{:?} {}", after.outcome, opening_words(refusal, call))
+            format!("{:?} {}", after.outcome, opening_words(refusal, sent))
         }
         _ if !before.is_real && !after.is_real && delta.part <= Part::Structured => {
-            opening_words(after, call)
+            opening_words(after, sent)
         }
         _ if delta.is_loss_of_structure() => String::new(),
-        _ if weight == Weight::Reworded => call.subject.clone(),
+        _ if weight == Weight::Reworded => subject.to_owned(),
         Some(name) if is_of_value && delta.part != Part::Upstream => name,
-        _ => call.subject.clone(),
+        _ => subject.to_owned(),
     }
 }
 
 /// Enough of a refusal to know it again, in any tool and whatever it repeats of the call.
-fn opening_words(seen: &Seen, call: &Call) -> String {
-    let sent = call.words();
+fn opening_words(seen: &Seen, sent: &HashSet<String>) -> String {
     let is_own = |word: &&str| words::is_plain(word) && !sent.contains(*word);
     // What follows a quote or a slash is mostly a value, in some other form than it was sent in.
     let lead = seen
